@@ -1,0 +1,41 @@
+EXTENSION = kafka_fdw
+MODULE_big = kafka_fdw
+DATA = $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/sql/kafka_fdw--*.sql))
+
+# "make -f /path/to/Makefile" builds in the current folder.
+TOP := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
+VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(TOP)/kafka_fdw.control)
+OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*.c $(TOP)/src/*/*.c)))
+
+PG_CONFIG ?= pg_config
+
+# The prefix of a librdkafka to use in place of the system's.
+ifdef RDKAFKA
+RDKAFKA_CPPFLAGS = -I$(RDKAFKA)/include
+RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA)/lib
+endif
+
+PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(VERSION)"'
+SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -Wl,--version-script=$(TOP)/src/exports.map
+EXTRA_CLEAN = $(OBJS:.o=.d)
+
+# These goals install what they need, so they must start without PGXS.
+SELF_SUFFICIENT = demo test bench chaos lint
+
+ifeq ($(filter $(SELF_SUFFICIENT),$(MAKECMDGOALS)),)
+ifneq ($(TOP),$(CURDIR))
+VPATH = $(TOP)
+$(shell mkdir -p $(sort $(dir $(OBJS))))
+endif
+
+# The JIT has nothing to inline from a wrapper, and its bitcode would need clang.
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+override CFLAGS += -std=gnu99 -MMD -MP -fno-semantic-interposition
+-include $(OBJS:.o=.d)
+endif
+
+.PHONY: $(SELF_SUFFICIENT)
+$(SELF_SUFFICIENT):
+	@$(TOP)/scripts/$@
