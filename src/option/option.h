@@ -1,0 +1,202 @@
+/*
+ * option.h
+ *		The options of servers, user mappings, tables and columns, parsed.
+ *
+ * Text that was not set is NULL.  Keywords are numbered in the order in which
+ * catalog.c lists them.
+ */
+#ifndef KAFKA_FDW_OPTION_H
+#define KAFKA_FDW_OPTION_H
+
+#include "nodes/pg_list.h"
+
+typedef enum SecurityProtocol
+{
+	PROTOCOL_PLAINTEXT,
+	PROTOCOL_SSL,
+	PROTOCOL_SASL_PLAINTEXT,
+	PROTOCOL_SASL_SSL
+} SecurityProtocol;
+
+typedef enum SaslMechanism
+{
+	MECHANISM_UNSET = -1,
+	MECHANISM_PLAIN,
+	MECHANISM_SCRAM_SHA_256,
+	MECHANISM_SCRAM_SHA_512,
+	MECHANISM_GSSAPI,
+	MECHANISM_OAUTHBEARER
+} SaslMechanism;
+
+typedef enum Format
+{
+	FORMAT_JSON,
+	FORMAT_CSV,
+	FORMAT_AVRO,
+	FORMAT_PROTOBUF,
+	FORMAT_RAW
+} Format;
+
+typedef enum EndOffset
+{
+	END_NONE,
+	END_LATEST
+} EndOffset;
+
+typedef enum OffsetStorage
+{
+	STORAGE_NONE,
+	STORAGE_KAFKA,
+	STORAGE_GP, /* read as STORAGE_KAFKA */
+	STORAGE_TABLE
+} OffsetStorage;
+
+typedef enum ErrorAction
+{
+	ON_ERROR_FAIL,
+	ON_ERROR_SKIP,
+	ON_ERROR_KEEP
+} ErrorAction;
+
+typedef enum DataLossAction
+{
+	ON_LOSS_WARN,
+	ON_LOSS_FAIL
+} DataLossAction;
+
+typedef enum Isolation
+{
+	ISOLATION_READ_COMMITTED,
+	ISOLATION_READ_UNCOMMITTED
+} Isolation;
+
+typedef enum Envelope
+{
+	ENVELOPE_AUTO,
+	ENVELOPE_NONE,
+	ENVELOPE_DEBEZIUM
+} Envelope;
+
+typedef enum Tombstones
+{
+	TOMBSTONES_UNSET = -1, /* read as the envelope's default */
+	TOMBSTONES_KEEP,
+	TOMBSTONES_SKIP
+} Tombstones;
+
+typedef enum NulChars
+{
+	NUL_FAIL,
+	NUL_STRIP,
+	NUL_REPLACE
+} NulChars;
+
+typedef enum Compression
+{
+	COMPRESSION_NONE,
+	COMPRESSION_GZIP,
+	COMPRESSION_SNAPPY,
+	COMPRESSION_LZ4,
+	COMPRESSION_ZSTD
+} Compression;
+
+typedef enum EpochUnit
+{
+	EPOCH_UNSET = -1,
+	EPOCH_DAYS,
+	EPOCH_S,
+	EPOCH_MS,
+	EPOCH_US,
+	EPOCH_NS
+} EpochUnit;
+
+typedef enum DecimalSpelling
+{
+	DECIMAL_UNSET = -1,
+	DECIMAL_TEXT,
+	DECIMAL_BASE64
+} DecimalSpelling;
+
+/* A server, with one user's mapping laid over it. */
+typedef struct ServerOptions
+{
+	Oid serverid;
+	Oid userid;
+	char *name;
+
+	char *brokers;
+	int connect_timeout_ms;
+	int offset_fetch_timeout_ms;
+	SecurityProtocol security_protocol;
+	SaslMechanism sasl_mechanism;
+	char *sasl_username;
+	char *sasl_password;
+	char *ssl_ca_location;
+	char *ssl_cert_location;
+	char *ssl_key_location;
+	char *ssl_key_password;
+	char *sasl_kerberos_service_name;
+	char *sasl_kerberos_principal;
+	char *sasl_kerberos_keytab;
+	char *oauth_token_url;
+	char *oauth_scope;
+	char *schema_registry_url;
+	char *schema_registry_ca_location;
+	char *schema_registry_username;
+	char *schema_registry_password;
+	List *tuning; /* DefElems of librdkafka properties; the last one wins */
+} ServerOptions;
+
+typedef struct TableOptions
+{
+	char *topic;
+	Format format;
+	int batch_size;
+	int batch_timeout_ms; /* 0 where not set */
+	char *start_offset;
+	EndOffset end_offset;
+	char *consumer_group;
+	OffsetStorage offset_storage;
+	ErrorAction error_action;
+	int error_limit;
+	char *csv_delimiter; /* these four are in the database's encoding */
+	char *csv_quote;
+	char *csv_escape;
+	char *csv_null;
+	bool csv_header;
+	int max_messages;
+	DataLossAction on_data_loss;
+	Isolation isolation_level;
+	Envelope envelope;
+	Tombstones tombstones;
+	NulChars nul_chars;
+	char *avro_schema;
+	char *protobuf_descriptor;
+	char *protobuf_message;
+	char *schema_subject;
+	Compression compression;
+	int delivery_timeout_ms;
+	bool transactional;
+	bool write_timestamp;
+	List *tuning;
+} TableOptions;
+
+typedef struct ColumnOptions
+{
+	char *path;
+	EpochUnit epoch;
+	char *header;
+	DecimalSpelling decimal;
+} ColumnOptions;
+
+/* lookup.c */
+extern ServerOptions *get_server_options(Oid serverid, Oid userid);
+extern TableOptions *get_table_options(Oid relid);
+extern ColumnOptions *get_column_options(Oid relid, int attnum);
+
+/* value.c */
+#define OFFSET_LATEST (-1)
+#define OFFSET_EARLIEST (-2)
+extern int64 parse_start_point(const char *text);
+
+#endif
