@@ -1,0 +1,66 @@
+"""A private copy of a database installation, with the extension built into it."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Self
+
+from .system import REPO, SandboxError, cache, digest, locked, run
+
+
+def find_pg_config(kind: str) -> Path:
+    """Of "postgres" or "greenplum", by the variables that scripts/common.sh exports."""
+    variable = "GPHOME" if kind == "greenplum" else "PG_CONFIG"
+    value = os.environ[variable]
+    found = shutil.which(f"{value}/bin/pg_config" if kind == "greenplum" else value)
+    if not found:
+        raise SandboxError(f"there is no {kind} installation at {value}; set {variable}")
+    return Path(found).absolute()
+
+
+class Installation:
+    """Installation.create() makes one; Installation(root) finds it again."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        saved = json.loads((root / "installation.json").read_text())
+        self.pg_config = Path(saved["pg_config"])
+        self.bin = Path(saved["bin"])
+        self.environment: dict[str, str] = saved["environment"]
+
+    @classmethod
+    def create(cls, root: Path, pg_config: Path) -> Self:
+        """The server finds its files relative to its real path, so programs are copied and the rest linked."""
+        folders = run([pg_config, "--bindir", "--pkglibdir", "--sharedir", "--libdir"]).splitlines()
+        programs, modules, shared, libraries = folders
+        unwanted = shutil.ignore_patterns("kafka[-_]fdw*", "bitcode", "man", "doc", "terminfo")
+        shutil.rmtree(root, ignore_errors=True)
+        shutil.copytree(programs, f"{root}{programs}", symlinks=True, ignore=unwanted)
+        for folder in (modules, shared):
+            shutil.copytree(folder, f"{root}{folder}", ignore=unwanted, copy_function=os.symlink)
+        # Packaged Greenplum finds its libraries through greenplum_path.sh alone.
+        needs_path = (Path(programs).parent / "greenplum_path.sh").exists()
+        saved = {
+            "pg_config": str(pg_config),
+            "bin": f"{root}{programs}",
+            "environment": {"LD_LIBRARY_PATH": libraries} if needs_path else {},
+        }
+        (root / "installation.json").write_text(json.dumps(saved))
+        return cls(root)
+
+    def install_extension(self, rdkafka: str = "") -> None:
+        """Build what has changed; new sessions load it. rdkafka is the prefix of another librdkafka."""
+        variables = [
+            f"PG_CONFIG={self.pg_config}",
+            f"RDKAFKA={rdkafka}",
+            f"COPT={os.environ.get('COPT', '')}",
+        ]
+        if rdkafka:
+            # Otherwise the loader would fall back to the system's library without a word.
+            run(["head", "-c0", f"{rdkafka}/lib/librdkafka.so.1"], as_server=True)
+        build = cache() / f"build-{digest(REPO, variables, (REPO / 'Makefile').read_text())}"
+        with locked(build):
+            make = ["make", "-s", f"-j{os.cpu_count()}", "-f", f"{REPO}/Makefile", *variables]
+            for goal in (["all"], ["install", f"DESTDIR={self.root}"]):
+                run([*make, *goal], cwd=build, show_warnings=True)

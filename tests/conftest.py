@@ -1,0 +1,101 @@
+"""Fixtures over the sandbox that `scripts/sandbox env` describes."""
+
+import contextlib
+import functools
+
+import pytest
+
+from sandboxlib.kafka import KafkaCluster
+from sandboxlib.mock import MockCluster
+from sandboxlib.sandbox import Sandbox
+from support import unique
+from support.client import Client
+from support.session import Session
+from support.workspace import Workspace
+
+
+def pytest_collection_modifyitems(config, items):
+    other = "postgres" if Sandbox().database.segments else "greenplum"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(other)])
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    return Sandbox()
+
+
+@pytest.fixture(scope="session")
+def segments(sandbox):
+    """How many segments there are; 0 on PostgreSQL."""
+    return len(sandbox.database.segments)
+
+
+@pytest.fixture(scope="session")
+def librdkafka_version():
+    """That of the extension's library, such as (2, 0, 2)."""
+    with contextlib.closing(Session()) as session:
+        version = session.value("SELECT kafka.librdkafka_version()")
+    return tuple(map(int, version.partition("-")[0].split(".")))
+
+
+@pytest.fixture(scope="session")
+def shared_client(sandbox):
+    return Client(sandbox.kafka.bootstrap)
+
+
+@pytest.fixture
+def kafka(shared_client):
+    """A Client of the shared broker, which no test may stop."""
+    yield shared_client
+    shared_client.delete_created_topics()
+
+
+@pytest.fixture
+def workspace():
+    with Workspace() as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def db(workspace):
+    """A superuser's Session in the test's own schema."""
+    return workspace.db
+
+
+@pytest.fixture
+def server(workspace, kafka):
+    """The name of the test's own foreign server for the shared broker."""
+    return workspace.server(kafka.bootstrap)
+
+
+@pytest.fixture
+def table(workspace, server):
+    """table(columns, topic, **options) creates a foreign table and returns its name."""
+    return functools.partial(workspace.table, server=server)
+
+
+@pytest.fixture
+def group():
+    return unique("group")
+
+
+@pytest.fixture
+def private_kafka(sandbox):
+    """private_kafka(size=1, **options) starts a real KafkaCluster that the test may stop or kill."""
+    with contextlib.ExitStack() as stack:
+
+        def start(size=1, **options):
+            cluster = KafkaCluster.create(sandbox.scratch("kafka"), size, **options)
+            stack.callback(cluster.kill)
+            cluster.start()
+            return cluster
+
+        yield start
+
+
+@pytest.fixture
+def mock():
+    """A MockCluster of three brokers, for injecting faults."""
+    with MockCluster(3) as cluster:
+        yield cluster
