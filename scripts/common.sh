@@ -79,19 +79,19 @@ have_greenplum() {
 	[ -x "$GPHOME/bin/pg_config" ]
 }
 
-# use_venv FILE: puts first on PATH a Python environment with the packages that FILE lists.
+# use_venv FILE...: puts first on PATH a Python environment with the packages that the files list.
 use_venv() {
 	local venv
 
 	need_command python3 python3
 	python3 -c 'import ensurepip' 2>/dev/null || need python3-venv
-	venv=$KAFKA_FDW_CACHE/venv-$({ python3 -V && cat "$1"; } | sha256sum | cut -c1-12)
+	venv=$KAFKA_FDW_CACHE/venv-$({ python3 -V && cat "$@"; } | sha256sum | cut -c1-12)
 	(
 		flock 9
 		if [ ! -e "$venv/complete" ]; then
-			say "Installing with pip into $venv: the packages in ${1#"$REPO"/}"
+			say "Installing with pip into $venv: the packages in ${*#"$REPO"/}"
 			python3 -m venv --clear "$venv"
-			"$venv/bin/pip" install --quiet --requirement "$1" >&2
+			"$venv/bin/pip" install --quiet "${@/#/--requirement=}" >&2
 			touch "$venv/complete"
 		fi
 	) 9>"$venv.lock"

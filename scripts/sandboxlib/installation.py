@@ -31,7 +31,7 @@ class Installation:
 
     @classmethod
     def create(cls, root: Path, pg_config: Path) -> Self:
-        """The server finds its files relative to its real path, so programs are copied and the rest linked."""
+        """A server finds its files from its real path, so programs are copied and the rest linked."""
         folders = run([pg_config, "--bindir", "--pkglibdir", "--sharedir", "--libdir"]).splitlines()
         programs, modules, shared, libraries = folders
         unwanted = shutil.ignore_patterns("kafka[-_]fdw*", "bitcode", "man", "doc", "terminfo")
@@ -56,6 +56,9 @@ class Installation:
             f"RDKAFKA={rdkafka}",
             f"COPT={os.environ.get('COPT', '')}",
         ]
+        # conda-forge's servers name a compiler that they do not bring along.
+        if not shutil.which(run([self.pg_config, "--cc"]).split()[0]):
+            variables.append("CC=gcc")
         if rdkafka:
             # Otherwise the loader would fall back to the system's library without a word.
             run(["head", "-c0", f"{rdkafka}/lib/librdkafka.so.1"], as_server=True)

@@ -24,7 +24,7 @@ class Broker(Daemon):
         """Start without waiting: a node is not ready before most of its cluster is running."""
         if not self.pid:
             announce = "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"
-            arguments = (announce, *self._jvm_options, "kafka.Kafka", self.properties)
+            arguments = (announce, *self._jvm_options, "kafka.Kafka", str(self.properties))
             self.spawn(java_command(*arguments, fast=self._fast))
 
     def start(self) -> None:

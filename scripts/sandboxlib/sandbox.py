@@ -1,10 +1,13 @@
 """A scratch folder with one Kafka cluster, and PostgreSQL, Greenplum or both."""
 
+import contextlib
 import json
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 from .database import Database
 from .installation import Installation, find_pg_config
@@ -21,8 +24,18 @@ class Sandbox:
         self.folder = (folder or Path(os.environ.get("KAFKA_FDW_SANDBOX") or default)).absolute()
         self._state_file = self.folder / "sandbox.json"
 
+    @classmethod
+    @contextlib.contextmanager
+    def temporary(cls) -> Iterator[Self]:
+        """A sandbox in a new folder, taken down on leaving."""
+        sandbox = cls(Path(tempfile.mkdtemp(prefix="kafka_fdw-")))
+        sandbox._claim_folder()
+        try:
+            yield sandbox
+        finally:
+            sandbox.down()
+
     def _state(self) -> dict[str, str]:
-        """Empty until a database is up."""
         state: dict[str, str] = json.loads(self._state_file.read_text()) if self._state_file.exists() else {}
         if not state:
             raise SandboxError(f"no sandbox is up in {self.folder}; run: scripts/sandbox up")

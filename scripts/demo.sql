@@ -1,0 +1,39 @@
+-- 1. Say where Kafka is. The mapping would hold a user's SASL password.
+CREATE SERVER kafka FOREIGN DATA WRAPPER kafka_fdw OPTIONS (brokers :'brokers');
+CREATE USER MAPPING FOR CURRENT_USER SERVER kafka;
+
+-- 2. A topic is a table. Columns that begin with __ describe the message.
+CREATE FOREIGN TABLE orders (
+    id int, item text, price numeric(8,2), placed timestamptz,
+    __key text, __partition int, __offset bigint
+) SERVER kafka OPTIONS (topic 'orders', format 'json', end_offset 'latest');
+
+-- 3. INSERT sends a message for each row, and returns when Kafka has them all.
+INSERT INTO orders (__key, id, item, price, placed) VALUES
+    ('ann', 1, 'kettle', 24.90, '2025-03-01 09:15+00'),
+    ('bob', 2, 'teapot', 18.00, '2025-03-01 09:40+00'),
+    ('ann', 3, 'sencha',  7.25, '2025-03-02 17:05+00');
+
+-- 4. SELECT reads them back as typed columns.
+SELECT * FROM orders ORDER BY id;
+
+-- 5. These are the messages that any other consumer sees.
+CREATE FOREIGN TABLE raw_orders (__key text, __value text)
+    SERVER kafka OPTIONS (topic 'orders', format 'raw', end_offset 'latest');
+SELECT * FROM raw_orders ORDER BY __value;
+
+-- 6. With a stored position, a table gives only what is new. The position commits
+--    with the rows, so each message is loaded exactly once.
+CREATE FOREIGN TABLE new_orders (id int, item text, price numeric(8,2))
+    SERVER kafka OPTIONS (topic 'orders', end_offset 'latest',
+                          offset_storage 'table', consumer_group 'warehouse');
+CREATE TABLE sales (id int, item text, price numeric(8,2));
+INSERT INTO sales SELECT * FROM new_orders;
+
+-- 7. One more order arrives, and the group is one message behind.
+INSERT INTO orders (__key, id, item, price) VALUES ('eve', 4, 'strainer', 3.50);
+SELECT * FROM kafka.consumer_lag('kafka', 'warehouse', 'orders') ORDER BY partition;
+
+-- 8. The same load again takes that one alone.
+INSERT INTO sales SELECT * FROM new_orders;
+SELECT * FROM sales ORDER BY id;
