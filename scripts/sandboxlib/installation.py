@@ -56,9 +56,9 @@ class Installation:
             f"RDKAFKA={rdkafka}",
             f"COPT={os.environ.get('COPT', '')}",
         ]
-        # conda-forge's servers name a compiler that they do not bring along.
+        # conda-forge's servers name a compiler, and flags for it, that they do not bring along.
         if not shutil.which(run([self.pg_config, "--cc"]).split()[0]):
-            variables.append("CC=gcc")
+            variables += ["CC=gcc", "CFLAGS=-O2 -Wall -fPIC -fwrapv -fno-strict-aliasing"]
         if rdkafka:
             # Otherwise the loader would fall back to the system's library without a word.
             run(["head", "-c0", f"{rdkafka}/lib/librdkafka.so.1"], as_server=True)
