@@ -119,7 +119,7 @@ class Database:
         for segment in self.segments:
             run(["cp", "-a", self.coordinator.data, segment.data], as_server=True)
         for dbid, server in enumerate(self.servers, 1):
-            own = dict(_SETTINGS)
+            own = _SETTINGS | self.installation.settings
             if self.segments:
                 own |= _GREENPLUM_SETTINGS | {"gp_contentid": server.content}
                 _append_settings(server.data / "internal.auto.conf", {"gp_dbid": dbid})

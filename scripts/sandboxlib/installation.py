@@ -28,6 +28,7 @@ class Installation:
         self.pg_config = Path(saved["pg_config"])
         self.bin = Path(saved["bin"])
         self.environment: dict[str, str] = saved["environment"]
+        self.settings: dict[str, str] = saved["settings"]
 
     @classmethod
     def create(cls, root: Path, pg_config: Path) -> Self:
@@ -41,7 +42,11 @@ class Installation:
             shutil.copytree(folder, f"{root}{folder}", ignore=unwanted, copy_function=os.symlink)
         # Packaged Greenplum finds its libraries through greenplum_path.sh alone.
         needs_path = (Path(programs).parent / "greenplum_path.sh").exists()
+        # conda-forge's servers look in their first home regardless; from version 18 they can be told.
+        relocated = run([f"{root}{programs}/pg_config", "--sharedir"]).strip() != shared
+        paths = {"extension_control_path": f"{root}{shared}", "dynamic_library_path": f"{root}{modules}"}
         saved = {
+            "settings": {} if relocated else paths,
             "pg_config": str(pg_config),
             "bin": f"{root}{programs}",
             "environment": {"LD_LIBRARY_PATH": libraries} if needs_path else {},
