@@ -8,6 +8,7 @@
 #ifndef KAFKA_FDW_OPTION_H
 #define KAFKA_FDW_OPTION_H
 
+#include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
 typedef enum SecurityProtocol
@@ -194,9 +195,13 @@ extern ServerOptions *get_server_options(Oid serverid, Oid userid);
 extern TableOptions *get_table_options(Oid relid);
 extern ColumnOptions *get_column_options(Oid relid, int attnum);
 
+/* parse.c */
+extern const char *option_keyword(const char *name, int value);
+
 /* value.c */
 #define OFFSET_LATEST (-1)
 #define OFFSET_EARLIEST (-2)
 extern int64 parse_start_point(const char *text);
+extern int64 first_millisecond_from(TimestampTz time);
 
 #endif

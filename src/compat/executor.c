@@ -1,0 +1,185 @@
+/*
+ * executor.c
+ *		One spelling for the planner, executor and storage calls that we use.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+
+#include "compat/executor.h"
+
+Path *
+make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cost startup, Cost total)
+{
+	Relids outer = rel->lateral_relids;
+
+#if PG_VERSION_NUM >= 180000
+	return (Path *) create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, NIL,
+											outer, NULL, NIL, NIL);
+#elif PG_VERSION_NUM >= 170000
+	return (Path *) create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL,
+											outer, NULL, NIL, NIL);
+#elif PG_VERSION_NUM >= 90600
+	return (Path *) create_foreignscan_path(root, rel, NULL, rows, startup, total, NIL,
+											outer, NULL, NIL);
+#elif PG_VERSION_NUM >= 90500
+	return (Path *) create_foreignscan_path(root, rel, rows, startup, total, NIL, outer,
+											NULL, NIL);
+#else
+	return (Path *) create_foreignscan_path(root, rel, rows, startup, total, NIL, outer, NIL);
+#endif
+}
+
+ForeignScan *
+make_scan_plan(List *targets, List *quals, Index relid, List *private)
+{
+#if PG_VERSION_NUM >= 90500
+	return make_foreignscan(targets, quals, relid, NIL, private, NIL, NIL, NULL);
+#else
+	return make_foreignscan(targets, quals, relid, NIL, private);
+#endif
+}
+
+/* Whose user mapping applies: through a view, the view's owner's. */
+Oid
+scan_user(ForeignScanState *node)
+{
+	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
+#if PG_VERSION_NUM >= 160000
+	Oid user = plan->checkAsUser;
+#else
+	Oid user = rt_fetch(plan->scan.scanrelid, node->ss.ps.state->es_range_table)->checkAsUser;
+#endif
+
+	return OidIsValid(user) ? user : GetUserId();
+}
+
+Oid
+modify_user(ModifyTableState *node, ResultRelInfo *target)
+{
+#if PG_VERSION_NUM >= 160000
+	return ExecGetResultRelCheckAsUser(target, node->ps.state);
+#else
+	Index index = target->ri_RangeTableIndex;
+	Oid user;
+
+#if PG_VERSION_NUM >= 110000
+	/* A partition that rows are routed to has no entry of its own. */
+	if (index == 0)
+		index = target->ri_RootResultRelInfo->ri_RangeTableIndex;
+#endif
+	user = rt_fetch(index, node->ps.state->es_range_table)->checkAsUser;
+	return OidIsValid(user) ? user : GetUserId();
+#endif
+}
+
+bool
+modify_has_on_conflict(const ModifyTable *plan)
+{
+#if PG_VERSION_NUM >= 90500
+	return plan != NULL && plan->onConflictAction != ONCONFLICT_NONE;
+#else
+	return false;
+#endif
+}
+
+static List *
+append_states(List *list, PlanState **states, int count)
+{
+	for (int i = 0; i < count; i++)
+		list = lappend(list, states[i]);
+	return list;
+}
+
+/* The nodes that a node draws rows from, its subqueries aside.  May hold NULLs. */
+List *
+plan_state_children(PlanState *node)
+{
+	List *children = list_make2(outerPlanState(node), innerPlanState(node));
+
+	switch (nodeTag(node))
+	{
+		case T_AppendState:
+			return append_states(children, ((AppendState *) node)->appendplans,
+								 ((AppendState *) node)->as_nplans);
+		case T_MergeAppendState:
+			return append_states(children, ((MergeAppendState *) node)->mergeplans,
+								 ((MergeAppendState *) node)->ms_nplans);
+		case T_SubqueryScanState:
+			return lappend(children, ((SubqueryScanState *) node)->subplan);
+		case T_CteScanState:
+			return lappend(children, ((CteScanState *) node)->cteplanstate);
+#if PG_VERSION_NUM < 140000
+		case T_ModifyTableState:
+			return append_states(children, ((ModifyTableState *) node)->mt_plans,
+								 ((ModifyTableState *) node)->mt_nplans);
+#endif
+#if PG_VERSION_NUM >= 90500
+		case T_CustomScanState:
+			return list_concat(children, list_copy(((CustomScanState *) node)->custom_ps));
+#endif
+#ifdef GP_VERSION_NUM
+		case T_SequenceState:
+			return append_states(children, ((SequenceState *) node)->subplans,
+								 ((SequenceState *) node)->numSubplans);
+#endif
+		default:
+			return children;
+	}
+}
+
+bool
+plan_state_gives_one_row(PlanState *node)
+{
+	Plan *plan = node->plan;
+
+	if (expression_returns_set((Node *) plan->targetlist))
+		return false;
+	if (IsA(plan, Result))
+		return outerPlan(plan) == NULL || plan_state_gives_one_row(outerPlanState(node));
+#if PG_VERSION_NUM >= 90500
+	if (IsA(plan, Agg) && ((Agg *) plan)->groupingSets != NIL)
+		return false;
+#endif
+	return IsA(plan, Agg) && ((Agg *) plan)->aggstrategy == AGG_PLAIN;
+}
+
+/* Whether the rows that the statement counts as processed go into a table. */
+bool
+statement_writes_rows(QueryDesc *query)
+{
+#ifdef GP_VERSION_NUM
+	if (query->plannedstmt->intoClause != NULL || query->plannedstmt->refreshClause != NULL)
+		return true;
+#endif
+	return query->operation != CMD_SELECT || query->dest->mydest == DestIntoRel ||
+		   query->dest->mydest == DestTransientRel;
+}
+
+/* Returns the count of processed rows, which Greenplum learns only now. */
+uint64
+end_executor(ExecutorEnd_hook_type end, QueryDesc *query)
+{
+#ifdef GP_VERSION_NUM
+	end(query);
+	return query->es_processed;
+#else
+	uint64 processed = query->estate->es_processed;
+
+	end(query);
+	return processed;
+#endif
+}
+
+/* For COPY FROM, and for rows routed to a partition. */
+void
+set_routed_insert(FdwRoutine *routine, void (*begin)(ModifyTableState *, ResultRelInfo *),
+				  void (*end)(EState *, ResultRelInfo *))
+{
+#if PG_VERSION_NUM >= 110000
+	routine->BeginForeignInsert = begin;
+	routine->EndForeignInsert = end;
+#endif
+}

@@ -1,0 +1,306 @@
+/*
+ * scan.c
+ *		The reader's side of a scan.
+ *
+ * A *pass* reads one share of the partitions once.  There are several when the
+ * node is rescanned, or claims more shares of a parallel scan.
+ */
+#include "postgres.h"
+
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+#include "compat/mpp.h"
+#include "fdw/fdw.h"
+#include "row/reader.h"
+
+typedef struct KafkaScan
+{
+	ParallelState parallel; /* must be first */
+	ForeignScanState *node;
+	TableOptions *table;
+	ServerOptions *server;
+	ResourceOwner owner;
+	Bounds *bounds;
+	RowReader *reader;
+	Orders *orders;
+	Lead *lead;		   /* if this process is the leader */
+	char *bounds_text; /* for EXPLAIN */
+
+	bool has_begun; /* since the last rescan */
+	bool is_rescan;
+	bool has_warned;
+	int64 bad_messages_reported;
+
+	MemoryContext pass_context;
+	Report *pass; /* the current or last one */
+	Consumer *consumer;
+} KafkaScan;
+
+static RowReader *
+create_reader(KafkaScan *scan)
+{
+	ForeignScan *plan = (ForeignScan *) scan->node->ss.ps.plan;
+	Bitmapset *used = NULL;
+	ListCell *cell;
+
+	foreach(cell, (List *) list_nth(plan->fdw_private, PRIVATE_COLUMNS))
+		used = bms_add_member(used, lfirst_int(cell));
+	return row_reader_create(scan->node->ss.ss_currentRelation, scan->table, used);
+}
+
+static void
+begin_scan(ForeignScanState *node, int flags)
+{
+	Oid relid = RelationGetRelid(node->ss.ss_currentRelation);
+	KafkaScan *scan = palloc0(sizeof(KafkaScan));
+
+	node->fdw_state = scan;
+	scan->node = node;
+	scan->owner = CurrentResourceOwner;
+	scan->table = get_table_options(relid);
+	scan->orders = find_orders(node);
+	scan->server = get_server_options(GetForeignTable(relid)->serverid,
+									  scan->orders ? scan->orders->userid : scan_user(node));
+	scan->reader = create_reader(scan);
+	scan->bounds = bounds_compile(node);
+	scan->pass_context =
+		AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw pass", ALLOCSET_DEFAULT_SIZES);
+	if (scan->orders != NULL)
+		return;
+
+	bounds_evaluate(scan->bounds, false);
+	scan->bounds_text = bounds_describe(scan->bounds);
+	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
+	{
+		scan->lead = statement_lead_scan(node, scan->bounds);
+		scan->orders = scan->lead->orders;
+	}
+}
+
+static Report *
+new_pass(const Orders *orders, int share, int nshares)
+{
+	Report *pass = palloc0(report_size(orders->npartitions / nshares + 1));
+
+	for (int p = share; share < nshares && p < orders->npartitions; p += nshares)
+		pass->ranges[pass->nranges++] = orders->ranges[p];
+	return pass;
+}
+
+static void
+send_report(KafkaScan *scan, const Report *report)
+{
+	if (!scan->orders->wants_reports)
+		return;
+	if (scan->lead != NULL)
+		lead_hear_report(scan->lead, report);
+	else
+		leave_report(&scan->orders->id, report);
+}
+
+static void
+apply_late_bounds(KafkaScan *scan, Range *ranges, int count)
+{
+	bounds_evaluate(scan->bounds, true);
+	narrow_ranges(scan->server, scan->table, ranges, bounds_windows(scan->bounds, ranges, count), count);
+
+	/* Bounds that change from pass to pass make no one run. */
+	for (int i = 0; scan->is_rescan && i < count; i++)
+		ranges[i].hold = HOLD_FILTER;
+}
+
+/* Returns false if there is nothing more for this process to read. */
+static bool
+begin_pass(KafkaScan *scan)
+{
+	int nshares = scan->orders->nreaders;
+	List *spans = NIL;
+	MemoryContext caller;
+	int share;
+
+	if (scan->parallel.shared != NULL)
+	{
+		if (!claim_share(scan->parallel.shared, &share, &nshares))
+			return false;
+	}
+	else if (scan->has_begun)
+		return false;
+	else
+		share = mpp_reader_index(scan->node->ss.ps.state, nshares);
+	scan->has_begun = true;
+
+	MemoryContextReset(scan->pass_context);
+	caller = MemoryContextSwitchTo(scan->pass_context);
+	scan->pass = new_pass(scan->orders, share, nshares);
+	if (bounds_are_late(scan->bounds))
+		apply_late_bounds(scan, scan->pass->ranges, (int) scan->pass->nranges);
+
+	for (int i = 0; i < scan->pass->nranges; i++)
+		spans = lappend(spans, &scan->pass->ranges[i].span);
+	scan->consumer = consumer_open(scan->server, scan->table, spans, scan->orders->mode,
+								   row_reader_needs_headers(scan->reader), scan->owner);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+static void
+end_pass(KafkaScan *scan, bool is_finished)
+{
+	Report *pass = scan->pass;
+	int64 bad_messages = row_reader_bad_messages(scan->reader);
+
+	consumer_close(scan->consumer);
+	scan->consumer = NULL;
+
+	pass->counters.bad_messages = bad_messages - scan->bad_messages_reported;
+	scan->bad_messages_reported = bad_messages;
+	for (int i = 0; i < pass->nranges; i++)
+	{
+		pass->ranges[i].is_finished = is_finished;
+		pass->counters.messages += pass->ranges[i].span.messages;
+	}
+	if (pass->nranges > 0)
+		send_report(scan, pass);
+}
+
+/* Warnings must leave a segment before its last row does. */
+static void
+finish_reading(KafkaScan *scan)
+{
+	if (!scan->has_warned)
+		row_reader_finish(scan->reader);
+	scan->has_warned = true;
+}
+
+static TupleTableSlot *
+iterate_scan(ForeignScanState *node)
+{
+	KafkaScan *scan = node->fdw_state;
+	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+
+	ExecClearTuple(slot);
+	while (!row_reader_next(scan->reader, slot_values(slot), slot_nulls(slot)))
+	{
+		const Message *message;
+
+		if (unlikely(scan->consumer == NULL) && !begin_pass(scan))
+		{
+			finish_reading(scan);
+			return slot;
+		}
+
+		/* The server does this between rows, but many messages may give none. */
+		MemoryContextReset(CurrentMemoryContext);
+
+		message = consumer_next(scan->consumer);
+		if (unlikely(message == NULL))
+			end_pass(scan, consumer_finished(scan->consumer));
+		else
+		{
+			scan->pass->counters.bytes += (int64) (message->key.len + message->value.len);
+			row_reader_open(scan->reader, message);
+		}
+	}
+	return ExecStoreVirtualTuple(slot);
+}
+
+/* A pass that waited for new messages fixes what every later one reads. */
+static void
+fix_ends_for_rescan(KafkaScan *scan)
+{
+	bool is_whole = !bounds_are_late(scan->bounds);
+
+	/* The leader's own orders must stay as they were given. */
+	scan->orders = find_orders(scan->node);
+	scan->orders->mode = READ_TO_END;
+
+	for (int i = 0; i < scan->pass->nranges; i++)
+	{
+		const Range *read = &scan->pass->ranges[i];
+		Span *span = &scan->orders->ranges[read->span.partition].span;
+
+		if (read->span.messages > 0)
+			span->log_end = Max(span->log_end, read->span.next);
+		span->end = Min(span->end, is_whole && read->is_finished ? read->span.next : span->log_end);
+		span->quota = Max(span->quota, read->span.messages);
+		span->spare = 0;
+	}
+}
+
+static void
+rescan(ForeignScanState *node)
+{
+	KafkaScan *scan = node->fdw_state;
+
+	if (!scan->has_begun)
+		return;
+	if (scan->consumer != NULL)
+		end_pass(scan, false);
+	if (scan->orders->mode == READ_FOR_A_TIME)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
+
+		fix_ends_for_rescan(scan);
+		MemoryContextSwitchTo(caller);
+	}
+
+	row_reader_restart(scan->reader);
+	scan->has_begun = false;
+	scan->is_rescan = true;
+}
+
+static void
+end_scan(ForeignScanState *node)
+{
+	KafkaScan *scan = node->fdw_state;
+
+	if (scan->consumer != NULL)
+		end_pass(scan, false);
+	finish_reading(scan);
+
+	/* Without a report, the leader would have to assume that rows were read. */
+	if (scan->orders != NULL && scan->pass == NULL && !mpp_is_coordinator() &&
+		scan->table->offset_storage != STORAGE_NONE)
+		send_report(scan, new_pass(scan->orders, mpp_segment_index(), scan->orders->nreaders));
+}
+
+void
+explain_table(const TableOptions *table, ExplainState *explain)
+{
+	ExplainPropertyText("Kafka Topic", table->topic, explain);
+	ExplainPropertyText("Kafka Format", option_keyword("format", table->format), explain);
+}
+
+static void
+explain_scan(ForeignScanState *node, ExplainState *explain)
+{
+	KafkaScan *scan = node->fdw_state;
+	const TableOptions *table = scan->table;
+
+	explain_table(table, explain);
+	if (table->offset_storage != STORAGE_NONE)
+		ExplainPropertyText("Kafka Group", table->consumer_group, explain);
+	if (scan->bounds_text != NULL)
+		ExplainPropertyText("Kafka Bounds", scan->bounds_text, explain);
+
+	if (!explain->analyze || scan->lead == NULL)
+		return;
+	if (scan->consumer != NULL)
+		end_pass(scan, false);
+	lead_collect_reports(scan->lead, true);
+	ExplainPropertyInteger("Kafka Messages", NULL, scan->lead->counters.messages, explain);
+	ExplainPropertyInteger("Kafka Bytes", NULL, scan->lead->counters.bytes, explain);
+	ExplainPropertyInteger("Kafka Bad Messages", NULL, scan->lead->counters.bad_messages, explain);
+}
+
+void
+set_scan_routines(FdwRoutine *routine)
+{
+	routine->BeginForeignScan = begin_scan;
+	routine->IterateForeignScan = iterate_scan;
+	routine->ReScanForeignScan = rescan;
+	routine->EndForeignScan = end_scan;
+	routine->ExplainForeignScan = explain_scan;
+}

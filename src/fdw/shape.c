@@ -1,0 +1,85 @@
+/*
+ * shape.c
+ *		Finds what stands between each scan and the top of its plan.
+ *
+ * That a reader reached its end does not show that its rows were used: a sort
+ * or a Motion may have taken them all for a LIMIT that wanted five.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "fdw/fdw.h"
+
+typedef struct Walk
+{
+	PlanState *root;
+	List *leads;
+	List *visited[2]; /* shared CTEs, by is_limited, lest we walk them over and over */
+} Walk;
+
+static void visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write);
+
+static void
+visit_subqueries(Walk *walk, List *subplans, bool is_limited, bool feeds_a_write)
+{
+	ListCell *cell;
+
+	foreach(cell, subplans)
+	{
+		SubPlanState *subplan = lfirst(cell);
+		SubLinkType type = subplan_of(subplan)->subLinkType;
+
+		/* A CTE that only reads is reached through the nodes that scan it. */
+		if (type != CTE_SUBLINK || IsA(subplan->planstate, ModifyTableState))
+			visit(walk, subplan->planstate, is_limited || type == EXISTS_SUBLINK, feeds_a_write);
+	}
+}
+
+static void
+visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write)
+{
+	ListCell *cell;
+
+	if (node == NULL)
+		return;
+	check_stack_depth();
+
+	if (IsA(node, ModifyTableState) && node != walk->root)
+	{
+		is_limited = false;
+		feeds_a_write = true;
+	}
+	else if (IsA(node, LimitState))
+		is_limited = true;
+	else if (IsA(node, CteScanState))
+	{
+		if (list_member_ptr(walk->visited[is_limited], node))
+			return;
+		walk->visited[is_limited] = lappend(walk->visited[is_limited], node);
+	}
+
+	foreach(cell, walk->leads)
+	{
+		Lead *lead = lfirst(cell);
+
+		if (lead->node != node)
+			continue;
+		lead->is_limited = is_limited || (lead->was_found && lead->is_limited);
+		lead->feeds_a_write |= feeds_a_write;
+		lead->was_found = true;
+	}
+
+	foreach(cell, plan_state_children(node))
+		visit(walk, lfirst(cell), is_limited, feeds_a_write);
+	visit_subqueries(walk, node->initPlan, is_limited, feeds_a_write);
+	visit_subqueries(walk, node->subPlan, is_limited, feeds_a_write);
+}
+
+void
+locate_scans(PlanState *root, List *leads)
+{
+	Walk walk = {root, leads, {NIL, NIL}};
+
+	visit(&walk, root, false, false);
+}

@@ -1,0 +1,82 @@
+/*
+ * validator.c
+ *		Checks options at CREATE and ALTER.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_foreign_table.h"
+#include "catalog/pg_user_mapping.h"
+#include "miscadmin.h"
+
+#include "compat/compat.h"
+#include "kafka/client.h"
+#include "option/catalog.h"
+
+SQL_FUNCTION(kafka_fdw_validator);
+
+static void
+require_superuser(const char *what, const char *why)
+{
+	if (!superuser())
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("only a superuser may set %s", what), errdetail("%s", why),
+						errhint("Have a superuser create or alter the server, and GRANT USAGE on it.")));
+}
+
+/*
+ * We are shown all options, not just the changed ones.  So an owner who is no
+ * superuser cannot point a server that has such options at other brokers.
+ */
+static void
+validate_server(List *options)
+{
+	ServerOptions server = {0};
+	ListCell *cell;
+
+	set_default_options(LEVEL_SERVER, &server);
+	check_tuning(parse_options(options, LEVEL_SERVER, &server));
+	check_server_options(&server);
+
+	foreach(cell, options)
+	{
+		const OptionDef *def = find_option(((DefElem *) lfirst(cell))->defname);
+
+		if (def != NULL && (def->flags & OPTION_SUPERUSER))
+			require_superuser(psprintf("option \"%s\"", def->name),
+							  "It uses the files or the identity of the database's OS user.");
+	}
+	if (server.sasl_mechanism == MECHANISM_GSSAPI)
+		require_superuser("sasl_mechanism 'GSSAPI'",
+						  "It uses the Kerberos identity of the database's OS user.");
+}
+
+Datum
+kafka_fdw_validator(PG_FUNCTION_ARGS)
+{
+	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+	ServerOptions server = {0};
+	ColumnOptions column = {0};
+
+	switch (PG_GETARG_OID(1))
+	{
+		case ForeignServerRelationId:
+			validate_server(options);
+			break;
+		case UserMappingRelationId:
+			parse_options(options, LEVEL_MAPPING, &server);
+			break;
+		case ForeignTableRelationId:
+			check_tuning(parse_table_options(options)->tuning);
+			break;
+		case AttributeRelationId:
+			parse_options(options, LEVEL_COLUMN, &column);
+			break;
+		default:
+			parse_options(options, LEVEL_WRAPPER, &server);
+			break;
+	}
+	PG_RETURN_VOID();
+}

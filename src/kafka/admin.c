@@ -1,0 +1,322 @@
+/*
+ * admin.c
+ *		Requests that go through librdkafka's admin interface.
+ *
+ * Unlike the consumer's own calls for offsets, these serve any group, honour
+ * a timeout, and leave nothing behind that would delay the client's end.
+ */
+#include "postgres.h"
+
+#include "kafka/admin.h"
+
+typedef struct Request
+{
+	rd_kafka_admin_op_t op;
+	void (*send)(Client *client, const char *name, const rd_kafka_AdminOptions_t *options);
+	rd_kafka_resp_err_t (*find_error)(rd_kafka_event_t *reply); /* among its parts */
+	const char *name; /* of the group or topic */
+	const char *action;
+} Request;
+
+/* A request can be stuck on a coordinator that has died, so none waits long. */
+#define FIRST_TRY_MS 2000
+
+static void
+send_request(Client *client, const Request *request, const Deadline *deadline)
+{
+	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client->rk, request->op);
+	int64 remaining = Max(deadline->at - clock_ms(), 1);
+	int64 spent = deadline->timeout_ms - remaining;
+
+	rd_kafka_AdminOptions_set_request_timeout(
+		options, (int) Min(remaining, spent + FIRST_TRY_MS), NULL, 0);
+	request->send(client, request->name, options);
+	rd_kafka_AdminOptions_destroy(options);
+}
+
+/* The reply lasts until the client's next request. */
+static rd_kafka_event_t *
+ask(Client *client, const Request *request, const Deadline *deadline)
+{
+	for (;;)
+	{
+		bool was_spoiled = client->spoiled;
+		rd_kafka_resp_err_t err;
+
+		/* An abandoned request's reply must not reach the next lessee. */
+		client->spoiled = true;
+		rd_kafka_event_destroy(client->reply);
+		send_request(client, request, deadline);
+		while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) == NULL)
+		{
+			client_attend(client, 0);
+			if (deadline_passed(deadline))
+				client_time_out(client, RD_KAFKA_RESP_ERR__TIMED_OUT, deadline, request->action);
+		}
+		client->spoiled = was_spoiled;
+
+		err = rd_kafka_event_error(client->reply);
+		if (err == RD_KAFKA_RESP_ERR_NO_ERROR)
+			err = request->find_error(client->reply);
+		if (err == RD_KAFKA_RESP_ERR_NO_ERROR)
+			return client->reply;
+		client_retry(client, err, deadline, request->action);
+	}
+}
+
+static const rd_kafka_group_result_t *
+offsets_result(rd_kafka_event_t *reply)
+{
+	size_t count;
+
+	if (rd_kafka_event_type(reply) == RD_KAFKA_EVENT_LISTCONSUMERGROUPOFFSETS_RESULT)
+		return rd_kafka_ListConsumerGroupOffsets_result_groups(reply, &count)[0];
+	return rd_kafka_AlterConsumerGroupOffsets_result_groups(reply, &count)[0];
+}
+
+static rd_kafka_resp_err_t
+find_offsets_error(rd_kafka_event_t *reply)
+{
+	const rd_kafka_group_result_t *result = offsets_result(reply);
+	const rd_kafka_topic_partition_list_t *list = rd_kafka_group_result_partitions(result);
+	rd_kafka_resp_err_t err = rd_kafka_error_code(rd_kafka_group_result_error(result));
+
+	for (int i = 0; err == RD_KAFKA_RESP_ERR_NO_ERROR && i < list->cnt; i++)
+		err = list->elems[i].err;
+	return err;
+}
+
+static void
+send_fetch_offsets(Client *client, const char *group, const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_ListConsumerGroupOffsets_t *request =
+		rd_kafka_ListConsumerGroupOffsets_new(group, client->partitions);
+
+	rd_kafka_ListConsumerGroupOffsets(client->rk, &request, 1, options, client->replies);
+	rd_kafka_ListConsumerGroupOffsets_destroy(request);
+}
+
+Commit *
+group_fetch_offsets(Client *client, const char *group, const char *topic, int npartitions,
+					const Deadline *deadline)
+{
+	Request request = {RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, send_fetch_offsets,
+					   find_offsets_error, group,
+					   psprintf("fetch the offsets of group \"%s\"", group)};
+	Commit *commits = palloc(npartitions * sizeof(Commit));
+	const rd_kafka_topic_partition_list_t *list;
+
+	rd_kafka_topic_partition_list_add_range(client_new_partitions(client, npartitions),
+											topic, 0, npartitions - 1);
+	list = rd_kafka_group_result_partitions(offsets_result(ask(client, &request, deadline)));
+
+	for (int p = 0; p < npartitions; p++)
+		commits[p] = (Commit){NO_POSITION, ""};
+	for (int i = 0; i < list->cnt; i++)
+	{
+		const rd_kafka_topic_partition_t *item = &list->elems[i];
+
+		if (item->offset < 0 || item->partition < 0 || item->partition >= npartitions)
+			continue;
+		commits[item->partition].offset = item->offset;
+		if (item->metadata_size > 0)
+			commits[item->partition].metadata = pnstrdup(item->metadata, item->metadata_size);
+	}
+	return commits;
+}
+
+static void
+send_commit_offsets(Client *client, const char *group, const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_AlterConsumerGroupOffsets_t *request =
+		rd_kafka_AlterConsumerGroupOffsets_new(group, client->partitions);
+
+	rd_kafka_AlterConsumerGroupOffsets(client->rk, &request, 1, options, client->replies);
+	rd_kafka_AlterConsumerGroupOffsets_destroy(request);
+}
+
+/* Partitions at NO_POSITION are left as they are. */
+void
+group_commit_offsets(Client *client, const char *group, const char *topic, int npartitions,
+					 const Commit *commits, const Deadline *deadline)
+{
+	Request request = {RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, send_commit_offsets,
+					   find_offsets_error, group,
+					   psprintf("commit the offsets of group \"%s\"", group)};
+	rd_kafka_topic_partition_list_t *list = client_new_partitions(client, npartitions);
+
+	for (int p = 0; p < npartitions; p++)
+	{
+		rd_kafka_topic_partition_t *item;
+		size_t size = strlen(commits[p].metadata);
+
+		if (commits[p].offset == NO_POSITION)
+			continue;
+		item = rd_kafka_topic_partition_list_add(list, topic, p);
+		item->offset = commits[p].offset;
+		item->metadata = memcpy(client_alloc(size + 1), commits[p].metadata, size);
+		item->metadata_size = size;
+	}
+	if (list->cnt > 0)
+		ask(client, &request, deadline);
+}
+
+static void
+send_list_groups(Client *client, const char *name, const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_ListConsumerGroups(client->rk, options, client->replies);
+}
+
+static rd_kafka_resp_err_t
+find_listing_error(rd_kafka_event_t *reply)
+{
+	size_t count;
+	const rd_kafka_error_t **errors = rd_kafka_ListConsumerGroups_result_errors(reply, &count);
+
+	return count > 0 ? rd_kafka_error_code(errors[0]) : RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+/* Returns a list of GroupListings. */
+List *
+list_groups(Client *client, const Deadline *deadline)
+{
+	Request request = {RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, send_list_groups,
+					   find_listing_error, NULL, "list the consumer groups"};
+	size_t count;
+	const rd_kafka_ConsumerGroupListing_t **listings =
+		rd_kafka_ListConsumerGroups_result_valid(ask(client, &request, deadline), &count);
+	List *groups = NIL;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		rd_kafka_consumer_group_state_t state = rd_kafka_ConsumerGroupListing_state(listings[i]);
+		GroupListing *group = palloc(sizeof(GroupListing));
+
+		group->name = pstrdup(rd_kafka_ConsumerGroupListing_group_id(listings[i]));
+		group->state = rd_kafka_consumer_group_state_name(state);
+		group->has_members = state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY &&
+							 state != RD_KAFKA_CONSUMER_GROUP_STATE_DEAD;
+		groups = lappend(groups, group);
+	}
+	return groups;
+}
+
+static void
+send_describe_group(Client *client, const char *group, const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_DescribeConsumerGroups(client->rk, &group, 1, options, client->replies);
+}
+
+static const rd_kafka_ConsumerGroupDescription_t *
+description_in(rd_kafka_event_t *reply)
+{
+	size_t count;
+
+	return rd_kafka_DescribeConsumerGroups_result_groups(reply, &count)[0];
+}
+
+static rd_kafka_resp_err_t
+description_error(const rd_kafka_ConsumerGroupDescription_t *description)
+{
+	return rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(description));
+}
+
+static rd_kafka_resp_err_t
+find_description_error(rd_kafka_event_t *reply)
+{
+	rd_kafka_resp_err_t err = description_error(description_in(reply));
+
+	return err == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ||
+				   err == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE
+			   ? RD_KAFKA_RESP_ERR_NO_ERROR
+			   : err;
+}
+
+/*
+ * Returns NULL for an unknown group.  To older libraries, that includes any
+ * that uses Kafka 4's consumer protocol.
+ */
+const rd_kafka_ConsumerGroupDescription_t *
+group_describe(Client *client, const char *group, const Deadline *deadline)
+{
+	Request request = {RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, send_describe_group,
+					   find_description_error, group,
+					   psprintf("describe group \"%s\"", group)};
+	const rd_kafka_ConsumerGroupDescription_t *description =
+		description_in(ask(client, &request, deadline));
+
+	if (description_error(description) != RD_KAFKA_RESP_ERR_NO_ERROR ||
+		rd_kafka_ConsumerGroupDescription_state(description) == RD_KAFKA_CONSUMER_GROUP_STATE_DEAD)
+		return NULL;
+	return description;
+}
+
+bool
+group_has_members(Client *client, const char *group, const Deadline *deadline)
+{
+	const rd_kafka_ConsumerGroupDescription_t *description =
+		group_describe(client, group, deadline);
+	ListCell *cell;
+
+	if (description != NULL)
+		return rd_kafka_ConsumerGroupDescription_member_count(description) > 0;
+
+	foreach(cell, list_groups(client, deadline))
+	{
+		GroupListing *listing = lfirst(cell);
+
+		if (strcmp(listing->name, group) == 0)
+			return listing->has_members;
+	}
+	return false;
+}
+
+#if RD_KAFKA_VERSION >= 0x020300ff
+
+static void
+send_describe_topic(Client *client, const char *topic, const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_TopicCollection_t *topics = rd_kafka_TopicCollection_of_topic_names(&topic, 1);
+
+	rd_kafka_DescribeTopics(client->rk, topics, options, client->replies);
+	rd_kafka_TopicCollection_destroy(topics);
+}
+
+static const rd_kafka_TopicDescription_t *
+topic_in(rd_kafka_event_t *reply)
+{
+	size_t count;
+
+	return rd_kafka_DescribeTopics_result_topics(reply, &count)[0];
+}
+
+static rd_kafka_resp_err_t
+find_topic_error(rd_kafka_event_t *reply)
+{
+	return rd_kafka_error_code(rd_kafka_TopicDescription_error(topic_in(reply)));
+}
+
+/* Returns NULL where the broker or the library is too old to tell. */
+char *
+topic_id(Client *client, const char *topic, const Deadline *deadline)
+{
+	Request request = {RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, send_describe_topic,
+					   find_topic_error, topic, psprintf("describe topic \"%s\"", topic)};
+	const rd_kafka_Uuid_t *id =
+		rd_kafka_TopicDescription_topic_id(topic_in(ask(client, &request, deadline)));
+
+	if (rd_kafka_Uuid_most_significant_bits(id) == 0 &&
+		rd_kafka_Uuid_least_significant_bits(id) == 0)
+		return NULL;
+	return pstrdup(rd_kafka_Uuid_base64str(id));
+}
+
+#else
+
+char *
+topic_id(Client *client, const char *topic, const Deadline *deadline)
+{
+	return NULL;
+}
+
+#endif

@@ -1,0 +1,184 @@
+/*
+ * client.c
+ *		Leases clients, and takes them back on every path out of a statement.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "lib/stringinfo.h"
+#include "storage/ipc.h"
+
+#include "kafka/client.h"
+
+static dlist_head leased = DLIST_STATIC_INIT(leased);
+
+/* Zeroed memory that any thread may free. */
+void *
+client_alloc(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (memory == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
+	return memory;
+}
+
+static void
+release_with_owner(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
+				   void *arg)
+{
+	dlist_mutable_iter iter;
+
+	if (phase != RESOURCE_RELEASE_BEFORE_LOCKS)
+		return;
+
+	dlist_foreach_modify(iter, &leased)
+	{
+		Client *client = dlist_container(Client, node, iter.cur);
+
+		if (client->owner != CurrentResourceOwner)
+			continue;
+		if (is_commit && !is_top_level)
+			client->owner = ResourceOwnerGetParent(client->owner);
+		else
+			client_release(client);
+	}
+}
+
+static void
+release_at_exit(int code, Datum arg)
+{
+	while (!dlist_is_empty(&leased))
+		client_release(dlist_head_element(Client, node, &leased));
+	pool_shut_down(code);
+}
+
+/*
+ * Clients are alike when they serve one role on one server with the same
+ * properties.  So none is shared between mappings, and ALTER needs no callback.
+ */
+char *
+client_identity(ClientKind kind, const ServerOptions *server, const TableOptions *table)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	appendStringInfo(&text, "%d %u %u", kind, server->serverid, server->userid);
+	foreach(cell, client_properties(kind, server, table))
+	{
+		DefElem *property = lfirst(cell);
+		const char *value = defGetString(property);
+
+		appendStringInfo(&text, " %s=%d:%s", property->defname, (int) strlen(value), value);
+	}
+	return text.data;
+}
+
+static void
+connect_client(Client *client, const ServerOptions *server, const TableOptions *table)
+{
+	rd_kafka_conf_t *conf = client_configuration(client->kind, server, table);
+	char reason[512];
+
+	client->rk =
+		rd_kafka_new(client->kind == CLIENT_PRODUCER ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER,
+					 conf, reason, sizeof(reason));
+	if (client->rk == NULL)
+	{
+		rd_kafka_conf_destroy(conf);
+		client_fail(client, RD_KAFKA_RESP_ERR__INVALID_ARG, reason, "set up a client");
+	}
+	client->events = rd_kafka_queue_get_main(client->rk);
+	client->replies = rd_kafka_queue_new(client->rk);
+}
+
+/* Only a producer needs a table; others take NULL for the defaults. */
+Client *
+client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *table,
+			 ResourceOwner owner)
+{
+	static bool registered = false;
+	char *identity = client_identity(kind, server, table);
+	size_t size = strlen(identity) + 1;
+	Client *client;
+
+	if (!registered)
+	{
+		RegisterResourceReleaseCallback(release_with_owner, NULL);
+		on_proc_exit(release_at_exit, 0);
+		registered = true;
+	}
+
+	/* A troubled client would sit out its back-off, and not repeat the cause. */
+	while ((client = pool_take(identity)) != NULL && !client_rested_well(client))
+		pool_destroy(client);
+
+	if (client == NULL)
+	{
+		client = client_alloc(sizeof(Client) + size);
+		client->identity = memcpy(client + 1, identity, size);
+		client->kind = kind;
+	}
+	wipe_secret(identity);
+
+	client->owner = owner;
+	strlcpy(client->server_name, server->name, sizeof(client->server_name));
+	client->mechanism = server->sasl_mechanism;
+	client->under_way = false;
+	client->last_error = client->delivery_error = RD_KAFKA_RESP_ERR_NO_ERROR;
+	client->nwarned = 0;
+	client->delivered = client->undelivered = 0;
+	dlist_push_head(&leased, &client->node);
+
+	if (client->rk == NULL)
+		connect_client(client, server, table);
+	return client;
+}
+
+/* Never fails, and never waits long. */
+void
+client_release(Client *client)
+{
+	dlist_delete(&client->node);
+
+	if (client->spoiled || client->rk == NULL || client->job != NULL)
+		pool_destroy(client);
+	else
+	{
+		client_drop_results(client);
+		pool_put(client);
+	}
+}
+
+/* The handle lasts as long as the client. */
+rd_kafka_topic_t *
+client_topic(Client *client, const char *name)
+{
+	rd_kafka_topic_t **topics;
+
+	for (int i = 0; i < client->ntopics; i++)
+		if (strcmp(rd_kafka_topic_name(client->topics[i]), name) == 0)
+			return client->topics[i];
+
+	topics = client_alloc((client->ntopics + 1) * sizeof(rd_kafka_topic_t *));
+	for (int i = 0; i < client->ntopics; i++)
+		topics[i] = client->topics[i];
+	free(client->topics);
+	client->topics = topics;
+
+	topics[client->ntopics] = rd_kafka_topic_new(client->rk, name, NULL);
+	if (topics[client->ntopics] == NULL)
+		client_fail(client, rd_kafka_last_error(), NULL, psprintf("open topic \"%s\"", name));
+	return topics[client->ntopics++];
+}
+
+/* An empty list, which takes the place of the last one. */
+rd_kafka_topic_partition_list_t *
+client_new_partitions(Client *client, int size)
+{
+	if (client->partitions != NULL)
+		rd_kafka_topic_partition_list_destroy(client->partitions);
+	client->partitions = rd_kafka_topic_partition_list_new(size);
+	return client->partitions;
+}

@@ -1,0 +1,143 @@
+/*
+ * client.h
+ *		librdkafka clients: leasing them, waiting on them, and their errors.
+ *
+ * A client is leased to one user at a time, and tied to a resource owner so
+ * that an error returns it.  Every librdkafka object that outlives a call is
+ * kept in the Client, since one left behind would hang its destruction.  All
+ * of it is malloc'd: clients are destroyed on other threads.
+ */
+#ifndef KAFKA_FDW_CLIENT_H
+#define KAFKA_FDW_CLIENT_H
+
+#include <librdkafka/rdkafka.h>
+#include <pthread.h>
+
+#include "lib/ilist.h"
+#include "utils/resowner.h"
+
+#include "option/option.h"
+
+typedef enum ClientKind
+{
+	CLIENT_READER,	/* messages and offsets, at the table's isolation level */
+	CLIENT_ADMIN,	/* consumer groups, and true high watermarks */
+	CLIENT_PRODUCER
+} ClientKind;
+
+typedef struct Client Client;
+
+/* Runs on a thread of its own, so it may use nothing of the server's. */
+typedef rd_kafka_resp_err_t (*BlockingCall)(Client *client, int timeout_ms);
+
+#define MAX_WARNED_CAUSES 8
+
+struct Client
+{
+	dlist_node node; /* among the leased, or the idle */
+	ClientKind kind;
+	char *identity; /* everything it was configured from; holds secrets */
+	ResourceOwner owner;
+	int64 idle_until;
+	bool spoiled; /* not fit for another lease */
+	bool has_producer_id; /* for transactions */
+
+	rd_kafka_t *rk;
+	rd_kafka_queue_t *events;  /* errors and delivery reports */
+	rd_kafka_queue_t *replies; /* fetched messages, or admin results */
+	rd_kafka_topic_t **topics;
+	int ntopics;
+
+	/* The arguments and results of the call in progress */
+	rd_kafka_topic_t *topic;
+	const struct rd_kafka_metadata *metadata;
+	rd_kafka_topic_partition_list_t *partitions;
+	rd_kafka_event_t *reply;
+	rd_kafka_error_t *error;
+	struct Job *job;
+
+	/* What the lessee keeps with it, and how to let go of that on any thread */
+	void *attachment;
+	void (*detach)(Client *client);
+
+	/* What the lease has seen */
+	char server_name[NAMEDATALEN];
+	SaslMechanism mechanism;
+	bool under_way; /* has worked, so even a refused login may be passing */
+	rd_kafka_resp_err_t last_error;
+	char last_reason[512];
+	int warned[MAX_WARNED_CAUSES];
+	int nwarned;
+	int64 delivered;
+	int64 undelivered;
+	rd_kafka_resp_err_t delivery_error; /* the first */
+};
+
+/* The longest that we sleep without looking for interrupts. */
+#define WAIT_SLICE_MS 50
+
+/* When to give up, and the option that says so. */
+typedef struct Deadline
+{
+	int64 at;
+	int timeout_ms;
+	const char *option;
+} Deadline;
+
+/* client.c */
+extern Client *client_lease(ClientKind kind, const ServerOptions *server,
+							const TableOptions *table, ResourceOwner owner);
+extern char *client_identity(ClientKind kind, const ServerOptions *server, const TableOptions *table);
+extern void client_release(Client *client);
+extern rd_kafka_topic_t *client_topic(Client *client, const char *name);
+extern rd_kafka_topic_partition_list_t *client_new_partitions(Client *client, int size);
+extern void *client_alloc(size_t size);
+
+/* pool.c */
+extern int client_idle_timeout;
+extern Client *pool_take(const char *identity);
+extern void pool_put(Client *client);
+extern void pool_destroy(Client *client);
+extern void pool_shut_down(int exit_code);
+extern void client_drop_results(Client *client);
+extern void wipe_secret(char *text);
+
+/* config.c */
+extern List *client_properties(ClientKind kind, const ServerOptions *server,
+							   const TableOptions *table);
+extern rd_kafka_conf_t *client_configuration(ClientKind kind, const ServerOptions *server, const TableOptions *table);
+extern void check_tuning(List *tuning);
+extern bool library_has_property(const char *name);
+
+/* wait.c */
+extern int64 clock_ms(void);
+extern Deadline deadline_in(int timeout_ms, const char *option);
+extern bool deadline_passed(const Deadline *deadline);
+extern bool start_thread(pthread_t *thread, void *(*run)(void *), void *arg);
+extern void wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64 until);
+extern void client_attend(Client *client, int timeout_ms);
+extern rd_kafka_resp_err_t client_call(Client *client, BlockingCall call,
+									   const Deadline *deadline);
+extern void client_join_job(Client *client);
+extern void client_retry(Client *client, rd_kafka_resp_err_t err,
+						 const Deadline *deadline, const char *action);
+
+/* event.c */
+extern void client_poll(Client *client, int timeout_ms);
+extern bool client_rested_well(Client *client);
+extern void client_note_trouble(Client *client, rd_kafka_resp_err_t err,
+								const char *reason);
+
+/* error.c */
+extern bool error_may_pass(rd_kafka_resp_err_t err);
+extern bool error_refuses_connection(rd_kafka_resp_err_t err, const char *reason);
+extern int errcode_for_kafka(rd_kafka_resp_err_t err);
+extern int errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err,
+							 const char *reason);
+extern void client_fail(Client *client, rd_kafka_resp_err_t err, const char *reason,
+						const char *action) __attribute__((noreturn));
+extern void client_time_out(Client *client, rd_kafka_resp_err_t err,
+							const Deadline *deadline, const char *action)
+	__attribute__((noreturn));
+
+#endif

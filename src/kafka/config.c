@@ -1,0 +1,204 @@
+/*
+ * config.c
+ *		Turns our options into librdkafka's properties.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "utils/timestamp.h"
+
+#include "kafka/client.h"
+
+#define TRANSACTION_TIMEOUT_MS 300000
+
+/* Later properties override earlier ones. */
+static void
+add(List **properties, const char *name, const char *value)
+{
+	DefElem *property;
+
+	if (value == NULL)
+		return;
+	property = makeNode(DefElem);
+	property->defname = (char *) name;
+	property->arg = (Node *) makeString((char *) value);
+	*properties = lappend(*properties, property);
+}
+
+bool
+library_has_property(const char *name)
+{
+	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	size_t size;
+	bool known = rd_kafka_conf_get(conf, name, NULL, &size) == RD_KAFKA_CONF_OK;
+
+	rd_kafka_conf_destroy(conf);
+	return known;
+}
+
+static void
+add_connection(List **properties, const ServerOptions *server)
+{
+	add(properties, "bootstrap.servers", server->brokers);
+	add(properties, "client.id", "kafka_fdw");
+	add(properties, "socket.nagle.disable", "true");
+	add(properties, "socket.keepalive.enable", "true");
+	add(properties, "socket.connection.setup.timeout.ms",
+		psprintf("%d", Max(server->connect_timeout_ms, 1000)));
+	add(properties, "reconnect.backoff.max.ms", "1000");
+	add(properties, "allow.auto.create.topics", "false");
+
+	/* The seed is libc's, which is also behind Greenplum's SQL random(). */
+	add(properties, "enable.random.seed", "false");
+}
+
+static void
+add_security(List **properties, const ServerOptions *server)
+{
+	add(properties, "security.protocol",
+		option_keyword("security_protocol", server->security_protocol));
+	add(properties, "ssl.ca.location", server->ssl_ca_location);
+	add(properties, "ssl.certificate.location", server->ssl_cert_location);
+	add(properties, "ssl.key.location", server->ssl_key_location);
+	add(properties, "ssl.key.password", server->ssl_key_password);
+
+	if (server->sasl_mechanism == MECHANISM_UNSET)
+		return;
+	add(properties, "sasl.mechanism", option_keyword("sasl_mechanism", server->sasl_mechanism));
+	add(properties, "sasl.username", server->sasl_username);
+	add(properties, "sasl.password", server->sasl_password);
+
+	/* Otherwise the library runs kinit through a shell. */
+	add(properties, "sasl.kerberos.min.time.before.relogin", "0");
+}
+
+static void
+add_reader(List **properties, const TableOptions *table)
+{
+	add(properties, "isolation.level",
+		option_keyword("isolation_level", table ? table->isolation_level : ISOLATION_READ_COMMITTED));
+	add(properties, "enable.auto.commit", "false");
+	add(properties, "enable.auto.offset.store", "false");
+	add(properties, "enable.partition.eof", "true");
+	add(properties, "auto.offset.reset", "error");
+
+	/* The end of a partition is reported one such wait late. */
+	add(properties, "fetch.wait.max.ms", "10");
+	add(properties, "fetch.error.backoff.ms", "100");
+
+	/* These bound a scan's memory, however many partitions it reads. */
+	add(properties, "fetch.max.bytes", "4194304");
+	add(properties, "queued.max.messages.kbytes", "16384");
+	add(properties, "queued.min.messages", "50000");
+	if (library_has_property("fetch.queue.backoff.ms"))
+		add(properties, "fetch.queue.backoff.ms", "2");
+}
+
+static void
+add_admin(List **properties)
+{
+	add(properties, "isolation.level", "read_uncommitted");
+	add(properties, "enable.auto.commit", "false");
+
+	/* Never joined.  Without one, a moved coordinator crashes the library. */
+	add(properties, "group.id", "kafka_fdw");
+}
+
+static void
+add_producer(List **properties, const TableOptions *table)
+{
+	add(properties, "enable.idempotence", "true");
+	add(properties, "acks", "all");
+	add(properties, "partitioner", "murmur2_random");
+	add(properties, "compression.type", option_keyword("compression", table->compression));
+	add(properties, "message.timeout.ms", psprintf("%d", table->delivery_timeout_ms));
+	add(properties, "queue.buffering.max.kbytes", "32768");
+	if (table->transactional)
+		add(properties, "transaction.timeout.ms",
+			psprintf("%d", Max(table->delivery_timeout_ms, TRANSACTION_TIMEOUT_MS)));
+}
+
+/* Returns a list of DefElems.  Only a producer needs a table. */
+List *
+client_properties(ClientKind kind, const ServerOptions *server, const TableOptions *table)
+{
+	List *properties = NIL;
+
+	add_connection(&properties, server);
+	add_security(&properties, server);
+	if (kind == CLIENT_READER)
+		add_reader(&properties, table);
+	else if (kind == CLIENT_ADMIN)
+		add_admin(&properties);
+	else
+		add_producer(&properties, table);
+
+	properties = list_concat(properties, list_copy(server->tuning));
+	if (table != NULL)
+		properties = list_concat(properties, list_copy(table->tuning));
+
+	/* It is named only when made, but must not pass for a plain producer. */
+	if (kind == CLIENT_PRODUCER && table->transactional)
+		add(&properties, "transactional.id", "");
+	return properties;
+}
+
+static rd_kafka_conf_t *
+apply_properties(List *properties)
+{
+	rd_kafka_conf_t *conf = rd_kafka_conf_new();
+	ListCell *cell;
+
+	foreach(cell, properties)
+	{
+		DefElem *property = lfirst(cell);
+		char reason[512];
+
+		if (rd_kafka_conf_set(conf, property->defname, strVal(property->arg), reason,
+							  sizeof(reason)) != RD_KAFKA_CONF_OK)
+		{
+			rd_kafka_conf_destroy(conf);
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("librdkafka %s refuses property \"%s\": %s",
+								   rd_kafka_version_str(), property->defname, reason)));
+		}
+	}
+	return conf;
+}
+
+void
+check_tuning(List *tuning)
+{
+	rd_kafka_conf_destroy(apply_properties(tuning));
+}
+
+/* A producer that shared its id with another, on any host, would fence it. */
+static char *
+new_transactional_id(void)
+{
+	char host[64] = "";
+
+	gethostname(host, sizeof(host) - 1);
+	return psprintf("kafka_fdw-%s-%d-" INT64_FORMAT, host, (int) getpid(),
+					(int64) GetCurrentTimestamp());
+}
+
+rd_kafka_conf_t *
+client_configuration(ClientKind kind, const ServerOptions *server, const TableOptions *table)
+{
+	List *properties = client_properties(kind, server, table);
+	rd_kafka_conf_t *conf;
+
+	if (kind == CLIENT_PRODUCER && table->transactional)
+		add(&properties, "transactional.id", new_transactional_id());
+	conf = apply_properties(properties);
+
+	/* The log is written on the library's threads; what matters comes as events. */
+	rd_kafka_conf_set_log_cb(conf, NULL);
+	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR |
+									   (kind == CLIENT_PRODUCER ? RD_KAFKA_EVENT_DR : 0));
+	return conf;
+}

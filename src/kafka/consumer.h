@@ -1,0 +1,63 @@
+/*
+ * consumer.h
+ *		Reads spans of a topic's partitions.
+ */
+#ifndef KAFKA_FDW_CONSUMER_H
+#define KAFKA_FDW_CONSUMER_H
+
+#include "utils/resowner.h"
+
+#include "compat/compat.h"
+#include "format/message.h"
+#include "option/option.h"
+
+#define UNLIMITED PG_INT64_MAX
+
+typedef struct Span
+{
+	int32 partition;
+	int64 start;
+	int64 end;	   /* the first offset not to read, or UNLIMITED */
+	int64 log_end; /* as of the statement's start */
+	int64 quota;   /* most messages to read, or UNLIMITED */
+	int64 spare;   /* more of them, for any of the consumer's spans to use */
+
+	/* Kept by the consumer */
+	int64 next; /* everything from the start up to here has been read */
+	int64 messages;
+} Span;
+
+static inline bool
+span_is_empty(const Span *span)
+{
+	return span->start >= span->end || (span->quota == 0 && span->spare == 0);
+}
+
+typedef enum ConsumerMode
+{
+	READ_TO_END,		 /* reach every span's end; fail if stalled */
+	READ_TO_END_IN_TIME, /* or fail once batch_timeout_ms has passed */
+	READ_FOR_A_TIME		 /* or stop then */
+} ConsumerMode;
+
+typedef struct Consumer Consumer;
+
+/* The spans, a list of Span pointers, must outlive the consumer. */
+extern Consumer *consumer_open(const ServerOptions *server, const TableOptions *table,
+							   List *spans, ConsumerMode mode, bool with_headers,
+							   ResourceOwner owner);
+
+/* Returns NULL at the end.  A message is valid until the next call. */
+extern const Message *consumer_next(Consumer *consumer);
+
+/* After the end: whether that was the spans' or the time's, and not the query's. */
+extern bool consumer_finished(const Consumer *consumer);
+
+extern void consumer_close(Consumer *consumer);
+
+extern void report_data_loss(const TableOptions *table, int partition, int64 position,
+							 int64 log_start);
+extern void report_position_past_end(const TableOptions *table, int partition,
+									 int64 position, int64 log_end);
+
+#endif

@@ -1,0 +1,186 @@
+/*
+ * wait.c
+ *		Waits for Kafka in ways that can be cancelled.
+ *
+ * Some of librdkafka's calls can only block.  Cutting them into short slices
+ * would never get an answer from a slow broker, so they run on a thread while
+ * the backend watches for interrupts.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+#include <time.h>
+
+#include "miscadmin.h"
+
+#include "kafka/client.h"
+
+/* A call is tried for this long at first, then for twice as long each time. */
+#define FIRST_TRY_MS 1000
+
+typedef struct Job
+{
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t finished;
+	Client *client;
+	BlockingCall call;
+	int timeout_ms;
+	bool done;
+	rd_kafka_resp_err_t result;
+} Job;
+
+int64
+clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+Deadline
+deadline_in(int timeout_ms, const char *option)
+{
+	return (Deadline){clock_ms() + timeout_ms, timeout_ms, option};
+}
+
+bool
+deadline_passed(const Deadline *deadline)
+{
+	return clock_ms() >= deadline->at;
+}
+
+/* The server's signal handlers must only ever run on its own thread. */
+bool
+start_thread(pthread_t *thread, void *(*run)(void *), void *arg)
+{
+	sigset_t all;
+	sigset_t saved;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	errno = pthread_create(thread, NULL, run, arg);
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	return errno == 0;
+}
+
+/* "until" is by clock_ms().  May return early. */
+void
+wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64 until)
+{
+	struct timespec time;
+	int64 ms;
+
+	clock_gettime(CLOCK_REALTIME, &time);
+	ms = time.tv_nsec / 1000000 + 1 + Max(until - clock_ms(), 0);
+	time.tv_sec += ms / 1000;
+	time.tv_nsec = ms % 1000 * 1000000;
+	pthread_cond_timedwait(condition, mutex, &time);
+}
+
+/* What every wait does between its slices: sees to events and interrupts. */
+void
+client_attend(Client *client, int timeout_ms)
+{
+	client_poll(client, timeout_ms);
+	CHECK_FOR_INTERRUPTS();
+
+	/* After a commit the server holds interrupts off, but the user may not wait. */
+	if (InterruptHoldoffCount > 0 && (QueryCancelPending || ProcDiePending))
+	{
+		QueryCancelPending = false;
+		ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
+						errmsg("canceling the wait for Kafka due to user request")));
+	}
+}
+
+static void *
+run_job(void *arg)
+{
+	Job *job = arg;
+
+	job->result = job->call(job->client, job->timeout_ms);
+
+	pthread_mutex_lock(&job->lock);
+	job->done = true;
+	pthread_cond_signal(&job->finished);
+	pthread_mutex_unlock(&job->lock);
+	return NULL;
+}
+
+static bool
+await_job(Job *job)
+{
+	bool done;
+
+	pthread_mutex_lock(&job->lock);
+	if (!job->done)
+		wait_until(&job->finished, &job->lock, clock_ms() + WAIT_SLICE_MS);
+	done = job->done;
+	pthread_mutex_unlock(&job->lock);
+	return done;
+}
+
+void
+client_join_job(Client *client)
+{
+	if (client->job == NULL)
+		return;
+	pthread_join(client->job->thread, NULL);
+	free(client->job);
+	client->job = NULL;
+}
+
+/*
+ * Makes one try.  An error leaves the job running, which spoils the client;
+ * the tries are kept short so that such a job soon ends.
+ */
+rd_kafka_resp_err_t
+client_call(Client *client, BlockingCall call, const Deadline *deadline)
+{
+	int64 remaining = Max(deadline->at - clock_ms(), 1);
+	int64 spent = deadline->timeout_ms - remaining;
+	Job *job = client_alloc(sizeof(Job));
+	rd_kafka_resp_err_t result;
+
+	*job = (Job){.lock = PTHREAD_MUTEX_INITIALIZER,
+				 .finished = PTHREAD_COND_INITIALIZER,
+				 .client = client,
+				 .call = call,
+				 .timeout_ms = (int) Min(remaining, spent + FIRST_TRY_MS)};
+	if (!start_thread(&job->thread, run_job, job))
+	{
+		free(job);
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+						errmsg("could not start a thread: %m")));
+	}
+
+	client->job = job;
+	while (!await_job(job))
+		client_attend(client, 0);
+	result = job->result;
+	client_join_job(client);
+	return result;
+}
+
+/*
+ * Returns when it is time for another try at what failed with "err".  The
+ * action completes the sentence "could not ...".
+ */
+void
+client_retry(Client *client, rd_kafka_resp_err_t err, const Deadline *deadline,
+			 const char *action)
+{
+	if (!error_may_pass(err))
+		client_fail(client, err, NULL, action);
+
+	client_attend(client, 0);
+	if (deadline_passed(deadline))
+		client_time_out(client, err, deadline, action);
+
+	/* The library's own codes are negative, and come with an event of their own. */
+	if (err > 0)
+		client_note_trouble(client, err, rd_kafka_err2str(err));
+	pg_usleep(WAIT_SLICE_MS * 1000L);
+}

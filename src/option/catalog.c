@@ -1,0 +1,121 @@
+/*
+ * catalog.c
+ *		The table of all options.
+ *
+ * Validation, defaults, parsing and the hints that list options all come from
+ * here.  An option's name is also the name of its field.
+ */
+#include "postgres.h"
+
+#include "option/catalog.h"
+
+/* clang-format off */
+#define SERVER(field)		#field, LEVEL_SERVER, offsetof(ServerOptions, field)
+#define MAPPING(field)		#field, LEVEL_MAPPING, offsetof(ServerOptions, field)
+#define CREDENTIAL(field)	#field, LEVEL_SERVER | LEVEL_MAPPING, offsetof(ServerOptions, field)
+#define TABLE(field)		#field, LEVEL_TABLE, offsetof(TableOptions, field)
+#define COLUMN(field)		#field, LEVEL_COLUMN, offsetof(ColumnOptions, field)
+#define ONE_OF(...)			.keywords = (const char *const[]) {__VA_ARGS__, NULL}
+
+const OptionDef option_catalog[] = {
+	{SERVER(brokers), OPTION_TEXT, .flags = OPTION_REQUIRED, .check = check_brokers},
+	{SERVER(connect_timeout_ms), OPTION_INT, "10000", .min = 1},
+	{SERVER(offset_fetch_timeout_ms), OPTION_INT, "30000", .min = 1},
+	{SERVER(security_protocol), OPTION_KEYWORD, "PLAINTEXT",
+	 ONE_OF("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")},
+	{SERVER(sasl_mechanism), OPTION_KEYWORD,
+	 ONE_OF("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "OAUTHBEARER")},
+	{CREDENTIAL(sasl_username), OPTION_TEXT},
+	{CREDENTIAL(sasl_password), OPTION_TEXT},
+	{SERVER(ssl_ca_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(ssl_cert_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(ssl_key_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(ssl_key_password), OPTION_TEXT},
+	{SERVER(sasl_kerberos_service_name), OPTION_TEXT, "kafka"},
+	{SERVER(sasl_kerberos_principal), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(sasl_kerberos_keytab), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(oauth_token_url), OPTION_TEXT, .check = check_url},
+	{SERVER(oauth_scope), OPTION_TEXT},
+	{SERVER(schema_registry_url), OPTION_TEXT, .check = check_url},
+	{SERVER(schema_registry_ca_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{MAPPING(schema_registry_username), OPTION_TEXT},
+	{MAPPING(schema_registry_password), OPTION_TEXT},
+
+	{TABLE(topic), OPTION_TEXT, .flags = OPTION_REQUIRED, .check = check_topic},
+	{TABLE(format), OPTION_KEYWORD, "json", ONE_OF("json", "csv", "avro", "protobuf", "raw")},
+	{TABLE(batch_size), OPTION_INT, "10000", .min = 1},
+	{TABLE(batch_timeout_ms), OPTION_INT, .min = 1},
+	{TABLE(start_offset), OPTION_TEXT, "earliest", .check = check_start_point},
+	{TABLE(end_offset), OPTION_KEYWORD, "none", ONE_OF("none", "latest")},
+	{TABLE(consumer_group), OPTION_TEXT},
+	{TABLE(offset_storage), OPTION_KEYWORD, "none", ONE_OF("none", "kafka", "gp", "table")},
+	{TABLE(error_action), OPTION_KEYWORD, "fail", ONE_OF("fail", "skip", "keep")},
+	{TABLE(error_limit), OPTION_INT, "0"},
+	{TABLE(csv_delimiter), OPTION_TEXT, ",", OPTION_CSV_ONLY, .check = check_character},
+	{TABLE(csv_quote), OPTION_TEXT, "\"", OPTION_CSV_ONLY, .check = check_character},
+	{TABLE(csv_escape), OPTION_TEXT, NULL, OPTION_CSV_ONLY, .check = check_character},
+	{TABLE(csv_header), OPTION_BOOL, "false", OPTION_CSV_ONLY},
+	{TABLE(csv_null), OPTION_TEXT, "", OPTION_CSV_ONLY | OPTION_MAY_BE_EMPTY},
+	{TABLE(max_messages), OPTION_INT, "0"},
+	{TABLE(on_data_loss), OPTION_KEYWORD, "warn", ONE_OF("warn", "fail")},
+	{TABLE(isolation_level), OPTION_KEYWORD, "read_committed",
+	 ONE_OF("read_committed", "read_uncommitted")},
+	{TABLE(envelope), OPTION_KEYWORD, "auto", ONE_OF("auto", "none", "debezium")},
+	{TABLE(tombstones), OPTION_KEYWORD, ONE_OF("keep", "skip")},
+	{TABLE(nul_chars), OPTION_KEYWORD, "fail", ONE_OF("fail", "strip", "replace")},
+	{TABLE(avro_schema), OPTION_TEXT},
+	{TABLE(protobuf_descriptor), OPTION_TEXT},
+	{TABLE(protobuf_message), OPTION_TEXT},
+	{TABLE(schema_subject), OPTION_TEXT},
+	{TABLE(compression), OPTION_KEYWORD, "lz4", ONE_OF("none", "gzip", "snappy", "lz4", "zstd")},
+	{TABLE(delivery_timeout_ms), OPTION_INT, "60000", .min = 1},
+	{TABLE(transactional), OPTION_BOOL, "false"},
+	{TABLE(write_timestamp), OPTION_BOOL, "false"},
+
+	{COLUMN(path), OPTION_TEXT},
+	{COLUMN(epoch), OPTION_KEYWORD, ONE_OF("days", "s", "ms", "us", "ns")},
+	{COLUMN(header), OPTION_TEXT},
+	{COLUMN(decimal), OPTION_KEYWORD, ONE_OF("text", "base64")},
+
+	{"mpp_execute", LEVEL_WRAPPER | LEVEL_SERVER | LEVEL_TABLE, 0, OPTION_GREENPLUM,
+	 ONE_OF("all segments", "master", "coordinator", "any")},
+	{"num_segments", LEVEL_SERVER, 0, OPTION_GREENPLUM, .min = 1},
+	{NULL}
+};
+/* clang-format on */
+
+/*
+ * The librdkafka properties that "rdkafka.*" may set.  None of them names a
+ * file, a host or code, or bears on acknowledgements, ordering or offsets.
+ */
+const char *const tuning_properties[] = {"batch.num.messages",
+										 "batch.size",
+										 "broker.address.family",
+										 "check.crcs",
+										 "client.id",
+										 "client.rack",
+										 "compression.level",
+										 "connections.max.idle.ms",
+										 "fetch.error.backoff.ms",
+										 "fetch.max.bytes",
+										 "fetch.min.bytes",
+										 "fetch.wait.max.ms",
+										 "linger.ms",
+										 "max.partition.fetch.bytes",
+										 "message.max.bytes",
+										 "queue.buffering.max.kbytes",
+										 "queue.buffering.max.messages",
+										 "queued.max.messages.kbytes",
+										 "queued.min.messages",
+										 "receive.message.max.bytes",
+										 "reconnect.backoff.max.ms",
+										 "reconnect.backoff.ms",
+										 "request.timeout.ms",
+										 "retry.backoff.ms",
+										 "socket.keepalive.enable",
+										 "socket.receive.buffer.bytes",
+										 "socket.send.buffer.bytes",
+										 "socket.timeout.ms",
+										 "sticky.partitioning.linger.ms",
+										 "transaction.timeout.ms",
+										 NULL};

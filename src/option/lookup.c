@@ -1,0 +1,125 @@
+/*
+ * lookup.c
+ *		Reads an object's options, and checks that they agree with each other.
+ */
+#include "postgres.h"
+
+#include "foreign/foreign.h"
+
+#include "option/catalog.h"
+
+#define MAX_BATCH_SIZE 100000
+
+static void
+require(bool condition, const char *message, const char *hint)
+{
+	if (!condition)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+						hint != NULL ? errhint("%s", hint) : 0));
+}
+
+static bool
+uses_sasl(const ServerOptions *server)
+{
+	return server->security_protocol == PROTOCOL_SASL_PLAINTEXT ||
+		   server->security_protocol == PROTOCOL_SASL_SSL;
+}
+
+/* What can be checked without a user mapping. */
+void
+check_server_options(const ServerOptions *server)
+{
+	require(!uses_sasl(server) || server->sasl_mechanism != MECHANISM_UNSET,
+			"option \"sasl_mechanism\" is required with a SASL security_protocol",
+			"Valid values are: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI, OAUTHBEARER.");
+	require(server->sasl_mechanism != MECHANISM_OAUTHBEARER ||
+				server->oauth_token_url != NULL,
+			"option \"oauth_token_url\" is required with sasl_mechanism 'OAUTHBEARER'",
+			NULL);
+}
+
+/* The mechanism comes back unset where the protocol has no use for it. */
+ServerOptions *
+get_server_options(Oid serverid, Oid userid)
+{
+	ForeignServer *foreign = GetForeignServer(serverid);
+	ServerOptions *server = palloc0(sizeof(ServerOptions));
+
+	server->serverid = serverid;
+	server->userid = userid;
+	server->name = foreign->servername;
+	set_default_options(LEVEL_SERVER, server);
+	server->tuning = parse_options(foreign->options, LEVEL_SERVER, server);
+	parse_options(GetUserMapping(userid, serverid)->options, LEVEL_MAPPING, server);
+	check_server_options(server);
+
+	if (!uses_sasl(server))
+		server->sasl_mechanism = MECHANISM_UNSET;
+	else if (server->sasl_mechanism != MECHANISM_GSSAPI)
+		require(server->sasl_username != NULL && server->sasl_password != NULL,
+				"options \"sasl_username\" and \"sasl_password\" are required for this sasl_mechanism",
+				"Set them in the user mapping.");
+	return server;
+}
+
+static void
+check_csv_options(List *options, const TableOptions *table)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		const OptionDef *def = find_option(((DefElem *) lfirst(cell))->defname);
+
+		if (def != NULL && (def->flags & OPTION_CSV_ONLY) && table->format != FORMAT_CSV)
+			require(false, psprintf("option \"%s\" needs format 'csv'", def->name), NULL);
+	}
+
+	require(strcmp(table->csv_delimiter, table->csv_quote) != 0 &&
+				strcmp(table->csv_delimiter, table->csv_escape) != 0,
+			"csv_delimiter must differ from csv_quote and csv_escape", NULL);
+	require(strstr(table->csv_null, table->csv_delimiter) == NULL &&
+				strstr(table->csv_null, table->csv_quote) == NULL &&
+				strpbrk(table->csv_null, "\r\n") == NULL,
+			"csv_null must not hold the delimiter, the quote or a line break", NULL);
+}
+
+TableOptions *
+parse_table_options(List *options)
+{
+	TableOptions *table = palloc0(sizeof(TableOptions));
+
+	set_default_options(LEVEL_TABLE, table);
+	table->tuning = parse_options(options, LEVEL_TABLE, table);
+
+	table->batch_size = Min(table->batch_size, MAX_BATCH_SIZE);
+	if (table->offset_storage == STORAGE_GP)
+		table->offset_storage = STORAGE_KAFKA;
+	if (table->csv_escape == NULL)
+		table->csv_escape = table->csv_quote;
+	if (table->tombstones == TOMBSTONES_UNSET)
+		table->tombstones =
+			table->envelope == ENVELOPE_DEBEZIUM ? TOMBSTONES_SKIP : TOMBSTONES_KEEP;
+
+	check_csv_options(options, table);
+	require(table->offset_storage == STORAGE_NONE || table->consumer_group != NULL,
+			"option \"consumer_group\" is required unless offset_storage is 'none'",
+			"The group is the name under which the position is kept.");
+	return table;
+}
+
+TableOptions *
+get_table_options(Oid relid)
+{
+	return parse_table_options(GetForeignTable(relid)->options);
+}
+
+ColumnOptions *
+get_column_options(Oid relid, int attnum)
+{
+	ColumnOptions *column = palloc0(sizeof(ColumnOptions));
+
+	set_default_options(LEVEL_COLUMN, column);
+	parse_options(GetForeignColumnOptions(relid, (AttrNumber) attnum), LEVEL_COLUMN, column);
+	return column;
+}

@@ -1,0 +1,86 @@
+/*
+ * kafka_store.c
+ *		Positions as a consumer group's committed offsets.
+ *
+ * The offset is always the confirmed position, so any tool may read or set it.
+ * The metadata adds our format's version, and one fact.
+ */
+#include "postgres.h"
+
+#include "kafka/topic.h"
+#include "position/position.h"
+
+#define METADATA "kafka_fdw:1"
+
+/* Set by hand before any load, so start_offset still rules the other partitions. */
+#define METADATA_UNPINNED "kafka_fdw:1:unpinned"
+
+static Client *
+lease(const Positions *positions)
+{
+	return client_lease(CLIENT_ADMIN, positions->server, NULL, CurrentResourceOwner);
+}
+
+void
+kafka_store_read(Positions *positions)
+{
+	Deadline deadline = lookup_deadline(positions->server);
+	Client *client = lease(positions);
+	Commit *commits = group_fetch_offsets(client, positions->group, positions->topic,
+										  positions->npartitions, &deadline);
+
+	client_release(client);
+	for (int p = 0; p < positions->npartitions; p++)
+	{
+		positions->at[p].offset = commits[p].offset;
+		if (commits[p].offset != NO_POSITION && strcmp(commits[p].metadata, METADATA_UNPINNED) != 0)
+			positions->is_pinned = true;
+	}
+}
+
+/* Kafka would refuse the commit, and only after the rows were loaded. */
+void
+kafka_store_check_members(const Positions *positions)
+{
+	Deadline deadline = lookup_deadline(positions->server);
+	Client *client = lease(positions);
+	bool has_members = group_has_members(client, positions->group, &deadline);
+
+	client_release(client);
+	if (has_members)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+						errmsg("consumer group \"%s\" has live members", positions->group),
+						errdetail("Kafka lets only its members move an active group's offsets."),
+						errhint("Stop those consumers, or use another consumer_group. kafka.consumer_groups() shows them.")));
+}
+
+static void
+commit(const Positions *positions, bool pins)
+{
+	Deadline deadline = deadline_in(positions->server->connect_timeout_ms, "connect_timeout_ms");
+	Commit *commits = palloc(positions->npartitions * sizeof(Commit));
+	Client *client = lease(positions);
+
+	for (int p = 0; p < positions->npartitions; p++)
+		commits[p] = (Commit){pins ? positions->at[p].pin : positions->at[p].offset,
+							  positions->is_pinned ? METADATA : METADATA_UNPINNED};
+	group_commit_offsets(client, positions->group, positions->topic, positions->npartitions,
+						 commits, &deadline);
+	client_release(client);
+}
+
+void
+kafka_store_write(const Positions *positions)
+{
+	commit(positions, false);
+}
+
+/*
+ * A first load from 'latest' records its start before it commits.  Otherwise a
+ * crash would have the next one start later still, and skip what lies between.
+ */
+void
+kafka_store_write_pins(const Positions *positions)
+{
+	commit(positions, true);
+}

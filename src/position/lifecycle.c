@@ -1,0 +1,245 @@
+/*
+ * lifecycle.c
+ *		Carries positions from their store, through a transaction, and back.
+ *
+ * The table is written just before the commit, and so with the rows.  Kafka is
+ * told just after it, while the group is still locked: a crash between the two
+ * can repeat messages, but not lose them.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/memutils.h"
+
+#include "position/position.h"
+
+/* Keeps our advisory locks apart from those taken through SQL, which use 1 and 2. */
+#define LOCK_CLASS 0x6b66
+
+typedef struct Pending
+{
+	Positions *positions;
+	int nest_level;
+} Pending;
+
+/* In TopTransactionContext, the newest first. */
+static List *pending = NIL;
+
+/* FNV-1a, over the terminator too. */
+static uint64
+hash_name(uint64 hash, const char *name)
+{
+	do
+		hash = (hash ^ (unsigned char) *name) * UINT64CONST(0x100000001b3);
+	while (*name++ != '\0');
+	return hash;
+}
+
+/* Waits for any other load of the group; held until the transaction ends. */
+void
+positions_lock(const ServerOptions *server, const char *group, const char *topic)
+{
+	uint64 hash = UINT64CONST(0xcbf29ce484222325);
+	LOCKTAG tag;
+
+	hash = hash_name(hash_name(hash_name(hash, server->name), group), topic);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, LOCK_CLASS);
+	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+}
+
+static Positions *
+copy_positions(const Positions *from, int npartitions)
+{
+	Positions *copy = palloc0(offsetof(Positions, at) + npartitions * sizeof(Position));
+
+	memcpy(copy, from,
+		   offsetof(Positions, at) + Min(from->npartitions, npartitions) * sizeof(Position));
+	for (int p = from->npartitions; p < npartitions; p++)
+		copy->at[p].offset = copy->at[p].pin = NO_POSITION;
+	copy->npartitions = npartitions;
+	return copy;
+}
+
+/* Whether both are of one group in one topic, in one store. */
+bool
+positions_are_same(const Positions *a, const Positions *b)
+{
+	return a->server->serverid == b->server->serverid && a->in_table == b->in_table &&
+		   strcmp(a->group, b->group) == 0 && strcmp(a->topic, b->topic) == 0;
+}
+
+static Pending *
+find_pending(const Positions *key)
+{
+	ListCell *cell;
+
+	foreach(cell, pending)
+		if (positions_are_same(((Pending *) lfirst(cell))->positions, key))
+			return lfirst(cell);
+	return NULL;
+}
+
+/* A copy of the positions, with whatever this transaction has done to them since. */
+Positions *
+positions_refresh(const Positions *positions)
+{
+	Pending *newest = find_pending(positions);
+	const Positions *source = newest != NULL ? newest->positions : positions;
+	Positions *copy = copy_positions(source, Max(source->npartitions, positions->npartitions));
+
+	copy->server = positions->server;
+	copy->group = positions->group;
+	copy->topic = positions->topic;
+	return copy;
+}
+
+/* To update them, the caller must hold the lock. */
+Positions *
+positions_read(const ServerOptions *server, const char *group, const char *topic,
+			   int npartitions, bool in_table, bool for_update)
+{
+	Positions key = {.server = server, .group = group, .topic = topic, .in_table = in_table};
+	Positions *positions = copy_positions(&key, npartitions);
+
+	if (find_pending(positions) != NULL)
+		return positions_refresh(positions);
+
+	if (in_table)
+		table_store_read(positions, for_update);
+	if (!positions->has_rows)
+		kafka_store_read(positions);
+	return positions;
+}
+
+/* They will be stored at commit, unless the given subtransaction is rolled back. */
+void
+positions_defer(const Positions *positions, int nest_level)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Pending *newest = find_pending(positions);
+	Positions *copy = copy_positions(positions, positions->npartitions);
+
+	copy->has_rows |= copy->in_table && copy->is_changed;
+	if (newest != NULL)
+	{
+		copy->server = newest->positions->server;
+		copy->group = newest->positions->group;
+		copy->topic = newest->positions->topic;
+	}
+	else
+	{
+		copy->server = get_server_options(positions->server->serverid, positions->server->userid);
+		copy->group = pstrdup(positions->group);
+		copy->topic = pstrdup(positions->topic);
+	}
+
+	if (newest != NULL && newest->nest_level >= nest_level)
+		pfree(newest->positions);
+	else
+	{
+		newest = palloc(sizeof(Pending));
+		newest->nest_level = nest_level;
+		pending = lcons(newest, pending);
+	}
+	newest->positions = copy;
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+positions_are_pending(void)
+{
+	return pending != NIL;
+}
+
+static bool
+is_superseded(Pending *entry)
+{
+	return find_pending(entry->positions) != entry;
+}
+
+void
+positions_before_commit(void)
+{
+	ListCell *cell;
+
+	foreach(cell, pending)
+	{
+		Pending *entry = lfirst(cell);
+
+		if (is_superseded(entry) || !entry->positions->is_changed)
+			continue;
+
+		/* Kafka must not hear of a commit that a crash could still undo. */
+		ForceSyncCommit();
+
+		if (entry->positions->in_table)
+			table_store_write(entry->positions);
+		else
+			kafka_store_write_pins(entry->positions);
+	}
+}
+
+/* It is too late for an error.  Nothing here touches the database, so we can catch one. */
+static void
+tell_kafka(const Positions *positions)
+{
+	MemoryContext context = CurrentMemoryContext;
+	uint32 holdoff = InterruptHoldoffCount;
+
+	PG_TRY();
+	{
+		kafka_store_write(positions);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		InterruptHoldoffCount = holdoff;
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		ereport(WARNING,
+				(errcode(ERRCODE_WARNING),
+				 errmsg("the transaction has committed, but Kafka was not told the position in topic \"%s\": %s",
+						positions->topic, error->message),
+				 positions->in_table
+					 ? errdetail("The position is safe in kafka.positions. Kafka's tools show an old one until the next load.")
+					 : errdetail("Nothing is lost, but the next load may read the same messages again."),
+				 error->hint != NULL ? errhint("%s", error->hint) : 0));
+	}
+	PG_END_TRY();
+}
+
+/* Unchanged positions are committed too, or Kafka would let them expire. */
+void
+positions_after_commit(void)
+{
+	ListCell *cell;
+
+	foreach(cell, pending)
+		if (!is_superseded(lfirst(cell)))
+			tell_kafka(((Pending *) lfirst(cell))->positions);
+}
+
+void
+positions_end_subtransaction(int nest_level, bool is_commit)
+{
+	for (int i = list_length(pending) - 1; i >= 0; i--)
+	{
+		Pending *entry = list_nth(pending, i);
+
+		if (entry->nest_level < nest_level)
+			continue;
+		entry->nest_level = nest_level - 1;
+		if (!is_commit)
+			pending = list_delete_ptr(pending, entry);
+	}
+}
+
+void
+positions_end_transaction(void)
+{
+	pending = NIL;
+}

@@ -1,0 +1,76 @@
+/*
+ * position.h
+ *		Where a group stands in a topic, and how that is kept.
+ *
+ * There is one life cycle, whichever the store.  A statement locks the group
+ * and reads its positions; if it consumes what it read, the new ones become
+ * pending; and they are stored as the transaction commits.
+ */
+#ifndef KAFKA_FDW_POSITION_H
+#define KAFKA_FDW_POSITION_H
+
+#include "kafka/admin.h"
+
+/* How to tell later that an offset still refers to the same log. */
+typedef struct Fingerprint
+{
+	char cluster_id[64];
+	char topic_id[32]; /* empty where librdkafka or the broker cannot tell */
+
+	/* No message below this offset is from this time or later. */
+	int64 offset;
+	int64 time;
+} Fingerprint;
+
+typedef struct Position
+{
+	int64 offset; /* the next to read, or NO_POSITION */
+	int64 pin;	  /* where start_offset put it in this transaction, or NO_POSITION */
+	Fingerprint fingerprint; /* kept in the table only */
+} Position;
+
+typedef struct Positions
+{
+	const ServerOptions *server;
+	const char *group;
+	const char *topic;
+	bool in_table;	 /* or else in Kafka alone */
+	bool has_rows;	 /* in kafka.positions, or pending */
+	bool is_pinned;	 /* so a partition without a position is a new one */
+	bool is_changed; /* since it was read from its store */
+	int nvanished;	 /* stored positions of partitions that the topic lacks */
+	int npartitions;
+	Position at[FLEXIBLE_ARRAY_MEMBER];
+} Positions;
+
+/* lifecycle.c */
+extern void positions_lock(const ServerOptions *server, const char *group, const char *topic);
+extern Positions *positions_read(const ServerOptions *server, const char *group,
+								 const char *topic, int npartitions, bool in_table,
+								 bool for_update);
+extern bool positions_are_same(const Positions *a, const Positions *b);
+extern Positions *positions_refresh(const Positions *positions);
+extern void positions_defer(const Positions *positions, int nest_level);
+extern bool positions_are_pending(void);
+extern void positions_before_commit(void);
+extern void positions_after_commit(void);
+extern void positions_end_subtransaction(int nest_level, bool is_commit);
+extern void positions_end_transaction(void);
+
+/* kafka_store.c */
+extern void kafka_store_read(Positions *positions);
+extern void kafka_store_check_members(const Positions *positions);
+extern void kafka_store_write(const Positions *positions);
+extern void kafka_store_write_pins(const Positions *positions);
+
+/* table_store.c */
+extern void table_store_read(Positions *positions, bool for_update);
+extern void table_store_write(const Positions *positions);
+
+/* fingerprint.c */
+extern Fingerprint *take_fingerprints(Client *client, const char *topic, int npartitions,
+									  const int64 *ends, const Deadline *deadline);
+extern void check_fingerprints(Client *client, const Positions *positions,
+							   const Fingerprint *current, const Deadline *deadline);
+
+#endif
