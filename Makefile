@@ -16,24 +16,28 @@ RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA)/lib
 endif
 
 PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(VERSION)"'
-SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -Wl,--version-script=$(TOP)/src/exports.map
+SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -pthread -Wl,--version-script=$(TOP)/src/exports.map
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # These goals install what they need, so they must start without PGXS.
 SELF_SUFFICIENT = demo test bench chaos lint
 
 ifeq ($(filter $(SELF_SUFFICIENT),$(MAKECMDGOALS)),)
-ifneq ($(TOP),$(CURDIR))
-VPATH = $(TOP)
-$(shell mkdir -p $(sort $(dir $(OBJS))))
-endif
-
 # The JIT has nothing to inline from a wrapper, and its bitcode would need clang.
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 override CFLAGS += -std=gnu99 -MMD -MP -fno-semantic-interposition
 -include $(OBJS:.o=.d)
+
+# PGXS's VPATH would also find objects that were built in the tree for another server.
+ifneq ($(TOP),$(CURDIR))
+VPATH =
+vpath %.c $(TOP)
+vpath %.sql $(TOP)
+vpath %.control $(TOP)
+$(shell mkdir -p $(sort $(dir $(OBJS))))
+endif
 endif
 
 .PHONY: $(SELF_SUFFICIENT)

@@ -64,6 +64,12 @@
 #define UPDATE_TARGETS_PARAMETERS Query *query, RangeTblEntry *entry, Relation rel
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define server_aclcheck(server, user, mode) object_aclcheck(ForeignServerRelationId, server, user, mode)
+#else
+#define server_aclcheck(server, user, mode) pg_foreign_server_aclcheck(server, user, mode)
+#endif
+
 /* ExecutorRun's parameters, and the same as arguments. */
 #if PG_VERSION_NUM >= 180000 || (PG_VERSION_NUM >= 90600 && PG_VERSION_NUM < 100000)
 #define RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count

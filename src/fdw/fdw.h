@@ -100,7 +100,6 @@ extern List *collect_reports(const ScanId *id, bool segments_are_busy);
 extern void install_executor_hooks(void);
 extern Lead *statement_lead_scan(ForeignScanState *node, Bounds *bounds);
 extern uint32 oldest_open_serial(void);
-extern void settle_finished_statements(void);
 extern void statements_end_subtransaction(int nest_level, bool is_commit);
 extern void statements_end_transaction(void);
 

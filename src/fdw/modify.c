@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "foreign/foreign.h"
-#include "tcop/utility.h"
+#include "miscadmin.h"
 #include "utils/rel.h"
 
 #include "compat/mpp.h"

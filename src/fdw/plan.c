@@ -72,7 +72,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List
  * count nothing together.  And they pay only on a topic known to be large.
  */
 static bool
-is_parallel_safe(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
+may_run_in_workers(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 {
 	TableOptions *table = get_table_options(entry->relid);
 
@@ -86,5 +86,5 @@ set_plan_routines(FdwRoutine *routine)
 	routine->GetForeignRelSize = estimate_size;
 	routine->GetForeignPaths = add_paths;
 	routine->GetForeignPlan = make_plan;
-	set_parallel_scan(routine, is_parallel_safe);
+	set_parallel_scan(routine, may_run_in_workers);
 }

@@ -36,6 +36,8 @@ static ExecutorStart_hook_type next_start;
 static ExecutorRun_hook_type next_run;
 static ExecutorEnd_hook_type next_end;
 
+static void settle_finished_statements(void);
+
 static Statement *
 find_statement(const QueryDesc *query)
 {
@@ -223,7 +225,7 @@ end_statement(QueryDesc *query)
 }
 
 /* A cursor may have given its last row and still be open; what follows goes on from there. */
-void
+static void
 settle_finished_statements(void)
 {
 	dlist_iter iter;

@@ -10,6 +10,7 @@
 #include "catalog/pg_foreign_table.h"
 #include "catalog/pg_user_mapping.h"
 #include "miscadmin.h"
+#include "nodes/parsenodes.h"
 
 #include "compat/compat.h"
 #include "kafka/client.h"
@@ -42,7 +43,7 @@ validate_server(List *options)
 
 	foreach(cell, options)
 	{
-		const OptionDef *def = find_option(((DefElem *) lfirst(cell))->defname);
+		const OptionDef *def = option_by_name(((DefElem *) lfirst(cell))->defname);
 
 		if (def != NULL && (def->flags & OPTION_SUPERUSER))
 			require_superuser(psprintf("option \"%s\"", def->name),

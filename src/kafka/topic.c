@@ -26,6 +26,9 @@ fetch_metadata(Client *client, const ServerOptions *server, rd_kafka_topic_t *to
 	Deadline deadline = deadline_in(server->connect_timeout_ms, "connect_timeout_ms");
 	rd_kafka_resp_err_t err;
 
+	if (client->kind != CLIENT_PRODUCER && server->offset_fetch_timeout_ms < deadline.timeout_ms)
+		deadline = lookup_deadline(server);
+
 	client->topic = topic;
 	while ((err = client_call(client, call_metadata, &deadline)) != 0)
 		client_retry(client, err, &deadline, psprintf("reach a broker (%s)", server->brokers));

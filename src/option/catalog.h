@@ -53,7 +53,7 @@ extern const char *const tuning_properties[];
 /* parse.c */
 extern void set_default_options(OptionLevel level, void *target);
 extern List *parse_options(List *options, OptionLevel level, void *target);
-extern const OptionDef *find_option(const char *name);
+extern const OptionDef *option_by_name(const char *name);
 
 /* lookup.c */
 extern void check_server_options(const ServerOptions *server);

@@ -69,7 +69,7 @@ check_csv_options(List *options, const TableOptions *table)
 
 	foreach(cell, options)
 	{
-		const OptionDef *def = find_option(((DefElem *) lfirst(cell))->defname);
+		const OptionDef *def = option_by_name(((DefElem *) lfirst(cell))->defname);
 
 		if (def != NULL && (def->flags & OPTION_CSV_ONLY) && table->format != FORMAT_CSV)
 			require(false, psprintf("option \"%s\" needs format 'csv'", def->name), NULL);

@@ -97,7 +97,7 @@ takes_tuning(OptionLevel level)
 }
 
 const OptionDef *
-find_option(const char *name)
+option_by_name(const char *name)
 {
 	for (const OptionDef *def = option_catalog; def->name != NULL; def++)
 		if (strcmp(def->name, name) == 0)
@@ -108,13 +108,13 @@ find_option(const char *name)
 const char *
 option_keyword(const char *name, int value)
 {
-	return find_option(name)->keywords[value];
+	return option_by_name(name)->keywords[value];
 }
 
 static void
 reject_option(const char *name, OptionLevel level)
 {
-	const OptionDef *elsewhere = find_option(name);
+	const OptionDef *elsewhere = option_by_name(name);
 	Choices choices;
 
 	begin_choices(&choices, name);
@@ -204,7 +204,7 @@ set_option(const OptionDef *def, const char *value, void *target)
 }
 
 static DefElem *
-parse_tuning(const DefElem *option)
+parse_tuning(DefElem *option)
 {
 	char *property = option->defname + strlen(TUNING_PREFIX);
 	Choices choices;
@@ -255,7 +255,7 @@ parse_options(List *options, OptionLevel level, void *target)
 	foreach(cell, options)
 	{
 		DefElem *option = lfirst(cell);
-		const OptionDef *def = find_option(option->defname);
+		const OptionDef *def = option_by_name(option->defname);
 
 		if (def != NULL && (def->levels & level))
 			set_option(def, defGetString(option), target);

@@ -57,6 +57,10 @@ extern void positions_after_commit(void);
 extern void positions_end_subtransaction(int nest_level, bool is_commit);
 extern void positions_end_transaction(void);
 
+/* manual.c */
+extern Positions *positions_find(const ServerOptions *server, const char *group, const char *topic, int npartitions, bool for_update);
+extern void positions_set(Positions *positions, const int64 *offsets, const Fingerprint *fingerprints);
+
 /* kafka_store.c */
 extern void kafka_store_read(Positions *positions);
 extern void kafka_store_check_members(const Positions *positions);

@@ -1,0 +1,37 @@
+/*
+ * arguments.c
+ *		What the kafka.* functions share.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_foreign_server.h"
+#include "foreign/foreign.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+
+#include "compat/executor.h"
+#include "functions/functions.h"
+
+/* The caller needs USAGE on it, and a user mapping. */
+ServerOptions *
+usable_server(const char *name)
+{
+	ForeignServer *server = GetForeignServerByName(name, false);
+
+	if (server_aclcheck(server->serverid, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied for foreign server %s", name),
+						errhint("GRANT USAGE ON FOREIGN SERVER to this role.")));
+	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, "kafka_fdw") != 0)
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("server \"%s\" does not belong to kafka_fdw", name)));
+	return get_server_options(server->serverid, GetUserId());
+}
+
+/* Kafka's names are UTF-8. */
+Datum
+foreign_text(const char *utf8)
+{
+	return CStringGetTextDatum(pg_any_to_server(utf8, (int) strlen(utf8), PG_UTF8));
+}

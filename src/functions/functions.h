@@ -1,0 +1,19 @@
+/*
+ * functions.h
+ *		What the kafka.* functions share.
+ */
+#ifndef KAFKA_FDW_FUNCTIONS_H
+#define KAFKA_FDW_FUNCTIONS_H
+
+#include "utils/builtins.h"
+
+#include "compat/compat.h"
+#include "kafka/topic.h"
+#include "util/sql.h"
+
+#define PG_GETARG_STRING(n) text_to_cstring(PG_GETARG_TEXT_PP(n))
+
+extern ServerOptions *usable_server(const char *name);
+extern Datum foreign_text(const char *utf8);
+
+#endif
