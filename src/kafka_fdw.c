@@ -22,12 +22,13 @@ SQL_FUNCTION(kafka_fdw_librdkafka_version);
 void
 _PG_init(void)
 {
-	DefineCustomBoolVariable("kafka_fdw.peek", "Reads Kafka tables without moving positions.",
-							 NULL, &peek_only, false, PGC_USERSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable("kafka_fdw.idle_timeout",
-							"Sets how long an unused Kafka client is kept.", NULL,
-							&client_idle_timeout, client_idle_timeout, 0, MAX_IDLE_TIMEOUT_S,
-							PGC_USERSET, GUC_UNIT_S | GUC_FOR_SEGMENTS, NULL, NULL, NULL);
+	DefineCustomBoolVariable("kafka_fdw.peek",
+							 "Reads Kafka tables without moving positions.", NULL,
+							 &peek_only, false, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"kafka_fdw.idle_timeout", "Sets how long an unused Kafka client is kept.", NULL,
+		&client_idle_timeout, client_idle_timeout, 0, MAX_IDLE_TIMEOUT_S, PGC_USERSET,
+		GUC_UNIT_S | GUC_FOR_SEGMENTS, NULL, NULL, NULL);
 	EmitWarningsOnPlaceholders("kafka_fdw");
 
 	install_executor_hooks();

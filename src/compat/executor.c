@@ -28,7 +28,8 @@ make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cost startup, Co
 	return (Path *) create_foreignscan_path(root, rel, rows, startup, total, NIL, outer,
 											NULL, NIL);
 #else
-	return (Path *) create_foreignscan_path(root, rel, rows, startup, total, NIL, outer, NIL);
+	return (Path *) create_foreignscan_path(root, rel, rows, startup, total, NIL, outer,
+											NIL);
 #endif
 }
 
@@ -50,7 +51,8 @@ scan_user(ForeignScanState *node)
 #if PG_VERSION_NUM >= 160000
 	Oid user = plan->checkAsUser;
 #else
-	Oid user = rt_fetch(plan->scan.scanrelid, node->ss.ps.state->es_range_table)->checkAsUser;
+	Oid user =
+		rt_fetch(plan->scan.scanrelid, node->ss.ps.state->es_range_table)->checkAsUser;
 #endif
 
 	return OidIsValid(user) ? user : GetUserId();
@@ -118,7 +120,8 @@ plan_state_children(PlanState *node)
 #endif
 #if PG_VERSION_NUM >= 90500
 		case T_CustomScanState:
-			return list_concat(children, list_copy(((CustomScanState *) node)->custom_ps));
+			return list_concat(children,
+							   list_copy(((CustomScanState *) node)->custom_ps));
 #endif
 #ifdef GP_VERSION_NUM
 		case T_SequenceState:
@@ -151,7 +154,8 @@ bool
 statement_writes_rows(QueryDesc *query)
 {
 #ifdef GP_VERSION_NUM
-	if (query->plannedstmt->intoClause != NULL || query->plannedstmt->refreshClause != NULL)
+	if (query->plannedstmt->intoClause != NULL ||
+		query->plannedstmt->refreshClause != NULL)
 		return true;
 #endif
 	return query->operation != CMD_SELECT || query->dest->mydest == DestIntoRel ||

@@ -55,17 +55,20 @@
 #endif
 
 #if PG_VERSION_NUM < 110000
-#define ExplainPropertyInteger(label, unit, value, es) ExplainPropertyLong(label, value, es)
+#define ExplainPropertyInteger(label, unit, value, es)                                   \
+	ExplainPropertyLong(label, value, es)
 #endif
 
 #if PG_VERSION_NUM >= 140000
-#define UPDATE_TARGETS_PARAMETERS PlannerInfo *root, Index index, RangeTblEntry *entry, Relation rel
+#define UPDATE_TARGETS_PARAMETERS                                                        \
+	PlannerInfo *root, Index index, RangeTblEntry *entry, Relation rel
 #else
 #define UPDATE_TARGETS_PARAMETERS Query *query, RangeTblEntry *entry, Relation rel
 #endif
 
 #if PG_VERSION_NUM >= 160000
-#define server_aclcheck(server, user, mode) object_aclcheck(ForeignServerRelationId, server, user, mode)
+#define server_aclcheck(server, user, mode)                                              \
+	object_aclcheck(ForeignServerRelationId, server, user, mode)
 #else
 #define server_aclcheck(server, user, mode) pg_foreign_server_aclcheck(server, user, mode)
 #endif
@@ -92,7 +95,8 @@
 
 extern Path *make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cost startup,
 							Cost total);
-extern ForeignScan *make_scan_plan(List *targets, List *quals, Index relid, List *private);
+extern ForeignScan *make_scan_plan(List *targets, List *quals, Index relid,
+								   List *private);
 extern Oid scan_user(ForeignScanState *node);
 extern Oid modify_user(ModifyTableState *node, ResultRelInfo *target);
 extern bool modify_has_on_conflict(const ModifyTable *plan);

@@ -58,10 +58,12 @@ void
 mpp_check_table(Oid relid)
 {
 	if (GetForeignTable(relid)->exec_location != FTEXECLOCATION_ALL_SEGMENTS)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("Kafka table \"%s\" must run on the segments", get_rel_name(relid)),
-				 errhint("Set mpp_execute to 'all segments' on the table and its server, or drop the option.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("Kafka table \"%s\" must run on the segments", get_rel_name(relid)),
+			 errhint(
+				 "Set mpp_execute to 'all segments' on the table and its server, or drop the option.")));
 	if (Gp_role == GP_ROLE_UTILITY)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("Kafka tables cannot be used in utility mode"),
@@ -75,21 +77,24 @@ mpp_count_readers(Oid relid)
 	ForeignServer *server = GetForeignServer(GetForeignTable(relid)->serverid);
 
 	if (server->num_segments > getgpsegmentCount())
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("server \"%s\" has num_segments %d, but the cluster has %d",
-							   server->servername, server->num_segments, getgpsegmentCount()),
-						errhint("Lower the option, or drop it.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("server \"%s\" has num_segments %d, but the cluster has %d",
+						server->servername, server->num_segments, getgpsegmentCount()),
+				 errhint("Lower the option, or drop it.")));
 	return server->num_segments;
 }
 
 static void
 refuse_shape(const char *detail)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("a Kafka table cannot be read in this place in a query"),
-			 errdetail("%s", detail),
-			 errhint("Rewrite the subquery as a join, or load the messages into a temporary table first.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("a Kafka table cannot be read in this place in a query"),
+		 errdetail("%s", detail),
+		 errhint(
+			 "Rewrite the subquery as a join, or load the messages into a temporary table first.")));
 }
 
 /* Out of range on the coordinator's host. */
@@ -104,7 +109,9 @@ int
 mpp_reader_index(EState *estate, int nreaders)
 {
 	if (!mpp_is_segment() || GpIdentity.segindex < 0 || estate->es_sliceTable == NULL ||
-		list_length(getCurrentSlice(estate, LocallyExecutingSliceIndex(estate))->segments) < nreaders)
+		list_length(
+			getCurrentSlice(estate, LocallyExecutingSliceIndex(estate))->segments) <
+			nreaders)
 		refuse_shape("The plan would read it on only some of the segments.");
 	return GpIdentity.segindex;
 }
@@ -127,13 +134,15 @@ walk_shape(Node *node, ShapeWalk *walk)
 	if (node == NULL)
 		return false;
 	if (node == (Node *) walk->scan && (walk->lacks_motion || walk->is_stranded))
-		refuse_shape("Greenplum would run a correlated subquery over only part of the topic.");
+		refuse_shape(
+			"Greenplum would run a correlated subquery over only part of the topic.");
 
 	if (IsA(node, SubPlan))
 	{
 		inner.lacks_motion = !((SubPlan *) node)->is_initplan;
 		foreach(cell, ((SubPlan *) node)->parParam)
-			inner.row_params = bms_add_member(bms_copy(inner.row_params), lfirst_int(cell));
+			inner.row_params =
+				bms_add_member(bms_copy(inner.row_params), lfirst_int(cell));
 	}
 	else if (IsA(node, NestLoop))
 	{
@@ -171,7 +180,8 @@ void
 mpp_execute_everywhere(const char *sql)
 {
 	mpp_join_transaction();
-	CdbDispatchCommand(sql, DF_CANCEL_ON_ERROR | DF_NEED_TWO_PHASE | DF_WITH_SNAPSHOT, NULL);
+	CdbDispatchCommand(sql, DF_CANCEL_ON_ERROR | DF_NEED_TWO_PHASE | DF_WITH_SNAPSHOT,
+					   NULL);
 }
 
 const char *

@@ -60,7 +60,8 @@ add_parallel_scan_path(PlannerInfo *root, RelOptInfo *rel, Cost startup, Cost ru
 
 	if (!rel->consider_parallel || !bms_is_empty(rel->lateral_relids))
 		return;
-	workers = compute_parallel_worker(rel, rel->pages, -1, max_parallel_workers_per_gather);
+	workers =
+		compute_parallel_worker(rel, rel->pages, -1, max_parallel_workers_per_gather);
 	if (workers == 0)
 		return;
 

@@ -18,8 +18,10 @@ typedef struct ParallelState
 } ParallelState;
 
 extern void set_parallel_scan(FdwRoutine *routine,
-							  bool (*is_safe)(PlannerInfo *, RelOptInfo *, RangeTblEntry *));
-extern void add_parallel_scan_path(PlannerInfo *root, RelOptInfo *rel, Cost startup, Cost run);
+							  bool (*is_safe)(PlannerInfo *, RelOptInfo *,
+											  RangeTblEntry *));
+extern void add_parallel_scan_path(PlannerInfo *root, RelOptInfo *rel, Cost startup,
+								   Cost run);
 extern bool plan_may_use_workers(const PlannedStmt *statement);
 
 /* Returns false when none is left. */

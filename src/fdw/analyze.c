@@ -81,9 +81,10 @@ survey_whole_topic(Relation rel)
 
 	table->offset_storage = STORAGE_NONE;
 	table->start_offset = "earliest";
-	return survey_extent(get_server_options(GetForeignTable(RelationGetRelid(rel))->serverid,
-											rel->rd_rel->relowner),
-						 table);
+	return survey_extent(
+		get_server_options(GetForeignTable(RelationGetRelid(rel))->serverid,
+						   rel->rd_rel->relowner),
+		table);
 }
 
 static double
@@ -106,8 +107,8 @@ sample_message(Sample *sample, const Message *message)
 	{
 		MemoryContextSwitchTo(caller);
 		if (sample->count < sample->wanted)
-			sample->rows[sample->count++] =
-				heap_form_tuple(RelationGetDescr(sample->rel), sample->values, sample->nulls);
+			sample->rows[sample->count++] = heap_form_tuple(
+				RelationGetDescr(sample->rel), sample->values, sample->nulls);
 		sample->rows_seen++;
 		MemoryContextReset(sample->row_context);
 		MemoryContextSwitchTo(sample->row_context);
@@ -135,8 +136,9 @@ sample_part(Sample *sample, const Extent *extent, int part, int nparts, double f
 		spans = lappend(spans, span);
 	}
 
-	consumer = consumer_open(extent->server, extent->table, spans, READ_TO_END,
-							 row_reader_needs_headers(sample->reader), CurrentResourceOwner);
+	consumer =
+		consumer_open(extent->server, extent->table, spans, READ_TO_END,
+					  row_reader_needs_headers(sample->reader), CurrentResourceOwner);
 	while ((message = consumer_next(consumer)) != NULL)
 		sample_message(sample, message);
 	consumer_close(consumer);
@@ -146,7 +148,8 @@ sample_part(Sample *sample, const Extent *extent, int part, int nparts, double f
 }
 
 static int
-sample_rows(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total, double *dead)
+sample_rows(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total,
+			double *dead)
 {
 	int natts = RelationGetDescr(rel)->natts;
 	Extent *extent = survey_whole_topic(rel);
@@ -160,22 +163,27 @@ sample_rows(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total
 	sample.reader = row_reader_create(rel, extent->table, all);
 	sample.values = palloc(natts * sizeof(Datum));
 	sample.nulls = palloc(natts * sizeof(bool));
-	sample.row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw sample", ALLOCSET_DEFAULT_SIZES);
+	sample.row_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw sample",
+											   ALLOCSET_DEFAULT_SIZES);
 
 	for (int part = 0; offsets > 0 && part < nparts; part++)
 		sample_part(&sample, extent, part, nparts, Min(wanted / offsets, 1));
 	row_reader_finish(sample.reader);
 
-	*total = sample.offsets_seen > 0 ? sample.rows_seen * offsets / sample.offsets_seen : 0;
+	*total =
+		sample.offsets_seen > 0 ? sample.rows_seen * offsets / sample.offsets_seen : 0;
 	*dead = 0;
-	ereport(elevel, (errmsg("\"%s\": topic has %.0f offsets; %d rows in sample, %.0f estimated total rows",
-							RelationGetRelationName(rel), offsets, sample.count, *total)));
+	ereport(
+		elevel,
+		(errmsg(
+			"\"%s\": topic has %.0f offsets; %d rows in sample, %.0f estimated total rows",
+			RelationGetRelationName(rel), offsets, sample.count, *total)));
 	return sample.count;
 }
 
 static int
-keep_statistics(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total, double *dead)
+keep_statistics(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total,
+				double *dead)
 {
 	*total = rel->rd_rel->reltuples;
 	*dead = 0;
@@ -194,7 +202,8 @@ analyze_table(Relation rel, AcquireSampleRowsFunc *sample, BlockNumber *pages)
 	}
 
 	*sample = sample_rows;
-	*pages = (BlockNumber) Min(count_offsets(survey_whole_topic(rel)) / MESSAGES_PER_PAGE + 1, PG_INT32_MAX);
+	*pages = (BlockNumber) Min(
+		count_offsets(survey_whole_topic(rel)) / MESSAGES_PER_PAGE + 1, PG_INT32_MAX);
 	return true;
 }
 

@@ -81,7 +81,8 @@ column_of(const Bounds *bounds, Node *node)
 		return COLUMN_TIMESTAMP;
 
 	for (Column column = 0; IsA(node, Var) && column < COLUMN_OTHER; column++)
-		if (((Var *) node)->varattno == bounds->attnums[column] && bounds->attnums[column] != 0)
+		if (((Var *) node)->varattno == bounds->attnums[column] &&
+			bounds->attnums[column] != 0)
 			return column;
 	return COLUMN_OTHER;
 }
@@ -123,7 +124,7 @@ is_time(Oid type)
 
 /* Fills in the term if the operator compares a column with something fixed. */
 static bool
-compile_comparison(Bounds *bounds, Term *term, Oid operator, List *args)
+compile_comparison(Bounds *bounds, Term *term, Oid operator, List * args)
 {
 	Node *column = linitial(args);
 	Node *operand = llast(args);
@@ -133,7 +134,7 @@ compile_comparison(Bounds *bounds, Term *term, Oid operator, List *args)
 	{
 		column = llast(args);
 		operand = linitial(args);
-		operator = get_commutator(operator);
+		operator= get_commutator(operator);
 	}
 	term->column = column_of(bounds, column);
 	if (term->column == COLUMN_OTHER || contain_var_clause(operand) ||
@@ -146,7 +147,8 @@ compile_comparison(Bounds *bounds, Term *term, Oid operator, List *args)
 	if (term->strategy == InvalidStrategy)
 		return false;
 	if (term->column == COLUMN_TIMESTAMP
-			? term->strategy < BTEqualStrategyNumber || !(is_integer(term->type) || is_time(term->type))
+			? term->strategy < BTEqualStrategyNumber ||
+				  !(is_integer(term->type) || is_time(term->type))
 			: !is_integer(term->type))
 		return false;
 
@@ -172,15 +174,16 @@ compile_term(Bounds *bounds, Node *node)
 			term->terms = lappend(term->terms, compile_term(bounds, lfirst(cell)));
 	}
 	else if (IsA(node, OpExpr) && list_length(((OpExpr *) node)->args) == 2)
-		term->is_opaque =
-			!compile_comparison(bounds, term, ((OpExpr *) node)->opno, ((OpExpr *) node)->args);
+		term->is_opaque = !compile_comparison(bounds, term, ((OpExpr *) node)->opno,
+											  ((OpExpr *) node)->args);
 	else if (IsA(node, ScalarArrayOpExpr))
 	{
 		ScalarArrayOpExpr *expression = (ScalarArrayOpExpr *) node;
 
 		term->is_array = true;
 		term->is_or = expression->useOr;
-		term->is_opaque = !compile_comparison(bounds, term, expression->opno, expression->args);
+		term->is_opaque =
+			!compile_comparison(bounds, term, expression->opno, expression->args);
 	}
 	else
 		term->is_opaque = true;
@@ -196,12 +199,13 @@ bounds_compile(ForeignScanState *node)
 
 	bounds->node = node;
 	for (Column column = 0; column < COLUMN_OTHER; column++)
-		bounds->attnums[column] =
-			get_attnum(RelationGetRelid(node->ss.ss_currentRelation), column_names[column]);
+		bounds->attnums[column] = get_attnum(
+			RelationGetRelid(node->ss.ss_currentRelation), column_names[column]);
 
 	foreach(cell, node->ss.ps.plan->qual)
 		if (mentions_a_column(lfirst(cell), bounds))
-			bounds->root.terms = lappend(bounds->root.terms, compile_term(bounds, lfirst(cell)));
+			bounds->root.terms =
+				lappend(bounds->root.terms, compile_term(bounds, lfirst(cell)));
 	return bounds;
 }
 
@@ -224,13 +228,16 @@ number_from(Datum value, Oid type)
 		case INT8OID:
 			return DatumGetInt64(value);
 		case NUMERICOID:
-			return number_from(DirectFunctionCall1(numeric_float8_no_overflow, value), FLOAT8OID);
+			return number_from(DirectFunctionCall1(numeric_float8_no_overflow, value),
+							   FLOAT8OID);
 		case FLOAT8OID:
 			return (int64) fmin(fmax(DatumGetFloat8(value) - 1, 0), 0x1p53);
 		case DATEOID:
-			return number_from(DirectFunctionCall1(date_timestamptz, value), TIMESTAMPTZOID);
+			return number_from(DirectFunctionCall1(date_timestamptz, value),
+							   TIMESTAMPTZOID);
 		case TIMESTAMPOID:
-			return number_from(DirectFunctionCall1(timestamp_timestamptz, value), TIMESTAMPTZOID);
+			return number_from(DirectFunctionCall1(timestamp_timestamptz, value),
+							   TIMESTAMPTZOID);
 		default:
 			return first_millisecond_from(DatumGetTimestampTz(value));
 	}
@@ -272,13 +279,14 @@ evaluate_comparison(Term *term, ExprContext *context)
 		char alignment;
 
 		get_typlenbyvalalign(term->type, &length, &by_value, &alignment);
-		deconstruct_array(DatumGetArrayTypeP(value), term->type, length, by_value, alignment,
-						  &values, &nulls, &term->nwindows);
+		deconstruct_array(DatumGetArrayTypeP(value), term->type, length, by_value,
+						  alignment, &values, &nulls, &term->nwindows);
 	}
 
 	term->windows = palloc(term->nwindows * sizeof(Window));
 	for (int i = 0; i < term->nwindows; i++)
-		term->windows[i] = nulls[i] ? nothing : compare_with(term, number_from(values[i], term->type));
+		term->windows[i] =
+			nulls[i] ? nothing : compare_with(term, number_from(values[i], term->type));
 }
 
 /* The results last as long as the current memory context. */
@@ -367,7 +375,8 @@ window_of(const Term *term, int partition)
 		Window window = term->windows[i];
 
 		if (term->column == COLUMN_PARTITION)
-			window = window.low <= partition && partition < window.high ? everything : nothing;
+			window =
+				window.low <= partition && partition < window.high ? everything : nothing;
 		windows[count++] = window;
 	}
 
@@ -394,16 +403,19 @@ describe_value(StringInfo text, const Term *term, const Window *window)
 	else if (window->low >= window->high)
 		appendStringInfoString(text, "NULL");
 	else if (term->strategy >= BTEqualStrategyNumber)
-		appendStringInfo(text, INT64_FORMAT, window->low - (term->strategy == BTGreaterStrategyNumber));
+		appendStringInfo(text, INT64_FORMAT,
+						 window->low - (term->strategy == BTGreaterStrategyNumber));
 	else
-		appendStringInfo(text, INT64_FORMAT, window->high - (term->strategy != BTLessStrategyNumber));
+		appendStringInfo(text, INT64_FORMAT,
+						 window->high - (term->strategy != BTLessStrategyNumber));
 }
 
 static void
 describe_comparison(StringInfo text, const Term *term)
 {
 	appendStringInfo(text, "%s %s ", column_names[term->column],
-					 term->column == COLUMN_TIMESTAMP ? ">=" : operator_names[term->strategy]);
+					 term->column == COLUMN_TIMESTAMP ? ">="
+													  : operator_names[term->strategy]);
 	if (term->is_array)
 		appendStringInfoString(text, term->is_or ? "ANY (" : "ALL (");
 	if (term->is_late)
@@ -438,7 +450,11 @@ describe_term(const Term *term, bool is_nested)
 		if (part == NULL && term->is_or)
 			return NULL;
 		if (part != NULL)
-			appendStringInfo(&text, "%s%s", count++ == 0 ? "" : term->is_or ? " OR " : " AND ", part);
+			appendStringInfo(&text, "%s%s",
+							 count++ == 0  ? ""
+							 : term->is_or ? " OR "
+										   : " AND ",
+							 part);
 	}
 	if (text.len == 0)
 		return NULL;

@@ -12,7 +12,8 @@
 #include "compat/mpp.h"
 #include "fdw/fdw.h"
 
-#define orders_size(npartitions) (offsetof(Orders, ranges) + (npartitions) * sizeof(Range))
+#define orders_size(npartitions)                                                         \
+	(offsetof(Orders, ranges) + (npartitions) * sizeof(Range))
 
 /* The plan is this statement's own copy, and has not been sent anywhere yet. */
 static void
@@ -88,7 +89,8 @@ make_orders(const Extent *extent, Bounds *bounds)
 	else
 		orders->mode = table->batch_timeout_ms > 0 ? READ_TO_END_IN_TIME : READ_TO_END;
 
-	narrow_ranges(extent->server, table, ranges, bounds_windows(bounds, ranges, count), count);
+	narrow_ranges(extent->server, table, ranges, bounds_windows(bounds, ranges, count),
+				  count);
 	skip_lost_messages(extent, ranges);
 	if (table->max_messages > 0)
 		share_messages(ranges, count, table->max_messages);
@@ -108,7 +110,8 @@ lead_scan(ForeignScanState *node, Bounds *bounds, List *earlier)
 	lead->context = CurrentMemoryContext;
 	lead->relid = RelationGetRelid(node->ss.ss_currentRelation);
 	lead->node = &node->ss.ps;
-	lead->has_remote_readers = mpp_is_coordinator() || plan_may_use_workers(estate->es_plannedstmt);
+	lead->has_remote_readers =
+		mpp_is_coordinator() || plan_may_use_workers(estate->es_plannedstmt);
 	mpp_check_plan_shape(estate->es_plannedstmt, lead->node->plan);
 
 	foreach(cell, earlier)
@@ -116,13 +119,15 @@ lead_scan(ForeignScanState *node, Bounds *bounds, List *earlier)
 			twin = lfirst(cell);
 	lead->claim.extent =
 		twin != NULL ? twin->claim.extent
-					 : survey_extent(get_server_options(GetForeignTable(lead->relid)->serverid, userid),
+					 : survey_extent(get_server_options(
+										 GetForeignTable(lead->relid)->serverid, userid),
 									 get_table_options(lead->relid));
 
 	lead->orders = make_orders(lead->claim.extent, bounds);
 	lead->orders->userid = userid;
 	lead->orders->nreaders = mpp_count_readers(lead->relid);
-	lead->orders->wants_reports = lead->claim.extent->may_move || estate->es_instrument != 0;
+	lead->orders->wants_reports =
+		lead->claim.extent->may_move || estate->es_instrument != 0;
 	lead->claim.planned = lead->orders->ranges;
 	publish_orders(lead);
 
@@ -144,8 +149,9 @@ lead_hear_report(Lead *lead, const Report *report)
 	lead->counters.bad_messages += report->counters.bad_messages;
 
 	for (int i = 0; lead->claim.extent->may_move && i < report->nranges; i++)
-		lead->claim.reported = lappend(
-			lead->claim.reported, memcpy(palloc(sizeof(Range)), &report->ranges[i], sizeof(Range)));
+		lead->claim.reported =
+			lappend(lead->claim.reported,
+					memcpy(palloc(sizeof(Range)), &report->ranges[i], sizeof(Range)));
 	MemoryContextSwitchTo(caller);
 }
 

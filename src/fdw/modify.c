@@ -26,10 +26,13 @@ typedef struct KafkaInsert
 static void
 refuse_change(Relation rel, const char *what)
 {
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("Kafka table \"%s\" does not support %s", RelationGetRelationName(rel), what),
-					errdetail("A topic is an append-only log: only SELECT and INSERT work on it."),
-					errhint("Insert a newer message, or a tombstone, with the same __key.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("Kafka table \"%s\" does not support %s", RelationGetRelationName(rel),
+				what),
+		 errdetail("A topic is an append-only log: only SELECT and INSERT work on it."),
+		 errhint("Insert a newer message, or a tombstone, with the same __key.")));
 }
 
 /* The planner's first question about an UPDATE or DELETE. */
@@ -56,7 +59,8 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 	insert->context = CurrentMemoryContext;
 	insert->owner = CurrentResourceOwner;
 	insert->table = get_table_options(relid);
-	insert->server = get_server_options(GetForeignTable(relid)->serverid, modify_user(node, target));
+	insert->server =
+		get_server_options(GetForeignTable(relid)->serverid, modify_user(node, target));
 	insert->writer = row_writer_create(rel, insert->table);
 	target->ri_FdwState = insert;
 
@@ -65,14 +69,16 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 }
 
 static void
-begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int index, int flags)
+begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int index,
+			 int flags)
 {
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		begin_insert(node, target);
 }
 
 static TupleTableSlot *
-insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *slot, TupleTableSlot *planned)
+insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *slot,
+		   TupleTableSlot *planned)
 {
 	KafkaInsert *insert = target->ri_FdwState;
 	MemoryContext caller = CurrentMemoryContext;

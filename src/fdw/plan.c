@@ -49,10 +49,12 @@ used_columns(RelOptInfo *rel, List *quals)
 static void
 add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 {
-	int ncolumns = list_length(used_columns(rel, extract_actual_clauses(rel->baserestrictinfo, false)));
+	int ncolumns = list_length(
+		used_columns(rel, extract_actual_clauses(rel->baserestrictinfo, false)));
 	Cost startup = STARTUP_COST + rel->baserestrictcost.startup;
-	Cost run = rel->tuples * (MESSAGE_COST * cpu_tuple_cost + ncolumns * cpu_operator_cost +
-							  rel->baserestrictcost.per_tuple);
+	Cost run =
+		rel->tuples * (MESSAGE_COST * cpu_tuple_cost + ncolumns * cpu_operator_cost +
+					   rel->baserestrictcost.per_tuple);
 
 	add_path(rel, make_scan_path(root, rel, rel->rows, startup, startup + run));
 	add_parallel_scan_path(root, rel, startup, run);
@@ -64,7 +66,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List
 {
 	List *quals = extract_actual_clauses(clauses, false);
 
-	return make_scan_plan(targets, quals, rel->relid, list_make1(used_columns(rel, quals)));
+	return make_scan_plan(targets, quals, rel->relid,
+						  list_make1(used_columns(rel, quals)));
 }
 
 /*

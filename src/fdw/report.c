@@ -48,7 +48,8 @@ session_prefix(const ScanId *id)
 static void
 fail_on_file(const char *verb, const char *path)
 {
-	ereport(ERROR, (errcode_for_file_access(), errmsg("could not %s file \"%s\": %m", verb, path)));
+	ereport(ERROR, (errcode_for_file_access(),
+					errmsg("could not %s file \"%s\": %m", verb, path)));
 }
 
 /* Appends with one write, so that reports from several processes do not mix. */

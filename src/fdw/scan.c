@@ -61,12 +61,13 @@ begin_scan(ForeignScanState *node, int flags)
 	scan->owner = CurrentResourceOwner;
 	scan->table = get_table_options(relid);
 	scan->orders = find_orders(node);
-	scan->server = get_server_options(GetForeignTable(relid)->serverid,
-									  scan->orders ? scan->orders->userid : scan_user(node));
+	scan->server =
+		get_server_options(GetForeignTable(relid)->serverid,
+						   scan->orders ? scan->orders->userid : scan_user(node));
 	scan->reader = create_reader(scan);
 	scan->bounds = bounds_compile(node);
-	scan->pass_context =
-		AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw pass", ALLOCSET_DEFAULT_SIZES);
+	scan->pass_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw pass",
+											   ALLOCSET_DEFAULT_SIZES);
 	if (scan->orders != NULL)
 		return;
 
@@ -104,7 +105,8 @@ static void
 apply_late_bounds(KafkaScan *scan, Range *ranges, int count)
 {
 	bounds_evaluate(scan->bounds, true);
-	narrow_ranges(scan->server, scan->table, ranges, bounds_windows(scan->bounds, ranges, count), count);
+	narrow_ranges(scan->server, scan->table, ranges,
+				  bounds_windows(scan->bounds, ranges, count), count);
 
 	/* Bounds that change from pass to pass make no one run. */
 	for (int i = 0; scan->is_rescan && i < count; i++)
@@ -223,7 +225,8 @@ fix_ends_for_rescan(KafkaScan *scan)
 
 		if (read->span.messages > 0)
 			span->log_end = Max(span->log_end, read->span.next);
-		span->end = Min(span->end, is_whole && read->is_finished ? read->span.next : span->log_end);
+		span->end = Min(span->end,
+						is_whole && read->is_finished ? read->span.next : span->log_end);
 		span->quota = Max(span->quota, read->span.messages);
 		span->spare = 0;
 	}
@@ -263,7 +266,8 @@ end_scan(ForeignScanState *node)
 	/* Without a report, the leader would have to assume that rows were read. */
 	if (scan->orders != NULL && scan->pass == NULL && !mpp_is_coordinator() &&
 		scan->table->offset_storage != STORAGE_NONE)
-		send_report(scan, new_pass(scan->orders, mpp_segment_index(), scan->orders->nreaders));
+		send_report(scan,
+					new_pass(scan->orders, mpp_segment_index(), scan->orders->nreaders));
 }
 
 void
@@ -290,9 +294,11 @@ explain_scan(ForeignScanState *node, ExplainState *explain)
 	if (scan->consumer != NULL)
 		end_pass(scan, false);
 	lead_collect_reports(scan->lead, true);
-	ExplainPropertyInteger("Kafka Messages", NULL, scan->lead->counters.messages, explain);
+	ExplainPropertyInteger("Kafka Messages", NULL, scan->lead->counters.messages,
+						   explain);
 	ExplainPropertyInteger("Kafka Bytes", NULL, scan->lead->counters.bytes, explain);
-	ExplainPropertyInteger("Kafka Bad Messages", NULL, scan->lead->counters.bad_messages, explain);
+	ExplainPropertyInteger("Kafka Bad Messages", NULL, scan->lead->counters.bad_messages,
+						   explain);
 }
 
 void

@@ -15,7 +15,8 @@ typedef struct Walk
 {
 	PlanState *root;
 	List *leads;
-	List *visited[2]; /* shared CTEs, by is_limited, lest we walk them over and over */
+	List *seen; /* scans of CTEs, lest we walk a chain of them over and over */
+	List *seen_limited;
 } Walk;
 
 static void visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write);
@@ -32,7 +33,8 @@ visit_subqueries(Walk *walk, List *subplans, bool is_limited, bool feeds_a_write
 
 		/* A CTE that only reads is reached through the nodes that scan it. */
 		if (type != CTE_SUBLINK || IsA(subplan->planstate, ModifyTableState))
-			visit(walk, subplan->planstate, is_limited || type == EXISTS_SUBLINK, feeds_a_write);
+			visit(walk, subplan->planstate, is_limited || type == EXISTS_SUBLINK,
+				  feeds_a_write);
 	}
 }
 
@@ -54,9 +56,11 @@ visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write)
 		is_limited = true;
 	else if (IsA(node, CteScanState))
 	{
-		if (list_member_ptr(walk->visited[is_limited], node))
+		List **seen = is_limited ? &walk->seen_limited : &walk->seen;
+
+		if (list_member_ptr(*seen, node))
 			return;
-		walk->visited[is_limited] = lappend(walk->visited[is_limited], node);
+		*seen = lappend(*seen, node);
 	}
 
 	foreach(cell, walk->leads)
@@ -79,7 +83,7 @@ visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write)
 void
 locate_scans(PlanState *root, List *leads)
 {
-	Walk walk = {root, leads, {NIL, NIL}};
+	Walk walk = {root, leads, NIL, NIL};
 
 	visit(&walk, root, false, false);
 }

@@ -126,17 +126,19 @@ statement_lead_scan(ForeignScanState *node, Bounds *bounds)
 	dlist_iter iter;
 
 	dlist_foreach(iter, &statements)
-		if (statement == NULL &&
-			dlist_container(Statement, node, iter.cur)->plan == node->ss.ps.state->es_plannedstmt)
+		if (statement == NULL && dlist_container(Statement, node, iter.cur)->plan ==
+									 node->ss.ps.state->es_plannedstmt)
 			statement = dlist_container(Statement, node, iter.cur);
 	if (statement == NULL)
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("a Kafka table cannot be read from a function on a segment"),
-						errhint("Read it in the main query instead.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("a Kafka table cannot be read from a function on a segment"),
+				 errhint("Read it in the main query instead.")));
 
 	settle_finished_statements();
 	caller = MemoryContextSwitchTo(statement->context);
-	statement->leads = lappend(statement->leads, lead_scan(node, bounds, statement->leads));
+	statement->leads =
+		lappend(statement->leads, lead_scan(node, bounds, statement->leads));
 	MemoryContextSwitchTo(caller);
 	return llast(statement->leads);
 }
@@ -160,7 +162,8 @@ run_statement(RUN_PARAMETERS)
 		return;
 
 	statement->writes = statement_writes_rows(query);
-	statement->fetch_level = Max(statement->fetch_level, GetCurrentTransactionNestLevel());
+	statement->fetch_level =
+		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
 	if (query->dest->mydest == DestNone && !statement->writes)
 		statement->hold = HOLD_DISCARDED;
 
@@ -224,7 +227,8 @@ end_statement(QueryDesc *query)
 	forget_statement(statement);
 }
 
-/* A cursor may have given its last row and still be open; what follows goes on from there. */
+/* A cursor may have given its last row and still be open; what follows goes on from
+ * there. */
 static void
 settle_finished_statements(void)
 {

@@ -49,11 +49,14 @@ static void
 before_commit(void)
 {
 	if (write_was_rolled_back)
-		ereport(ERROR,
-				(errcode(ERRCODE_TRANSACTION_ROLLBACK),
-				 errmsg("cannot commit after rolling back a savepoint that wrote to a transactional Kafka table"),
-				 errdetail("A Kafka transaction cannot be undone in part, so all of it is aborted."),
-				 errhint("Retry the whole transaction.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_TRANSACTION_ROLLBACK),
+			 errmsg(
+				 "cannot commit after rolling back a savepoint that wrote to a transactional Kafka table"),
+			 errdetail(
+				 "A Kafka transaction cannot be undone in part, so all of it is aborted."),
+			 errhint("Retry the whole transaction.")));
 
 	/* Kafka's commit cannot be undone, so it comes after all else that may fail. */
 	positions_before_commit();
@@ -65,12 +68,12 @@ static void
 before_prepare(void)
 {
 	if (positions_are_pending() || write_level > 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot PREPARE a transaction that %s",
-						write_level > 0 ? "wrote to a transactional Kafka table" : "moves a Kafka position"),
-				 errdetail("Nothing would be left to tell Kafka of the outcome."),
-				 errhint("Use a plain COMMIT.")));
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot PREPARE a transaction that %s",
+							   write_level > 0 ? "wrote to a transactional Kafka table"
+											   : "moves a Kafka position"),
+						errdetail("Nothing would be left to tell Kafka of the outcome."),
+						errhint("Use a plain COMMIT.")));
 }
 
 static void
@@ -98,7 +101,8 @@ on_transaction_event(XactEvent event, void *arg)
 }
 
 static void
-on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent,
+						void *arg)
 {
 	int level = GetCurrentTransactionNestLevel();
 	bool is_commit = event == SUBXACT_EVENT_COMMIT_SUB;

@@ -22,9 +22,12 @@ static void
 require_superuser(const char *what, const char *why)
 {
 	if (!superuser())
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("only a superuser may set %s", what), errdetail("%s", why),
-						errhint("Have a superuser create or alter the server, and GRANT USAGE on it.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("only a superuser may set %s", what), errdetail("%s", why),
+			 errhint(
+				 "Have a superuser create or alter the server, and GRANT USAGE on it.")));
 }
 
 /*
@@ -46,8 +49,9 @@ validate_server(List *options)
 		const OptionDef *def = option_by_name(((DefElem *) lfirst(cell))->defname);
 
 		if (def != NULL && (def->flags & OPTION_SUPERUSER))
-			require_superuser(psprintf("option \"%s\"", def->name),
-							  "It uses the files or the identity of the database's OS user.");
+			require_superuser(
+				psprintf("option \"%s\"", def->name),
+				"It uses the files or the identity of the database's OS user.");
 	}
 	if (server.sasl_mechanism == MECHANISM_GSSAPI)
 		require_superuser("sasl_mechanism 'GSSAPI'",

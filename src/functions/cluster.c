@@ -28,7 +28,8 @@ compare_partitions(const void *a, const void *b)
 }
 
 static void *
-sorted_copy(const void *items, int count, size_t size, int (*compare)(const void *, const void *))
+sorted_copy(const void *items, int count, size_t size,
+			int (*compare)(const void *, const void *))
 {
 	void *copy = palloc(count * size);
 
@@ -43,15 +44,16 @@ kafka_fdw_topic_info(PG_FUNCTION_ARGS)
 	ServerOptions *server = usable_server(PG_GETARG_STRING(0));
 	Client *client = client_lease(CLIENT_READER, server, NULL, CurrentResourceOwner);
 	const rd_kafka_metadata_t *metadata = cluster_metadata(client, server);
-	rd_kafka_metadata_topic_t *topics =
-		sorted_copy(metadata->topics, metadata->topic_cnt, sizeof(*topics), compare_topics);
+	rd_kafka_metadata_topic_t *topics = sorted_copy(metadata->topics, metadata->topic_cnt,
+													sizeof(*topics), compare_topics);
 
 	result_begin(fcinfo);
 	for (int t = 0; t < metadata->topic_cnt; t++)
 	{
 		Datum name = foreign_text(topics[t].topic);
-		rd_kafka_metadata_partition_t *partitions = sorted_copy(
-			topics[t].partitions, topics[t].partition_cnt, sizeof(*partitions), compare_partitions);
+		rd_kafka_metadata_partition_t *partitions =
+			sorted_copy(topics[t].partitions, topics[t].partition_cnt,
+						sizeof(*partitions), compare_partitions);
 
 		for (int p = 0; p < topics[t].partition_cnt; p++)
 			result_add(fcinfo,
@@ -90,10 +92,11 @@ add_group_row(FunctionCallInfo fcinfo, Datum *values, int first_null)
 
 /* One row for each topic that the member has partitions of. */
 static void
-add_member(FunctionCallInfo fcinfo, Datum *values, const rd_kafka_MemberDescription_t *member)
+add_member(FunctionCallInfo fcinfo, Datum *values,
+		   const rd_kafka_MemberDescription_t *member)
 {
-	const rd_kafka_topic_partition_list_t *list =
-		rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
+	const rd_kafka_topic_partition_list_t *list = rd_kafka_MemberAssignment_partitions(
+		rd_kafka_MemberDescription_assignment(member));
 	int total = list != NULL ? list->cnt : 0;
 	Datum *partitions = palloc(total * sizeof(Datum));
 	int count = 0;
@@ -110,8 +113,8 @@ add_member(FunctionCallInfo fcinfo, Datum *values, const rd_kafka_MemberDescript
 		if (i + 1 < total && strcmp(list->elems[i].topic, list->elems[i + 1].topic) == 0)
 			continue;
 		values[GROUP_TOPIC] = foreign_text(list->elems[i].topic);
-		values[GROUP_PARTITIONS] =
-			PointerGetDatum(construct_array(partitions, count, INT4OID, sizeof(int32), true, 'i'));
+		values[GROUP_PARTITIONS] = PointerGetDatum(
+			construct_array(partitions, count, INT4OID, sizeof(int32), true, 'i'));
 		add_group_row(fcinfo, values, GROUP_COLUMNS);
 		count = 0;
 	}
@@ -135,13 +138,17 @@ kafka_fdw_consumer_groups(PG_FUNCTION_ARGS)
 		const rd_kafka_ConsumerGroupDescription_t *description =
 			group->has_members ? group_describe(client, group->name, &deadline) : NULL;
 		size_t nmembers =
-			description != NULL ? rd_kafka_ConsumerGroupDescription_member_count(description) : 0;
-		Datum values[GROUP_COLUMNS] = {foreign_text(group->name), foreign_text(group->state)};
+			description != NULL
+				? rd_kafka_ConsumerGroupDescription_member_count(description)
+				: 0;
+		Datum values[GROUP_COLUMNS] = {foreign_text(group->name),
+									   foreign_text(group->state)};
 
 		if (nmembers == 0)
 			add_group_row(fcinfo, values, GROUP_MEMBER);
 		for (size_t m = 0; m < nmembers; m++)
-			add_member(fcinfo, values, rd_kafka_ConsumerGroupDescription_member(description, m));
+			add_member(fcinfo, values,
+					   rd_kafka_ConsumerGroupDescription_member(description, m));
 	}
 	client_release(client);
 	return (Datum) 0;

@@ -37,11 +37,13 @@ find_standing(Standing *standing, FunctionCallInfo fcinfo, bool for_update)
 						errmsg("a consumer group's name must not be empty")));
 	check_topic("topic", topic);
 	if (mpp_is_segment() && (for_update || !mpp_can_read_replicated_tables()))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("this function cannot be called in this place in a query"),
-				 errdetail("It needs the coordinator."),
-				 errhint("Call it in a statement of its own, such as in a loop in a DO block.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("this function cannot be called in this place in a query"),
+			 errdetail("It needs the coordinator."),
+			 errhint(
+				 "Call it in a statement of its own, such as in a loop in a DO block.")));
 	if (for_update)
 		positions_lock(server, group, topic);
 
@@ -50,14 +52,18 @@ find_standing(Standing *standing, FunctionCallInfo fcinfo, bool for_update)
 	client_release(client);
 
 	/* Before the watermarks, so that no lag comes out negative. */
-	standing->positions = positions_find(server, group, topic, standing->npartitions, for_update);
+	standing->positions =
+		positions_find(server, group, topic, standing->npartitions, for_update);
 	standing->npartitions = standing->positions->npartitions;
 
-	standing->client = client = client_lease(CLIENT_ADMIN, server, NULL, CurrentResourceOwner);
+	standing->client = client =
+		client_lease(CLIENT_ADMIN, server, NULL, CurrentResourceOwner);
 	standing->topic = topic;
 	standing->deadline = lookup_deadline(server);
-	standing->lows = topic_offsets_at(client, topic, standing->npartitions, OFFSET_EARLIEST, &standing->deadline);
-	standing->highs = topic_offsets_at(client, topic, standing->npartitions, OFFSET_LATEST, &standing->deadline);
+	standing->lows = topic_offsets_at(client, topic, standing->npartitions,
+									  OFFSET_EARLIEST, &standing->deadline);
+	standing->highs = topic_offsets_at(client, topic, standing->npartitions,
+									   OFFSET_LATEST, &standing->deadline);
 }
 
 /* consumer_lag's columns are the first of offsets_info's. */
@@ -76,9 +82,12 @@ kafka_fdw_offsets_info(PG_FUNCTION_ARGS)
 		bool is_unset = position == NO_POSITION;
 
 		result_add(fcinfo,
-				   (Datum[]){Int32GetDatum(p), Int64GetDatum(position), Int64GetDatum(standing.highs[p]),
-							 Int64GetDatum(standing.highs[p] - (is_unset ? standing.lows[p] : position)),
-							 Int64GetDatum(position - 1), Int64GetDatum(standing.lows[p])},
+				   (Datum[]){Int32GetDatum(p), Int64GetDatum(position),
+							 Int64GetDatum(standing.highs[p]),
+							 Int64GetDatum(standing.highs[p] -
+										   (is_unset ? standing.lows[p] : position)),
+							 Int64GetDatum(position - 1),
+							 Int64GetDatum(standing.lows[p])},
 				   (bool[]){false, is_unset, false, false, is_unset, false});
 	}
 	return (Datum) 0;
@@ -87,8 +96,9 @@ kafka_fdw_offsets_info(PG_FUNCTION_ARGS)
 static void
 set_positions(Standing *standing, const int64 *offsets)
 {
-	Fingerprint *fingerprints = take_fingerprints(standing->client, standing->topic, standing->npartitions,
-												  standing->highs, &standing->deadline);
+	Fingerprint *fingerprints =
+		take_fingerprints(standing->client, standing->topic, standing->npartitions,
+						  standing->highs, &standing->deadline);
 
 	client_release(standing->client);
 	positions_set(standing->positions, offsets, fingerprints);
@@ -104,16 +114,20 @@ kafka_fdw_set_offset(PG_FUNCTION_ARGS)
 
 	find_standing(&standing, fcinfo, true);
 	if (partition < 0 || partition >= standing.npartitions)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("topic \"%s\" has no partition %d", standing.topic, partition),
-						errdetail("Its partitions are 0 to %d.", standing.npartitions - 1)));
-	if (offset < standing.lows[partition] || offset > standing.highs[partition])
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("offset " INT64_FORMAT " is outside the range [" INT64_FORMAT ", " INT64_FORMAT
-						"] of topic \"%s\" partition %d",
-						offset, standing.lows[partition], standing.highs[partition], standing.topic, partition),
-				 errhint("Give the next offset to read, from the low watermark to the high one.")));
+				 errmsg("topic \"%s\" has no partition %d", standing.topic, partition),
+				 errdetail("Its partitions are 0 to %d.", standing.npartitions - 1)));
+	if (offset < standing.lows[partition] || offset > standing.highs[partition])
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("offset " INT64_FORMAT " is outside the range [" INT64_FORMAT
+					", " INT64_FORMAT "] of topic \"%s\" partition %d",
+					offset, standing.lows[partition], standing.highs[partition],
+					standing.topic, partition),
+			 errhint(
+				 "Give the next offset to read, from the low watermark to the high one.")));
 
 	offsets = palloc(standing.npartitions * sizeof(int64));
 	for (int p = 0; p < standing.npartitions; p++)
@@ -129,12 +143,15 @@ kafka_fdw_reset_offsets(PG_FUNCTION_ARGS)
 	Standing standing;
 
 	find_standing(&standing, fcinfo, true);
-	set_positions(&standing, topic_seek(standing.client, standing.topic, standing.npartitions, point,
-										standing.highs, &standing.deadline));
+	set_positions(&standing,
+				  topic_seek(standing.client, standing.topic, standing.npartitions, point,
+							 standing.highs, &standing.deadline));
 
 	result_begin(fcinfo);
 	for (int p = 0; p < standing.npartitions; p++)
-		result_add(fcinfo, (Datum[]){Int32GetDatum(p), Int64GetDatum(standing.positions->at[p].offset)},
-				   (bool[]){false, false});
+		result_add(
+			fcinfo,
+			(Datum[]){Int32GetDatum(p), Int64GetDatum(standing.positions->at[p].offset)},
+			(bool[]){false, false});
 	return (Datum) 0;
 }

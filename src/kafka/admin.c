@@ -12,7 +12,8 @@
 typedef struct Request
 {
 	rd_kafka_admin_op_t op;
-	void (*send)(Client *client, const char *name, const rd_kafka_AdminOptions_t *options);
+	void (*send)(Client *client, const char *name,
+				 const rd_kafka_AdminOptions_t *options);
 	rd_kafka_resp_err_t (*find_error)(rd_kafka_event_t *reply); /* among its parts */
 	const char *name; /* of the group or topic */
 	const char *action;
@@ -47,11 +48,13 @@ ask(Client *client, const Request *request, const Deadline *deadline)
 		client->spoiled = true;
 		rd_kafka_event_destroy(client->reply);
 		send_request(client, request, deadline);
-		while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) == NULL)
+		while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) ==
+			   NULL)
 		{
 			client_attend(client, 0);
 			if (deadline_passed(deadline))
-				client_time_out(client, RD_KAFKA_RESP_ERR__TIMED_OUT, deadline, request->action);
+				client_time_out(client, RD_KAFKA_RESP_ERR__TIMED_OUT, deadline,
+								request->action);
 		}
 		client->spoiled = was_spoiled;
 
@@ -78,7 +81,8 @@ static rd_kafka_resp_err_t
 find_offsets_error(rd_kafka_event_t *reply)
 {
 	const rd_kafka_group_result_t *result = offsets_result(reply);
-	const rd_kafka_topic_partition_list_t *list = rd_kafka_group_result_partitions(result);
+	const rd_kafka_topic_partition_list_t *list =
+		rd_kafka_group_result_partitions(result);
 	rd_kafka_resp_err_t err = rd_kafka_error_code(rd_kafka_group_result_error(result));
 
 	for (int i = 0; err == RD_KAFKA_RESP_ERR_NO_ERROR && i < list->cnt; i++)
@@ -87,7 +91,8 @@ find_offsets_error(rd_kafka_event_t *reply)
 }
 
 static void
-send_fetch_offsets(Client *client, const char *group, const rd_kafka_AdminOptions_t *options)
+send_fetch_offsets(Client *client, const char *group,
+				   const rd_kafka_AdminOptions_t *options)
 {
 	rd_kafka_ListConsumerGroupOffsets_t *request =
 		rd_kafka_ListConsumerGroupOffsets_new(group, client->partitions);
@@ -108,7 +113,8 @@ group_fetch_offsets(Client *client, const char *group, const char *topic, int np
 
 	rd_kafka_topic_partition_list_add_range(client_new_partitions(client, npartitions),
 											topic, 0, npartitions - 1);
-	list = rd_kafka_group_result_partitions(offsets_result(ask(client, &request, deadline)));
+	list =
+		rd_kafka_group_result_partitions(offsets_result(ask(client, &request, deadline)));
 
 	for (int p = 0; p < npartitions; p++)
 		commits[p] = (Commit){NO_POSITION, ""};
@@ -120,13 +126,15 @@ group_fetch_offsets(Client *client, const char *group, const char *topic, int np
 			continue;
 		commits[item->partition].offset = item->offset;
 		if (item->metadata_size > 0)
-			commits[item->partition].metadata = pnstrdup(item->metadata, item->metadata_size);
+			commits[item->partition].metadata =
+				pnstrdup(item->metadata, item->metadata_size);
 	}
 	return commits;
 }
 
 static void
-send_commit_offsets(Client *client, const char *group, const rd_kafka_AdminOptions_t *options)
+send_commit_offsets(Client *client, const char *group,
+					const rd_kafka_AdminOptions_t *options)
 {
 	rd_kafka_AlterConsumerGroupOffsets_t *request =
 		rd_kafka_AlterConsumerGroupOffsets_new(group, client->partitions);
@@ -137,8 +145,8 @@ send_commit_offsets(Client *client, const char *group, const rd_kafka_AdminOptio
 
 /* Partitions at NO_POSITION are left as they are. */
 void
-group_commit_offsets(Client *client, const char *group, const char *topic, int npartitions,
-					 const Commit *commits, const Deadline *deadline)
+group_commit_offsets(Client *client, const char *group, const char *topic,
+					 int npartitions, const Commit *commits, const Deadline *deadline)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, send_commit_offsets,
 					   find_offsets_error, group,
@@ -171,7 +179,8 @@ static rd_kafka_resp_err_t
 find_listing_error(rd_kafka_event_t *reply)
 {
 	size_t count;
-	const rd_kafka_error_t **errors = rd_kafka_ListConsumerGroups_result_errors(reply, &count);
+	const rd_kafka_error_t **errors =
+		rd_kafka_ListConsumerGroups_result_errors(reply, &count);
 
 	return count > 0 ? rd_kafka_error_code(errors[0]) : RD_KAFKA_RESP_ERR_NO_ERROR;
 }
@@ -189,7 +198,8 @@ list_groups(Client *client, const Deadline *deadline)
 
 	for (size_t i = 0; i < count; i++)
 	{
-		rd_kafka_consumer_group_state_t state = rd_kafka_ConsumerGroupListing_state(listings[i]);
+		rd_kafka_consumer_group_state_t state =
+			rd_kafka_ConsumerGroupListing_state(listings[i]);
 		GroupListing *group = palloc(sizeof(GroupListing));
 
 		group->name = pstrdup(rd_kafka_ConsumerGroupListing_group_id(listings[i]));
@@ -202,7 +212,8 @@ list_groups(Client *client, const Deadline *deadline)
 }
 
 static void
-send_describe_group(Client *client, const char *group, const rd_kafka_AdminOptions_t *options)
+send_describe_group(Client *client, const char *group,
+					const rd_kafka_AdminOptions_t *options)
 {
 	rd_kafka_DescribeConsumerGroups(client->rk, &group, 1, options, client->replies);
 }
@@ -246,7 +257,8 @@ group_describe(Client *client, const char *group, const Deadline *deadline)
 		description_in(ask(client, &request, deadline));
 
 	if (description_error(description) != RD_KAFKA_RESP_ERR_NO_ERROR ||
-		rd_kafka_ConsumerGroupDescription_state(description) == RD_KAFKA_CONSUMER_GROUP_STATE_DEAD)
+		rd_kafka_ConsumerGroupDescription_state(description) ==
+			RD_KAFKA_CONSUMER_GROUP_STATE_DEAD)
 		return NULL;
 	return description;
 }
@@ -274,9 +286,11 @@ group_has_members(Client *client, const char *group, const Deadline *deadline)
 #if RD_KAFKA_VERSION >= 0x020300ff
 
 static void
-send_describe_topic(Client *client, const char *topic, const rd_kafka_AdminOptions_t *options)
+send_describe_topic(Client *client, const char *topic,
+					const rd_kafka_AdminOptions_t *options)
 {
-	rd_kafka_TopicCollection_t *topics = rd_kafka_TopicCollection_of_topic_names(&topic, 1);
+	rd_kafka_TopicCollection_t *topics =
+		rd_kafka_TopicCollection_of_topic_names(&topic, 1);
 
 	rd_kafka_DescribeTopics(client->rk, topics, options, client->replies);
 	rd_kafka_TopicCollection_destroy(topics);

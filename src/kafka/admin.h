@@ -31,7 +31,8 @@ extern void group_commit_offsets(Client *client, const char *group, const char *
 extern List *list_groups(Client *client, const Deadline *deadline);
 extern const rd_kafka_ConsumerGroupDescription_t *
 group_describe(Client *client, const char *group, const Deadline *deadline);
-extern bool group_has_members(Client *client, const char *group, const Deadline *deadline);
+extern bool group_has_members(Client *client, const char *group,
+							  const Deadline *deadline);
 extern char *topic_id(Client *client, const char *topic, const Deadline *deadline);
 
 #endif

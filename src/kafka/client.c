@@ -70,7 +70,8 @@ client_identity(ClientKind kind, const ServerOptions *server, const TableOptions
 		DefElem *property = lfirst(cell);
 		const char *value = defGetString(property);
 
-		appendStringInfo(&text, " %s=%d:%s", property->defname, (int) strlen(value), value);
+		appendStringInfo(&text, " %s=%d:%s", property->defname, (int) strlen(value),
+						 value);
 	}
 	return text.data;
 }
@@ -81,9 +82,9 @@ connect_client(Client *client, const ServerOptions *server, const TableOptions *
 	rd_kafka_conf_t *conf = client_configuration(client->kind, server, table);
 	char reason[512];
 
-	client->rk =
-		rd_kafka_new(client->kind == CLIENT_PRODUCER ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER,
-					 conf, reason, sizeof(reason));
+	client->rk = rd_kafka_new(client->kind == CLIENT_PRODUCER ? RD_KAFKA_PRODUCER
+															  : RD_KAFKA_CONSUMER,
+							  conf, reason, sizeof(reason));
 	if (client->rk == NULL)
 	{
 		rd_kafka_conf_destroy(conf);
@@ -169,7 +170,8 @@ client_topic(Client *client, const char *name)
 
 	topics[client->ntopics] = rd_kafka_topic_new(client->rk, name, NULL);
 	if (topics[client->ntopics] == NULL)
-		client_fail(client, rd_kafka_last_error(), NULL, psprintf("open topic \"%s\"", name));
+		client_fail(client, rd_kafka_last_error(), NULL,
+					psprintf("open topic \"%s\"", name));
 	return topics[client->ntopics++];
 }
 

@@ -20,8 +20,8 @@
 
 typedef enum ClientKind
 {
-	CLIENT_READER,	/* messages and offsets, at the table's isolation level */
-	CLIENT_ADMIN,	/* consumer groups, and true high watermarks */
+	CLIENT_READER, /* messages and offsets, at the table's isolation level */
+	CLIENT_ADMIN,  /* consumer groups, and true high watermarks */
 	CLIENT_PRODUCER
 } ClientKind;
 
@@ -39,7 +39,7 @@ struct Client
 	char *identity; /* everything it was configured from; holds secrets */
 	ResourceOwner owner;
 	int64 idle_until;
-	bool spoiled; /* not fit for another lease */
+	bool spoiled;		  /* not fit for another lease */
 	bool has_producer_id; /* for transactions */
 
 	rd_kafka_t *rk;
@@ -87,7 +87,8 @@ typedef struct Deadline
 /* client.c */
 extern Client *client_lease(ClientKind kind, const ServerOptions *server,
 							const TableOptions *table, ResourceOwner owner);
-extern char *client_identity(ClientKind kind, const ServerOptions *server, const TableOptions *table);
+extern char *client_identity(ClientKind kind, const ServerOptions *server,
+							 const TableOptions *table);
 extern void client_release(Client *client);
 extern rd_kafka_topic_t *client_topic(Client *client, const char *name);
 extern rd_kafka_topic_partition_list_t *client_new_partitions(Client *client, int size);
@@ -105,7 +106,8 @@ extern void wipe_secret(char *text);
 /* config.c */
 extern List *client_properties(ClientKind kind, const ServerOptions *server,
 							   const TableOptions *table);
-extern rd_kafka_conf_t *client_configuration(ClientKind kind, const ServerOptions *server, const TableOptions *table);
+extern rd_kafka_conf_t *client_configuration(ClientKind kind, const ServerOptions *server,
+											 const TableOptions *table);
 extern void check_tuning(List *tuning);
 extern bool library_has_property(const char *name);
 

@@ -67,7 +67,8 @@ add_security(List **properties, const ServerOptions *server)
 
 	if (server->sasl_mechanism == MECHANISM_UNSET)
 		return;
-	add(properties, "sasl.mechanism", option_keyword("sasl_mechanism", server->sasl_mechanism));
+	add(properties, "sasl.mechanism",
+		option_keyword("sasl_mechanism", server->sasl_mechanism));
 	add(properties, "sasl.username", server->sasl_username);
 	add(properties, "sasl.password", server->sasl_password);
 
@@ -79,7 +80,8 @@ static void
 add_reader(List **properties, const TableOptions *table)
 {
 	add(properties, "isolation.level",
-		option_keyword("isolation_level", table ? table->isolation_level : ISOLATION_READ_COMMITTED));
+		option_keyword("isolation_level",
+					   table ? table->isolation_level : ISOLATION_READ_COMMITTED));
 	add(properties, "enable.auto.commit", "false");
 	add(properties, "enable.auto.offset.store", "false");
 	add(properties, "enable.partition.eof", "true");
@@ -113,7 +115,8 @@ add_producer(List **properties, const TableOptions *table)
 	add(properties, "enable.idempotence", "true");
 	add(properties, "acks", "all");
 	add(properties, "partitioner", "murmur2_random");
-	add(properties, "compression.type", option_keyword("compression", table->compression));
+	add(properties, "compression.type",
+		option_keyword("compression", table->compression));
 	add(properties, "message.timeout.ms", psprintf("%d", table->delivery_timeout_ms));
 	add(properties, "queue.buffering.max.kbytes", "32768");
 	if (table->transactional)
@@ -187,7 +190,8 @@ new_transactional_id(void)
 }
 
 rd_kafka_conf_t *
-client_configuration(ClientKind kind, const ServerOptions *server, const TableOptions *table)
+client_configuration(ClientKind kind, const ServerOptions *server,
+					 const TableOptions *table)
 {
 	List *properties = client_properties(kind, server, table);
 	rd_kafka_conf_t *conf;

@@ -59,34 +59,38 @@ struct Consumer
 };
 
 void
-report_data_loss(const TableOptions *table, int partition, int64 position, int64 log_start)
+report_data_loss(const TableOptions *table, int partition, int64 position,
+				 int64 log_start)
 {
 	bool fail = table->on_data_loss == ON_LOSS_FAIL;
 
-	ereport(fail ? ERROR : WARNING,
-			(errcode(fail ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE : ERRCODE_WARNING),
-			 errmsg("topic \"%s\" partition %d lost " INT64_FORMAT
-					" offsets before they were read",
-					table->topic, partition, log_start - position),
-			 errdetail("The position is " INT64_FORMAT
-					   ", but the log now starts at " INT64_FORMAT ".",
-					   position, log_start),
-			 fail ? errhint("To accept the loss, move the position with kafka.set_offset() or kafka.reset_offsets(), or set on_data_loss to 'warn'.")
-				  : errhint("Load more often, or raise the topic's retention.")));
+	ereport(
+		fail ? ERROR : WARNING,
+		(errcode(fail ? ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE : ERRCODE_WARNING),
+		 errmsg("topic \"%s\" partition %d lost " INT64_FORMAT
+				" offsets before they were read",
+				table->topic, partition, log_start - position),
+		 errdetail("The position is " INT64_FORMAT
+				   ", but the log now starts at " INT64_FORMAT ".",
+				   position, log_start),
+		 fail
+			 ? errhint(
+				   "To accept the loss, move the position with kafka.set_offset() or kafka.reset_offsets(), or set on_data_loss to 'warn'.")
+			 : errhint("Load more often, or raise the topic's retention.")));
 }
 
 void
 report_position_past_end(const TableOptions *table, int partition, int64 position,
 						 int64 log_end)
 {
-	ereport(ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("position " INT64_FORMAT " is past the end of topic \"%s\" partition %d",
-					position, table->topic, partition),
-			 errdetail("The log ends at " INT64_FORMAT
-					   ". The topic may have been recreated or truncated.",
-					   log_end),
-			 errhint("Choose where to go on with kafka.reset_offsets().")));
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("position " INT64_FORMAT
+						   " is past the end of topic \"%s\" partition %d",
+						   position, table->topic, partition),
+					errdetail("The log ends at " INT64_FORMAT
+							  ". The topic may have been recreated or truncated.",
+							  log_end),
+					errhint("Choose where to go on with kafka.reset_offsets().")));
 }
 
 static void
@@ -158,7 +162,8 @@ attach_fetch(Consumer *consumer, List *spans)
 	foreach(cell, spans)
 		npartitions = Max(npartitions, ((Span *) lfirst(cell))->partition + 1);
 
-	consumer->fetch = client_alloc(offsetof(Fetch, partitions) + npartitions * sizeof(Partition));
+	consumer->fetch =
+		client_alloc(offsetof(Fetch, partitions) + npartitions * sizeof(Partition));
 	consumer->fetch->npartitions = npartitions;
 	client->attachment = consumer->fetch;
 	client->detach = detach_fetch;
@@ -220,7 +225,8 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 static int64
 look_up(Consumer *consumer, int partition, int64 point)
 {
-	Deadline deadline = deadline_in(consumer->server->connect_timeout_ms, "connect_timeout_ms");
+	Deadline deadline =
+		deadline_in(consumer->server->connect_timeout_ms, "connect_timeout_ms");
 	int64 *points = palloc((partition + 1) * sizeof(int64));
 
 	for (int p = 0; p < partition; p++)
@@ -252,7 +258,8 @@ recover_from_reset(Consumer *consumer, Partition *partition, const char *reason)
 }
 
 static void
-serve_fetch_error(Consumer *consumer, Partition *partition, const rd_kafka_message_t *event)
+serve_fetch_error(Consumer *consumer, Partition *partition,
+				  const rd_kafka_message_t *event)
 {
 	const char *reason = rd_kafka_message_errstr(event);
 
@@ -269,7 +276,8 @@ serve_fetch_error(Consumer *consumer, Partition *partition, const rd_kafka_messa
 		recover_from_reset(consumer, partition, reason);
 	else if (event->err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION ||
 			 !error_may_pass(event->err))
-		client_fail(consumer->client, event->err, reason, reading(consumer, event->partition));
+		client_fail(consumer->client, event->err, reason,
+					reading(consumer, event->partition));
 	else
 		client_note_trouble(consumer->client, event->err, reason);
 }
@@ -279,10 +287,12 @@ static void
 note_broker(Consumer *consumer, Partition *partition, int32 broker)
 {
 	if (partition->broker != NO_BROKER)
-		client_note_trouble(consumer->client, RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION,
-							psprintf("the leader of topic \"%s\" partition %d changed from broker %d to broker %d",
-									 consumer->table->topic, partition->span->partition,
-									 partition->broker, broker));
+		client_note_trouble(
+			consumer->client, RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION,
+			psprintf(
+				"the leader of topic \"%s\" partition %d changed from broker %d to broker %d",
+				consumer->table->topic, partition->span->partition, partition->broker,
+				broker));
 	partition->broker = broker;
 	partition->heard = true;
 	consumer->client->under_way = true;
@@ -302,7 +312,8 @@ spend_spare(Consumer *consumer)
 
 /* Moves the span over a message, and says whether the message belongs to it. */
 static inline bool
-accept_message(Consumer *consumer, Partition *partition, const rd_kafka_message_t *message)
+accept_message(Consumer *consumer, Partition *partition,
+			   const rd_kafka_message_t *message)
 {
 	Span *span = partition->span;
 	int32 broker = rd_kafka_message_broker_id(message);
@@ -325,7 +336,8 @@ accept_message(Consumer *consumer, Partition *partition, const rd_kafka_message_
 	else
 		spend_spare(consumer);
 
-	if (unlikely(span->next == span->end || (partition->quota == 0 && consumer->spare == 0)) &&
+	if (unlikely(span->next == span->end ||
+				 (partition->quota == 0 && consumer->spare == 0)) &&
 		partition->span != NULL)
 		stop_fetching(consumer, partition);
 	return true;
@@ -343,13 +355,14 @@ read_headers(Consumer *consumer, const rd_kafka_message_t *source)
 		return;
 	if (err != RD_KAFKA_RESP_ERR_NO_ERROR)
 		client_fail(consumer->client, err, NULL,
-					psprintf("%s offset " INT64_FORMAT, reading(consumer, source->partition),
-							 source->offset));
+					psprintf("%s offset " INT64_FORMAT,
+							 reading(consumer, source->partition), source->offset));
 
 	message->nheaders = (int) rd_kafka_header_cnt(headers);
 	if (message->nheaders > consumer->header_room)
 	{
-		message->headers = repalloc(message->headers, message->nheaders * sizeof(MessageHeader));
+		message->headers =
+			repalloc(message->headers, message->nheaders * sizeof(MessageHeader));
 		consumer->header_room = message->nheaders;
 	}
 	for (int i = 0; i < message->nheaders; i++)
@@ -403,7 +416,9 @@ passed_unseen_offsets(Consumer *consumer)
 	consumer->progress = 0;
 	for (int i = 0; i < list->cnt; i++)
 		consumer->progress +=
-			Max(list->elems[i].offset - 1 - fetch->partitions[list->elems[i].partition].span->next, 0);
+			Max(list->elems[i].offset - 1 -
+					fetch->partitions[list->elems[i].partition].span->next,
+				0);
 	return consumer->progress > before;
 }
 
@@ -426,14 +441,15 @@ run_out_of_time(Consumer *consumer)
 		if (partition->span == NULL)
 			continue;
 		if (consumer->mode != READ_FOR_A_TIME)
-			client_time_out(consumer->client, RD_KAFKA_RESP_ERR__TIMED_OUT, &consumer->deadline,
-							psprintf("%s from offset " INT64_FORMAT " to its end at " INT64_FORMAT,
-									 reading(consumer, p), partition->span->next,
-									 partition->span->end));
+			client_time_out(
+				consumer->client, RD_KAFKA_RESP_ERR__TIMED_OUT, &consumer->deadline,
+				psprintf("%s from offset " INT64_FORMAT " to its end at " INT64_FORMAT,
+						 reading(consumer, p), partition->span->next,
+						 partition->span->end));
 
 		/* Silence from a leader that cannot be reached is not "no messages". */
-		if (!partition->heard &&
-			(!reached_a_leader || consumer->client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR))
+		if (!partition->heard && (!reached_a_leader || consumer->client->last_error !=
+														   RD_KAFKA_RESP_ERR_NO_ERROR))
 		{
 			look_up(consumer, p, OFFSET_LATEST);
 			reached_a_leader = true;
@@ -448,7 +464,8 @@ refill(Consumer *consumer)
 {
 	Fetch *fetch = consumer->fetch;
 	rd_kafka_queue_t *queue = consumer->client->replies;
-	bool was_flowing = fetch->count > 0 && fetch->batch[0]->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+	bool was_flowing =
+		fetch->count > 0 && fetch->batch[0]->err == RD_KAFKA_RESP_ERR_NO_ERROR;
 
 	free_batch(fetch);
 	client_attend(consumer->client, 0);

@@ -80,8 +80,9 @@ errcode_for_kafka(rd_kafka_resp_err_t err)
 		case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
 			return errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION);
 		default:
-			return errcode(error_may_pass(err) ? ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION
-											   : ERRCODE_FDW_ERROR);
+			return errcode(error_may_pass(err)
+							   ? ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION
+							   : ERRCODE_FDW_ERROR);
 	}
 }
 
@@ -91,20 +92,25 @@ errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *rea
 	switch (err)
 	{
 		case RD_KAFKA_RESP_ERR__AUTHENTICATION:
-			return errhint("Check sasl_mechanism on the server, and the credentials in the user mapping.");
+			return errhint(
+				"Check sasl_mechanism on the server, and the credentials in the user mapping.");
 		case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
 			return errhint("In Kafka's ACLs, allow this user to %s the topic.",
 						   client->kind == CLIENT_PRODUCER ? "Write" : "Read");
 		case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
 			return errhint("In Kafka's ACLs, allow this user to Read the group.");
 		case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-			return errhint("In Kafka's ACLs, allow this user to Write transactional ids that begin with \"kafka_fdw-\".");
+			return errhint(
+				"In Kafka's ACLs, allow this user to Write transactional ids that begin with \"kafka_fdw-\".");
 		case RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID:
-			return errhint("The group has live members. Stop them, or use another consumer_group.");
+			return errhint(
+				"The group has live members. Stop them, or use another consumer_group.");
 		case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-			return errhint("The limits are \"rdkafka.message.max.bytes\" here and max.message.bytes on the topic. The topic's also covers a batch: keep \"rdkafka.batch.size\" under it.");
+			return errhint(
+				"The limits are \"rdkafka.message.max.bytes\" here and max.message.bytes on the topic. The topic's also covers a batch: keep \"rdkafka.batch.size\" under it.");
 		case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
-			return errhint("Check that the brokers are up, or raise delivery_timeout_ms.");
+			return errhint(
+				"Check that the brokers are up, or raise delivery_timeout_ms.");
 		default:
 			return 0;
 	}
@@ -112,7 +118,8 @@ errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *rea
 
 /* The action completes the sentence "could not ...".  The reason may be NULL. */
 void
-client_fail(Client *client, rd_kafka_resp_err_t err, const char *reason, const char *action)
+client_fail(Client *client, rd_kafka_resp_err_t err, const char *reason,
+			const char *action)
 {
 	if (reason == NULL)
 		reason = rd_kafka_err2str(err);
@@ -133,13 +140,15 @@ client_time_out(Client *client, rd_kafka_resp_err_t err, const Deadline *deadlin
 	bool has_cause = err < 0 && client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR;
 
 	client->spoiled = true;
-	ereport(ERROR,
-			(errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION),
-			 errmsg("could not %s on Kafka server \"%s\": timed out after %d ms", action,
-					client->server_name, deadline->timeout_ms),
-			 errdetail("The last error was: %s",
-					   has_cause ? client->last_reason : rd_kafka_err2str(err)),
-			 errhint("Check that every database host reaches the brokers at their advertised addresses, or raise %s.",
-					 deadline->option)));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION),
+		 errmsg("could not %s on Kafka server \"%s\": timed out after %d ms", action,
+				client->server_name, deadline->timeout_ms),
+		 errdetail("The last error was: %s",
+				   has_cause ? client->last_reason : rd_kafka_err2str(err)),
+		 errhint(
+			 "Check that every database host reaches the brokers at their advertised addresses, or raise %s.",
+			 deadline->option)));
 	pg_unreachable();
 }

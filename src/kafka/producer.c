@@ -39,8 +39,9 @@ Producer *
 producer_open(const ServerOptions *server, const TableOptions *table, ResourceOwner owner)
 {
 	Producer *producer = palloc0(sizeof(Producer));
-	Client *client = table->transactional ? transaction_client(server, table)
-										  : client_lease(CLIENT_PRODUCER, server, table, owner);
+	Client *client = table->transactional
+						 ? transaction_client(server, table)
+						 : client_lease(CLIENT_PRODUCER, server, table, owner);
 
 	producer->server = server;
 	producer->table = table;
@@ -73,20 +74,21 @@ fail(Producer *producer, rd_kafka_resp_err_t err, const char *reason)
 	while ((in_doubt = rd_kafka_outq_len(client->rk)) > 0 && clock_ms() < until)
 		client_attend(client, WAIT_SLICE_MS);
 
-	ereport(ERROR,
-			(errcode_for_kafka(err),
-			 errmsg("could not write to topic \"%s\" on Kafka server \"%s\": %s",
-					producer->table->topic, client->server_name,
-					reason != NULL ? reason : rd_kafka_err2str(err)),
-			 errdetail(INT64_FORMAT " of " INT64_FORMAT " messages were delivered%s%s%s.%s",
-					   client->delivered - producer->delivered_before, producer->sent,
-					   mpp_is_segment() ? " by this segment" : "",
-					   in_doubt > 0 || err == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT
-						   ? ", and more may have been stored unacknowledged"
-						   : "",
-					   producer->table->transactional ? "; their transaction is aborted" : "",
-					   cause),
-			 errhint_for_kafka(client, err, "")));
+	ereport(
+		ERROR,
+		(errcode_for_kafka(err),
+		 errmsg("could not write to topic \"%s\" on Kafka server \"%s\": %s",
+				producer->table->topic, client->server_name,
+				reason != NULL ? reason : rd_kafka_err2str(err)),
+		 errdetail(INT64_FORMAT " of " INT64_FORMAT " messages were delivered%s%s%s.%s",
+				   client->delivered - producer->delivered_before, producer->sent,
+				   mpp_is_segment() ? " by this segment" : "",
+				   in_doubt > 0 || err == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT
+					   ? ", and more may have been stored unacknowledged"
+					   : "",
+				   producer->table->transactional ? "; their transaction is aborted" : "",
+				   cause),
+		 errhint_for_kafka(client, err, "")));
 }
 
 static void
@@ -102,8 +104,8 @@ check_deliveries(Producer *producer, int timeout_ms)
 static void
 check_partition(Producer *producer, int32 partition)
 {
-	producer->npartitions =
-		topic_count_partitions(producer->client, producer->server, producer->table->topic);
+	producer->npartitions = topic_count_partitions(producer->client, producer->server,
+												   producer->table->topic);
 	if (partition >= producer->npartitions)
 		fail(producer, RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION,
 			 psprintf("partition %d does not exist; the topic has partitions 0 to %d",
@@ -126,7 +128,8 @@ enqueue(Producer *producer, const Message *message)
 	/* A timestamp of zero means now.  On success the headers are the library's. */
 	err = rd_kafka_producev(
 		producer->client->rk, RD_KAFKA_V_RKT(producer->topic),
-		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_PARTITION(message->partition),
+		RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+		RD_KAFKA_V_PARTITION(message->partition),
 		RD_KAFKA_V_KEY(message->key.data, message->key.len),
 		RD_KAFKA_V_VALUE((void *) message->value.data, message->value.len),
 		RD_KAFKA_V_TIMESTAMP(message->timestamp == NO_TIMESTAMP ? 0 : message->timestamp),
@@ -145,9 +148,11 @@ refuse_message(Producer *producer, const Message *message, rd_kafka_resp_err_t e
 	if (err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
 		fail(producer, err, psprintf("a message of %zu bytes is too large", size));
 	if (err == RD_KAFKA_RESP_ERR__QUEUE_FULL)
-		fail(producer, err,
-			 psprintf("a message of %zu bytes is too large for \"rdkafka.queue.buffering.max.kbytes\"",
-					  size));
+		fail(
+			producer, err,
+			psprintf(
+				"a message of %zu bytes is too large for \"rdkafka.queue.buffering.max.kbytes\"",
+				size));
 
 	/* The client's state is the effect; the cause is among its events. */
 	check_deliveries(producer, 0);

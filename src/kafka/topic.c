@@ -26,12 +26,14 @@ fetch_metadata(Client *client, const ServerOptions *server, rd_kafka_topic_t *to
 	Deadline deadline = deadline_in(server->connect_timeout_ms, "connect_timeout_ms");
 	rd_kafka_resp_err_t err;
 
-	if (client->kind != CLIENT_PRODUCER && server->offset_fetch_timeout_ms < deadline.timeout_ms)
+	if (client->kind != CLIENT_PRODUCER &&
+		server->offset_fetch_timeout_ms < deadline.timeout_ms)
 		deadline = lookup_deadline(server);
 
 	client->topic = topic;
 	while ((err = client_call(client, call_metadata, &deadline)) != 0)
-		client_retry(client, err, &deadline, psprintf("reach a broker (%s)", server->brokers));
+		client_retry(client, err, &deadline,
+					 psprintf("reach a broker (%s)", server->brokers));
 	return client->metadata;
 }
 
@@ -81,17 +83,20 @@ topic_count_partitions(Client *client, const ServerOptions *server, const char *
 		if (err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
 			client_retry(client, err, &deadline, psprintf("open topic \"%s\"", topic));
 		else if (grace_until == 0)
-			grace_until = clock_ms() + (metadata->broker_cnt > 1 ? NEW_TOPIC_GRACE_MS : 0);
+			grace_until =
+				clock_ms() + (metadata->broker_cnt > 1 ? NEW_TOPIC_GRACE_MS : 0);
 		else if (clock_ms() < grace_until)
 			client_attend(client, WAIT_SLICE_MS);
 		else
 		{
 			client->spoiled = true;
-			ereport(ERROR,
-					(errcode(ERRCODE_UNDEFINED_OBJECT),
-					 errmsg("topic \"%s\" does not exist on Kafka server \"%s\"", topic,
-							server->name),
-					 errhint("Create it in Kafka. kafka.topic_info() lists the topics there.")));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("topic \"%s\" does not exist on Kafka server \"%s\"", topic,
+						server->name),
+				 errhint(
+					 "Create it in Kafka. kafka.topic_info() lists the topics there.")));
 		}
 	}
 }
@@ -127,9 +132,11 @@ topic_list_offsets(Client *client, const char *topic, int npartitions, int64 *po
 			if (points[p] != OFFSET_NOT_ASKED)
 				rd_kafka_topic_partition_list_add(list, topic, p)->offset = points[p];
 
-		if (list->cnt == 0 || (err = client_call(client, call_list_offsets, deadline)) == 0)
+		if (list->cnt == 0 ||
+			(err = client_call(client, call_list_offsets, deadline)) == 0)
 			break;
-		client_retry(client, err, deadline, psprintf("look up the offsets of topic \"%s\"", topic));
+		client_retry(client, err, deadline,
+					 psprintf("look up the offsets of topic \"%s\"", topic));
 
 		/* The leaders that the client knows may be the trouble. */
 		client->topic = client_topic(client, topic);

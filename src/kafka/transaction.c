@@ -113,12 +113,14 @@ transaction_begin(Client *client, const ServerOptions *server)
 
 	if (!client->has_producer_id)
 	{
-		Deadline deadline = deadline_in(server->offset_fetch_timeout_ms, "offset_fetch_timeout_ms");
+		Deadline deadline =
+			deadline_in(server->offset_fetch_timeout_ms, "offset_fetch_timeout_ms");
 
 		call_until_done(client, call_init, &deadline, action);
 		client->has_producer_id = true;
 	}
-	if (keep_error(client, rd_kafka_begin_transaction(client->rk)) != RD_KAFKA_RESP_ERR_NO_ERROR)
+	if (keep_error(client, rd_kafka_begin_transaction(client->rk)) !=
+		RD_KAFKA_RESP_ERR_NO_ERROR)
 		client_fail(client, rd_kafka_error_code(client->error),
 					rd_kafka_error_string(client->error), action);
 	client->detach = abort_transaction;

@@ -37,10 +37,10 @@ typedef struct OptionDef
 	int levels;
 	size_t offset; /* of its field in the level's struct */
 	OptionKind kind;
-	const char *fallback;			 /* the default, spelled as a user would */
+	const char *fallback; /* the default, spelled as a user would */
 	int flags;
-	int min;						 /* OPTION_INT */
-	const char *const *keywords;	 /* OPTION_KEYWORD */
+	int min;											/* OPTION_INT */
+	const char *const *keywords;						/* OPTION_KEYWORD */
 	void (*check)(const char *name, const char *value); /* OPTION_TEXT */
 } OptionDef;
 

@@ -29,9 +29,10 @@ uses_sasl(const ServerOptions *server)
 void
 check_server_options(const ServerOptions *server)
 {
-	require(!uses_sasl(server) || server->sasl_mechanism != MECHANISM_UNSET,
-			"option \"sasl_mechanism\" is required with a SASL security_protocol",
-			"Valid values are: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI, OAUTHBEARER.");
+	require(
+		!uses_sasl(server) || server->sasl_mechanism != MECHANISM_UNSET,
+		"option \"sasl_mechanism\" is required with a SASL security_protocol",
+		"Valid values are: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI, OAUTHBEARER.");
 	require(server->sasl_mechanism != MECHANISM_OAUTHBEARER ||
 				server->oauth_token_url != NULL,
 			"option \"oauth_token_url\" is required with sasl_mechanism 'OAUTHBEARER'",
@@ -56,9 +57,10 @@ get_server_options(Oid serverid, Oid userid)
 	if (!uses_sasl(server))
 		server->sasl_mechanism = MECHANISM_UNSET;
 	else if (server->sasl_mechanism != MECHANISM_GSSAPI)
-		require(server->sasl_username != NULL && server->sasl_password != NULL,
-				"options \"sasl_username\" and \"sasl_password\" are required for this sasl_mechanism",
-				"Set them in the user mapping.");
+		require(
+			server->sasl_username != NULL && server->sasl_password != NULL,
+			"options \"sasl_username\" and \"sasl_password\" are required for this sasl_mechanism",
+			"Set them in the user mapping.");
 	return server;
 }
 
@@ -120,6 +122,7 @@ get_column_options(Oid relid, int attnum)
 	ColumnOptions *column = palloc0(sizeof(ColumnOptions));
 
 	set_default_options(LEVEL_COLUMN, column);
-	parse_options(GetForeignColumnOptions(relid, (AttrNumber) attnum), LEVEL_COLUMN, column);
+	parse_options(GetForeignColumnOptions(relid, (AttrNumber) attnum), LEVEL_COLUMN,
+				  column);
 	return column;
 }

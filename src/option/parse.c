@@ -128,9 +128,9 @@ reject_option(const char *name, OptionLevel level)
 
 	ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 					errmsg("invalid option \"%s\" for a %s", name, level_name(level)),
-					elsewhere != NULL
-						? errdetail("It belongs on the %s.", level_name(elsewhere->levels))
-						: 0,
+					elsewhere != NULL ? errdetail("It belongs on the %s.",
+												  level_name(elsewhere->levels))
+									  : 0,
 					errhint_choices(&choices, "options")));
 }
 
@@ -186,10 +186,10 @@ set_option(const OptionDef *def, const char *value, void *target)
 			break;
 		case OPTION_BOOL:
 			if (!parse_bool(value, field))
-				ereport(ERROR,
-						(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						 errmsg("invalid value for option \"%s\": \"%s\"", def->name, value),
-						 errhint("Valid values are: true, false.")));
+				ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+								errmsg("invalid value for option \"%s\": \"%s\"",
+									   def->name, value),
+								errhint("Valid values are: true, false.")));
 			break;
 		case OPTION_KEYWORD:
 			*(int *) field = parse_keyword(def, value);

@@ -65,8 +65,9 @@ check_brokers(const char *name, const char *value)
 		if (p != NULL)
 			p += strspn(p, " ");
 		if (p == NULL || (*p != ',' && *p != '\0'))
-			reject_value(name, value,
-						 "Give a list such as 'host1:9092,host2:9092'. The protocol goes in security_protocol.");
+			reject_value(
+				name, value,
+				"Give a list such as 'host1:9092,host2:9092'. The protocol goes in security_protocol.");
 	} while (*p++ == ',');
 }
 
@@ -76,8 +77,9 @@ check_topic(const char *name, const char *value)
 	size_t length = strspn(value, LETTERS DIGITS "._-");
 
 	if (value[length] != '\0' || length == 0 || length > MAX_TOPIC_LENGTH)
-		reject_value(name, value,
-					 "A topic's name has up to 249 ASCII letters, digits, periods, underscores and hyphens.");
+		reject_value(
+			name, value,
+			"A topic's name has up to 249 ASCII letters, digits, periods, underscores and hyphens.");
 }
 
 void
@@ -96,8 +98,9 @@ check_url(const char *name, const char *value)
 
 	if (pg_strncasecmp(value, "http://", 7) != 0 &&
 		pg_strncasecmp(value, "https://", 8) != 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("option \"%s\" must begin with http:// or https://", name)));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("option \"%s\" must begin with http:// or https://", name)));
 	if (host[3 + strcspn(host + 3, "@/")] == '@')
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("option \"%s\" must not hold credentials", name),
@@ -107,7 +110,8 @@ check_url(const char *name, const char *value)
 static void
 explain_start_point(void *arg)
 {
-	errhint("Valid values are: earliest, latest, or a timestamp such as '2026-10-01 00:00:00+03'.");
+	errhint(
+		"Valid values are: earliest, latest, or a timestamp such as '2026-10-01 00:00:00+03'.");
 	if (arg != NULL)
 		errcontext("option \"%s\"", (const char *) arg);
 }
@@ -130,9 +134,9 @@ parse_named_start_point(const char *name, const char *text)
 	if (text[strspn(text, DIGITS)] == '\0')
 		ereport(ERROR, (errcode(ERRCODE_INVALID_DATETIME_FORMAT),
 						errmsg("\"%s\" is not a timestamp", text)));
-	time = DatumGetTimestampTz(
-		DirectFunctionCall3(timestamptz_in, CStringGetDatum(text),
-							ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	time = DatumGetTimestampTz(DirectFunctionCall3(timestamptz_in, CStringGetDatum(text),
+												   ObjectIdGetDatum(InvalidOid),
+												   Int32GetDatum(-1)));
 	error_context_stack = context.previous;
 
 	return first_millisecond_from(time);
@@ -155,7 +159,8 @@ parse_start_point(const char *text)
 int64
 first_millisecond_from(TimestampTz time)
 {
-	const int64 unix_epoch = (int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000;
+	const int64 unix_epoch =
+		(int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000;
 
 	return Max(time / 1000 + (time % 1000 > 0) - unix_epoch, 0);
 }

@@ -17,8 +17,9 @@ claim_positions(Extent *extent)
 	const TableOptions *table = extent->table;
 	bool in_table = table->offset_storage == STORAGE_TABLE;
 
-	extent->positions = positions_read(extent->server, table->consumer_group, table->topic,
-									   extent->npartitions, in_table, extent->may_move);
+	extent->positions =
+		positions_read(extent->server, table->consumer_group, table->topic,
+					   extent->npartitions, in_table, extent->may_move);
 	extent->npartitions = extent->positions->npartitions;
 	if (extent->may_move && !in_table)
 		kafka_store_check_members(extent->positions);
@@ -44,8 +45,8 @@ find_starts(Extent *extent, Client *client, const Deadline *deadline)
 	{
 		bool has_position = positions != NULL && positions->at[p].offset != NO_POSITION;
 
-		extent->starts[p] =
-			Max(has_position ? positions->at[p].offset : defaults[p], extent->log_starts[p]);
+		extent->starts[p] = Max(has_position ? positions->at[p].offset : defaults[p],
+								extent->log_starts[p]);
 	}
 }
 
@@ -63,7 +64,8 @@ check_within_log(const Extent *extent, const Deadline *deadline)
 			continue;
 		if (highs == NULL)
 		{
-			Client *admin = client_lease(CLIENT_ADMIN, extent->server, NULL, CurrentResourceOwner);
+			Client *admin =
+				client_lease(CLIENT_ADMIN, extent->server, NULL, CurrentResourceOwner);
 
 			topic_count_partitions(admin, extent->server, extent->table->topic);
 			highs = topic_offsets_at(admin, extent->table->topic, extent->npartitions,
@@ -89,11 +91,12 @@ survey_extent(const ServerOptions *server, const TableOptions *table)
 	extent->may_move = table->offset_storage != STORAGE_NONE && !peek_only;
 
 	if (extent->may_move && table->offset_storage == STORAGE_TABLE && XactReadOnly)
-		ereport(ERROR,
-				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-				 errmsg("cannot keep the position of group \"%s\" in a read-only transaction",
-						table->consumer_group),
-				 errhint("To read without moving it, SET kafka_fdw.peek = on.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+			 errmsg("cannot keep the position of group \"%s\" in a read-only transaction",
+					table->consumer_group),
+			 errhint("To read without moving it, SET kafka_fdw.peek = on.")));
 	if (extent->may_move)
 		positions_lock(server, table->consumer_group, topic);
 
@@ -104,12 +107,15 @@ survey_extent(const ServerOptions *server, const TableOptions *table)
 
 	/* In this order, each is at or before the next. */
 	deadline = lookup_deadline(server);
-	extent->log_starts = topic_offsets_at(client, topic, extent->npartitions, OFFSET_EARLIEST, &deadline);
-	extent->ends = topic_offsets_at(client, topic, extent->npartitions, OFFSET_LATEST, &deadline);
+	extent->log_starts =
+		topic_offsets_at(client, topic, extent->npartitions, OFFSET_EARLIEST, &deadline);
+	extent->ends =
+		topic_offsets_at(client, topic, extent->npartitions, OFFSET_LATEST, &deadline);
 
 	if (table->offset_storage == STORAGE_TABLE)
 	{
-		extent->fingerprints = take_fingerprints(client, topic, extent->npartitions, extent->ends, &deadline);
+		extent->fingerprints = take_fingerprints(client, topic, extent->npartitions,
+												 extent->ends, &deadline);
 		check_fingerprints(client, extent->positions, extent->fingerprints, &deadline);
 	}
 	if (extent->positions != NULL)

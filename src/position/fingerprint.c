@@ -30,7 +30,8 @@ take_fingerprints(Client *client, const char *topic, int npartitions, const int6
 		Fingerprint *fingerprint = &fingerprints[p];
 
 		strlcpy(fingerprint->cluster_id, cluster, sizeof(fingerprint->cluster_id));
-		strlcpy(fingerprint->topic_id, id != NULL ? id : "", sizeof(fingerprint->topic_id));
+		strlcpy(fingerprint->topic_id, id != NULL ? id : "",
+				sizeof(fingerprint->topic_id));
 		fingerprint->offset = offsets[p];
 		fingerprint->time = now;
 	}
@@ -66,13 +67,17 @@ check_fingerprints(Client *client, const Positions *positions, const Fingerprint
 		const Fingerprint *stored = &positions->at[p].fingerprint;
 
 		if (ids_differ(stored->cluster_id, current[p].cluster_id))
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("the position of group \"%s\" in topic \"%s\" partition %d belongs to another Kafka cluster",
-							positions->group, positions->topic, p),
-					 errdetail("It was stored for cluster \"%s\", but server \"%s\" now leads to cluster \"%s\".",
-							   stored->cluster_id, positions->server->name, current[p].cluster_id),
-					 errhint("Choose where to go on with kafka.reset_offsets(), or with kafka.set_offset() for each partition.")));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg(
+					 "the position of group \"%s\" in topic \"%s\" partition %d belongs to another Kafka cluster",
+					 positions->group, positions->topic, p),
+				 errdetail(
+					 "It was stored for cluster \"%s\", but server \"%s\" now leads to cluster \"%s\".",
+					 stored->cluster_id, positions->server->name, current[p].cluster_id),
+				 errhint(
+					 "Choose where to go on with kafka.reset_offsets(), or with kafka.set_offset() for each partition.")));
 		if (ids_differ(stored->topic_id, current[p].topic_id))
 			report_recreated(positions, psprintf("Its id was %s, and is now %s.",
 												 stored->topic_id, current[p].topic_id));
@@ -84,7 +89,7 @@ check_fingerprints(Client *client, const Positions *positions, const Fingerprint
 	topic_list_offsets(client, positions->topic, npartitions, points, deadline);
 	for (int p = 0; p < npartitions; p++)
 		if (points[p] >= 0 && points[p] < positions->at[p].fingerprint.offset)
-			report_recreated(positions,
-							 psprintf("Partition %d offset " INT64_FORMAT
-									  " holds a newer message than it did.", p, points[p]));
+			report_recreated(positions, psprintf("Partition %d offset " INT64_FORMAT
+												 " holds a newer message than it did.",
+												 p, points[p]));
 }

@@ -33,7 +33,8 @@ kafka_store_read(Positions *positions)
 	for (int p = 0; p < positions->npartitions; p++)
 	{
 		positions->at[p].offset = commits[p].offset;
-		if (commits[p].offset != NO_POSITION && strcmp(commits[p].metadata, METADATA_UNPINNED) != 0)
+		if (commits[p].offset != NO_POSITION &&
+			strcmp(commits[p].metadata, METADATA_UNPINNED) != 0)
 			positions->is_pinned = true;
 	}
 }
@@ -48,24 +49,28 @@ kafka_store_check_members(const Positions *positions)
 
 	client_release(client);
 	if (has_members)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
-						errmsg("consumer group \"%s\" has live members", positions->group),
-						errdetail("Kafka lets only its members move an active group's offsets."),
-						errhint("Stop those consumers, or use another consumer_group. kafka.consumer_groups() shows them.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_IN_USE),
+			 errmsg("consumer group \"%s\" has live members", positions->group),
+			 errdetail("Kafka lets only its members move an active group's offsets."),
+			 errhint(
+				 "Stop those consumers, or use another consumer_group. kafka.consumer_groups() shows them.")));
 }
 
 static void
 commit(const Positions *positions, bool pins)
 {
-	Deadline deadline = deadline_in(positions->server->connect_timeout_ms, "connect_timeout_ms");
+	Deadline deadline =
+		deadline_in(positions->server->connect_timeout_ms, "connect_timeout_ms");
 	Commit *commits = palloc(positions->npartitions * sizeof(Commit));
 	Client *client = lease(positions);
 
 	for (int p = 0; p < positions->npartitions; p++)
 		commits[p] = (Commit){pins ? positions->at[p].pin : positions->at[p].offset,
 							  positions->is_pinned ? METADATA : METADATA_UNPINNED};
-	group_commit_offsets(client, positions->group, positions->topic, positions->npartitions,
-						 commits, &deadline);
+	group_commit_offsets(client, positions->group, positions->topic,
+						 positions->npartitions, commits, &deadline);
 	client_release(client);
 }
 

@@ -45,7 +45,8 @@ positions_lock(const ServerOptions *server, const char *group, const char *topic
 	LOCKTAG tag;
 
 	hash = hash_name(hash_name(hash_name(hash, server->name), group), topic);
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, LOCK_CLASS);
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash,
+						 LOCK_CLASS);
 	(void) LockAcquire(&tag, ExclusiveLock, false, false);
 }
 
@@ -55,7 +56,8 @@ copy_positions(const Positions *from, int npartitions)
 	Positions *copy = palloc0(offsetof(Positions, at) + npartitions * sizeof(Position));
 
 	memcpy(copy, from,
-		   offsetof(Positions, at) + Min(from->npartitions, npartitions) * sizeof(Position));
+		   offsetof(Positions, at) +
+			   Min(from->npartitions, npartitions) * sizeof(Position));
 	for (int p = from->npartitions; p < npartitions; p++)
 		copy->at[p].offset = copy->at[p].pin = NO_POSITION;
 	copy->npartitions = npartitions;
@@ -87,7 +89,8 @@ positions_refresh(const Positions *positions)
 {
 	Pending *newest = find_pending(positions);
 	const Positions *source = newest != NULL ? newest->positions : positions;
-	Positions *copy = copy_positions(source, Max(source->npartitions, positions->npartitions));
+	Positions *copy =
+		copy_positions(source, Max(source->npartitions, positions->npartitions));
 
 	copy->server = positions->server;
 	copy->group = positions->group;
@@ -100,7 +103,8 @@ Positions *
 positions_read(const ServerOptions *server, const char *group, const char *topic,
 			   int npartitions, bool in_table, bool for_update)
 {
-	Positions key = {.server = server, .group = group, .topic = topic, .in_table = in_table};
+	Positions key = {
+		.server = server, .group = group, .topic = topic, .in_table = in_table};
 	Positions *positions = copy_positions(&key, npartitions);
 
 	if (find_pending(positions) != NULL)
@@ -130,7 +134,8 @@ positions_defer(const Positions *positions, int nest_level)
 	}
 	else
 	{
-		copy->server = get_server_options(positions->server->serverid, positions->server->userid);
+		copy->server =
+			get_server_options(positions->server->serverid, positions->server->userid);
 		copy->group = pstrdup(positions->group);
 		copy->topic = pstrdup(positions->topic);
 	}
@@ -181,7 +186,8 @@ positions_before_commit(void)
 	}
 }
 
-/* It is too late for an error.  Nothing here touches the database, so we can catch one. */
+/* It is too late for an error.  Nothing here touches the database, so we can catch one.
+ */
 static void
 tell_kafka(const Positions *positions)
 {
@@ -200,14 +206,18 @@ tell_kafka(const Positions *positions)
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
-		ereport(WARNING,
-				(errcode(ERRCODE_WARNING),
-				 errmsg("the transaction has committed, but Kafka was not told the position in topic \"%s\": %s",
-						positions->topic, error->message),
-				 positions->in_table
-					 ? errdetail("The position is safe in kafka.positions. Kafka's tools show an old one until the next load.")
-					 : errdetail("Nothing is lost, but the next load may read the same messages again."),
-				 error->hint != NULL ? errhint("%s", error->hint) : 0));
+		ereport(
+			WARNING,
+			(errcode(ERRCODE_WARNING),
+			 errmsg(
+				 "the transaction has committed, but Kafka was not told the position in topic \"%s\": %s",
+				 positions->topic, error->message),
+			 positions->in_table
+				 ? errdetail(
+					   "The position is safe in kafka.positions. Kafka's tools show an old one until the next load.")
+				 : errdetail(
+					   "Nothing is lost, but the next load may read the same messages again."),
+			 error->hint != NULL ? errhint("%s", error->hint) : 0));
 	}
 	PG_END_TRY();
 }

@@ -14,7 +14,8 @@ Positions *
 positions_find(const ServerOptions *server, const char *group, const char *topic,
 			   int npartitions, bool for_update)
 {
-	Positions *positions = positions_read(server, group, topic, npartitions, true, for_update);
+	Positions *positions =
+		positions_read(server, group, topic, npartitions, true, for_update);
 
 	if (positions->has_rows)
 		return positions;

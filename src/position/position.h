@@ -44,7 +44,8 @@ typedef struct Positions
 } Positions;
 
 /* lifecycle.c */
-extern void positions_lock(const ServerOptions *server, const char *group, const char *topic);
+extern void positions_lock(const ServerOptions *server, const char *group,
+						   const char *topic);
 extern Positions *positions_read(const ServerOptions *server, const char *group,
 								 const char *topic, int npartitions, bool in_table,
 								 bool for_update);
@@ -58,8 +59,10 @@ extern void positions_end_subtransaction(int nest_level, bool is_commit);
 extern void positions_end_transaction(void);
 
 /* manual.c */
-extern Positions *positions_find(const ServerOptions *server, const char *group, const char *topic, int npartitions, bool for_update);
-extern void positions_set(Positions *positions, const int64 *offsets, const Fingerprint *fingerprints);
+extern Positions *positions_find(const ServerOptions *server, const char *group,
+								 const char *topic, int npartitions, bool for_update);
+extern void positions_set(Positions *positions, const int64 *offsets,
+						  const Fingerprint *fingerprints);
 
 /* kafka_store.c */
 extern void kafka_store_read(Positions *positions);

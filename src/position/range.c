@@ -16,7 +16,8 @@ extent_ranges(const Extent *extent)
 		ranges[p] = (Range){
 			.span = {.partition = p,
 					 .start = extent->starts[p],
-					 .end = extent->table->end_offset == END_LATEST ? extent->ends[p] : UNLIMITED,
+					 .end = extent->table->end_offset == END_LATEST ? extent->ends[p]
+																	: UNLIMITED,
 					 .log_end = Max(extent->ends[p], extent->starts[p]),
 					 .quota = UNLIMITED},
 			.floor = peek_only ? extent->log_starts[p] : extent->starts[p]};
@@ -107,7 +108,8 @@ skip_lost_messages(const Extent *extent, const Range *ranges)
 	{
 		int64 position = extent->positions->at[p].offset;
 
-		if (position != NO_POSITION && position < extent->log_starts[p] && !ranges[p].is_excluded)
+		if (position != NO_POSITION && position < extent->log_starts[p] &&
+			!ranges[p].is_excluded)
 			report_data_loss(extent->table, p, position, extent->log_starts[p]);
 	}
 }

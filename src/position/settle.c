@@ -15,7 +15,8 @@ static const char *const hold_reasons[] = {
 	[HOLD_DISCARDED] = "the rows were discarded, as by EXPLAIN ANALYZE or MOVE",
 	[HOLD_SAVEPOINT] = "rows were fetched in a savepoint that was rolled back",
 	[HOLD_LOWER_BOUND] = "a lower bound on __offset lies above it",
-	[HOLD_FILTER] = "a filter on __offset, __timestamp or __partition may leave messages out",
+	[HOLD_FILTER] =
+		"a filter on __offset, __timestamp or __partition may leave messages out",
 	[HOLD_UNFINISHED] = "the query did not read the topic to its end",
 	[HOLD_OVERTAKEN] = "another statement has moved it meanwhile",
 };
@@ -93,12 +94,15 @@ static void
 report_hold(const Positions *positions, Hold hold, bool would_repeat)
 {
 	if (would_repeat)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot move the position of group \"%s\" in topic \"%s\": %s",
-						positions->group, positions->topic, hold_reasons[hold]),
-				 errdetail("With offset_storage 'table', the next load would write the same rows again."),
-				 errhint("Cap a load with max_messages or an upper bound on __offset. To copy rows without moving the position, SET kafka_fdw.peek = on.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot move the position of group \"%s\" in topic \"%s\": %s",
+					positions->group, positions->topic, hold_reasons[hold]),
+			 errdetail(
+				 "With offset_storage 'table', the next load would write the same rows again."),
+			 errhint(
+				 "Cap a load with max_messages or an upper bound on __offset. To copy rows without moving the position, SET kafka_fdw.peek = on.")));
 	ereport(NOTICE, (errmsg("the position of group \"%s\" in topic \"%s\" stays: %s",
 							positions->group, positions->topic, hold_reasons[hold])));
 }
@@ -107,7 +111,8 @@ report_hold(const Positions *positions, Hold hold, bool would_repeat)
 static void
 pin_starts(Positions *positions, const Extent *extent)
 {
-	if (positions->is_pinned || parse_start_point(extent->table->start_offset) == OFFSET_EARLIEST)
+	if (positions->is_pinned ||
+		parse_start_point(extent->table->start_offset) == OFFSET_EARLIEST)
 		return;
 
 	for (int p = 0; p < extent->npartitions; p++)
@@ -157,8 +162,8 @@ settle_group(List *claims, bool wrote_rows, int nest_level)
 
 	positions = positions_refresh(extent->positions);
 	for (int p = 0; p < extent->npartitions; p++)
-		verdicts[p].hold =
-			final_hold(&verdicts[p], extent->positions->at[p].offset, positions->at[p].offset);
+		verdicts[p].hold = final_hold(&verdicts[p], extent->positions->at[p].offset,
+									  positions->at[p].offset);
 	pin_starts(positions, extent);
 
 	for (int p = 0; p < extent->npartitions; p++)

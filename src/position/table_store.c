@@ -33,7 +33,8 @@ static char *
 key_literals(const Positions *positions)
 {
 	return psprintf("%s, %s, %s", quote_literal_cstr(positions->server->name),
-					quote_literal_cstr(positions->group), quote_literal_cstr(positions->topic));
+					quote_literal_cstr(positions->group),
+					quote_literal_cstr(positions->topic));
 }
 
 /* Under a transaction's snapshot, another load may have moved them unseen. */
@@ -44,11 +45,13 @@ check_fresh(const Positions *positions)
 					   mpp_from_every_segment()));
 	for (uint64 row = 0; row < SPI_processed; row++)
 		if (DatumGetBool(sql_value(row, 1, NULL)))
-			ereport(ERROR,
-					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					 errmsg("could not serialize access due to a concurrent load of topic \"%s\" by group \"%s\"",
-							positions->topic, positions->group),
-					 errhint("Retry the transaction.")));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg(
+					 "could not serialize access due to a concurrent load of topic \"%s\" by group \"%s\"",
+					 positions->topic, positions->group),
+				 errhint("Retry the transaction.")));
 }
 
 static void
@@ -59,10 +62,13 @@ read_row(Positions *positions, uint64 row)
 	Position *position;
 
 	if (version != FORMAT_VERSION)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("the positions of group \"%s\" have format version %d, which this kafka_fdw cannot read",
-							   positions->group, version),
-						errhint("Install the release that wrote them, or a later one.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg(
+				 "the positions of group \"%s\" have format version %d, which this kafka_fdw cannot read",
+				 positions->group, version),
+			 errhint("Install the release that wrote them, or a later one.")));
 	if (partition >= positions->npartitions)
 	{
 		positions->nvanished++;
@@ -71,7 +77,8 @@ read_row(Positions *positions, uint64 row)
 
 	position = &positions->at[partition];
 	position->offset = DatumGetInt64(sql_value(row, 3, NULL));
-	strlcpy(position->fingerprint.cluster_id, TextDatumGetCString(sql_value(row, 4, NULL)),
+	strlcpy(position->fingerprint.cluster_id,
+			TextDatumGetCString(sql_value(row, 4, NULL)),
 			sizeof(position->fingerprint.cluster_id));
 	strlcpy(position->fingerprint.topic_id, TextDatumGetCString(sql_value(row, 5, NULL)),
 			sizeof(position->fingerprint.topic_id));
@@ -88,11 +95,12 @@ table_store_read(Positions *positions, bool for_update)
 	if (for_update && IsolationUsesXactSnapshot())
 		check_fresh(positions);
 
-	sql_query(psprintf("SELECT format_version, partition, next_offset, cluster_id, topic_id,"
-					   " check_offset, check_time FROM kafka.positions"
-					   " WHERE server" EQUALS "%s AND consumer_group" EQUALS "%s AND topic" EQUALS "%s",
-					   quote_literal_cstr(positions->server->name),
-					   quote_literal_cstr(positions->group), quote_literal_cstr(positions->topic)));
+	sql_query(psprintf(
+		"SELECT format_version, partition, next_offset, cluster_id, topic_id,"
+		" check_offset, check_time FROM kafka.positions"
+		" WHERE server" EQUALS "%s AND consumer_group" EQUALS "%s AND topic" EQUALS "%s",
+		quote_literal_cstr(positions->server->name), quote_literal_cstr(positions->group),
+		quote_literal_cstr(positions->topic)));
 	for (uint64 row = 0; row < SPI_processed; row++)
 		read_row(positions, row);
 	positions->has_rows = positions->is_pinned = SPI_processed > 0;
@@ -115,7 +123,8 @@ table_store_write(const Positions *positions)
 
 		if (position->offset != NO_POSITION)
 			appendStringInfo(&rows,
-							 "%s(%s, %d, " INT64_FORMAT ", %s, %s, " INT64_FORMAT ", " INT64_FORMAT ", %d)",
+							 "%s(%s, %d, " INT64_FORMAT ", %s, %s, " INT64_FORMAT
+							 ", " INT64_FORMAT ", %d)",
 							 rows.len > 0 ? ", " : "", key, p, position->offset,
 							 quote_literal_cstr(position->fingerprint.cluster_id),
 							 quote_literal_cstr(position->fingerprint.topic_id),
@@ -124,17 +133,19 @@ table_store_write(const Positions *positions)
 	}
 
 	mpp_execute_everywhere(psprintf("SELECT kafka._delete_positions(%s)", key));
-	sql_command(psprintf("INSERT INTO kafka.positions (server, consumer_group, topic, partition,"
-						 " next_offset, cluster_id, topic_id, check_offset, check_time,"
-						 " format_version) VALUES %s",
-						 rows.data));
+	sql_command(
+		psprintf("INSERT INTO kafka.positions (server, consumer_group, topic, partition,"
+				 " next_offset, cluster_id, topic_id, check_offset, check_time,"
+				 " format_version) VALUES %s",
+				 rows.data));
 	sql_end(&session);
 }
 
 static Relation
 open_positions(LOCKMODE mode)
 {
-	return table_open(get_relname_relid("positions", get_namespace_oid("kafka", false)), mode);
+	return table_open(get_relname_relid("positions", get_namespace_oid("kafka", false)),
+					  mode);
 }
 
 /* Where this process's copy of the table has the rows that the arguments name. */
@@ -151,7 +162,8 @@ find_rows(Relation table, FunctionCallInfo fcinfo, Snapshot snapshot)
 		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
 							   InvalidOid, C_COLLATION_OID, F_TEXTEQ, PG_GETARG_DATUM(i));
 
-	scan = systable_beginscan(table, index, OidIsValid(index), snapshot, KEY_COLUMNS, keys);
+	scan =
+		systable_beginscan(table, index, OidIsValid(index), snapshot, KEY_COLUMNS, keys);
 	while ((tuple = systable_getnext(scan)) != NULL)
 		rows = lappend(rows, memcpy(palloc(sizeof(ItemPointerData)), &tuple->t_self,
 									sizeof(ItemPointerData)));

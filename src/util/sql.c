@@ -20,9 +20,10 @@ extension_owner(void)
 	Oid owner;
 
 	if (!HeapTupleIsValid(tuple))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_SCHEMA),
-						errmsg("schema \"kafka\" does not exist"),
-						errhint("The schema of extension kafka_fdw must keep its name.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_SCHEMA),
+				 errmsg("schema \"kafka\" does not exist"),
+				 errhint("The schema of extension kafka_fdw must keep its name.")));
 	owner = ((Form_pg_namespace) GETSTRUCT(tuple))->nspowner;
 	ReleaseSysCache(tuple);
 	return owner;
@@ -39,7 +40,8 @@ sql_begin(SqlSession *session)
 	session->caller = CurrentMemoryContext;
 	session->mpp = mpp_suspend();
 	GetUserIdAndSecContext(&session->user, &session->security);
-	SetUserIdAndSecContext(extension_owner(), session->security | SECURITY_LOCAL_USERID_CHANGE);
+	SetUserIdAndSecContext(extension_owner(),
+						   session->security | SECURITY_LOCAL_USERID_CHANGE);
 	PushActiveSnapshot(mpp_is_segment() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
@@ -97,8 +99,10 @@ result_begin(FunctionCallInfo fcinfo)
 
 	if (result == NULL || !IsA(result, ReturnSetInfo) ||
 		!(result->allowedModes & SFRM_Materialize))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("set-valued function called in context that cannot accept a set")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("set-valued function called in context that cannot accept a set")));
 
 	caller = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);
 	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
