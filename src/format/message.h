@@ -8,6 +8,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Older servers have a one-byte bool of their own, which must not be replaced. */
+#ifndef true
+#include <stdbool.h>
+#endif
+
 #define NO_TIMESTAMP (-1)
 #define ANY_PARTITION (-1)
 

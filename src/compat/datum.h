@@ -1,0 +1,28 @@
+/*
+ * datum.h
+ *		What differs between server versions in making and reading values.
+ */
+#ifndef KAFKA_FDW_DATUM_H
+#define KAFKA_FDW_DATUM_H
+
+#include "nodes/pg_list.h"
+
+/* For extra_float_digits */
+#if PG_VERSION_NUM >= 120000
+#include "utils/float.h"
+#else
+#include "utils/builtins.h"
+#endif
+
+#include "compat/compat.h"
+
+#if PG_VERSION_NUM < 100000 && !defined(HAVE_INT64_TIMESTAMP)
+#error "kafka_fdw needs a server built with integer timestamps"
+#endif
+
+extern bool can_begin_subtransaction(void);
+
+/* The expressions of one domain's own CHECK constraints. */
+extern List *get_domain_checks(Oid domain);
+
+#endif

@@ -1,0 +1,270 @@
+/*
+ * connect.c
+ *		The logical types of Kafka Connect and Debezium.
+ */
+#include "format/connect.h"
+
+#include "format/binary.h"
+#include "format/calendar.h"
+#include "format/json.h"
+
+#define CONNECT "org.apache.kafka.connect.data."
+#define DEBEZIUM "io.debezium."
+
+/* What Debezium sends for a large value that an update left alone. */
+#define UNAVAILABLE "__debezium_unavailable_value"
+
+/* What it sends for PostgreSQL's infinite timestamps, in any unit. */
+#define PLUS_INFINITY INT64_C(9223372036825200000)
+#define MINUS_INFINITY INT64_C(-9223372036832400000)
+
+#define SCALE_MISSING INT64_MIN
+#define SCALE_IN_VALUE INT64_MAX
+
+struct ConnectType
+{
+	Bytes field;	/* its name in a struct */
+	ValueKind kind; /* what its values become; VALUE_NULL leaves them alone */
+	int64_t scale;
+	const ConnectType *items;	/* of an array or map */
+	const ConnectType *members; /* of a struct */
+	size_t nmembers;
+};
+
+static const struct
+{
+	const char *name;
+	ConnectType type;
+} named_types[] = {
+	{CONNECT "Date", {.kind = VALUE_DATE}},
+	{CONNECT "Time", {.kind = VALUE_TIME, .scale = SCALE_MILLIS}},
+	{CONNECT "Timestamp", {.kind = VALUE_TIMESTAMPTZ, .scale = SCALE_MILLIS}},
+	{DEBEZIUM "time.Date", {.kind = VALUE_DATE}},
+	{DEBEZIUM "time.Time", {.kind = VALUE_TIME, .scale = SCALE_MILLIS}},
+	{DEBEZIUM "time.MicroTime", {.kind = VALUE_TIME, .scale = SCALE_MICROS}},
+	{DEBEZIUM "time.NanoTime", {.kind = VALUE_TIME, .scale = SCALE_NANOS}},
+	{DEBEZIUM "time.Timestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_MILLIS}},
+	{DEBEZIUM "time.MicroTimestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_MICROS}},
+	{DEBEZIUM "time.NanoTimestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_NANOS}},
+	{DEBEZIUM "time.MicroDuration", {.kind = VALUE_INTERVAL}},
+	{DEBEZIUM "data.Json", {.kind = VALUE_TEXT}},
+	{DEBEZIUM "data.VariableScaleDecimal",
+	 {.kind = VALUE_DECIMAL, .scale = SCALE_IN_VALUE}},
+};
+
+const ConnectType *
+connect_named_type(Bytes name)
+{
+	for (size_t i = 0; i < sizeof(named_types) / sizeof(named_types[0]); i++)
+		if (bytes_are(name, named_types[i].name))
+			return &named_types[i].type;
+	return NULL;
+}
+
+static const Variant *
+member(const Variant *object, const char *name)
+{
+	return variant_member(object, bytes_of(name));
+}
+
+static Bytes
+string_member(const Variant *object, const char *name, Arena *arena)
+{
+	Bytes text;
+
+	return json_string_text(member(object, name), arena, &text) ? text : bytes_of("");
+}
+
+static bool
+integer_of(const Variant *value, int64_t *result)
+{
+	if (value == NULL)
+		return false;
+	*result = value->integer;
+	return value->kind == VALUE_INT ||
+		   (variant_is_textual(value) && parse_integer(value->bytes, result));
+}
+
+static void
+compile(const Variant *schema, ConnectType *type, Arena *arena)
+{
+	Bytes base = string_member(schema, "type", arena);
+	Bytes name = string_member(schema, "name", arena);
+	const ConnectType *named = connect_named_type(name);
+	const Variant *fields = member(schema, "fields");
+	const Variant *items = member(schema, bytes_are(base, "map") ? "values" : "items");
+
+	*type = named ? *named : (ConnectType){.kind = VALUE_NULL};
+	type->field = string_member(schema, "field", arena);
+	if (named != NULL)
+		return;
+
+	if (bytes_are(name, CONNECT "Decimal"))
+	{
+		type->kind = VALUE_DECIMAL;
+		if (!integer_of(member(member(schema, "parameters"), "scale"), &type->scale))
+			type->scale = SCALE_MISSING;
+	}
+	else if (bytes_are(base, "bytes"))
+		type->kind = VALUE_BYTES;
+	else if (bytes_are(base, "string") || bytes_are(base, "float") ||
+			 bytes_are(base, "double"))
+		type->kind = VALUE_STRING;
+	else if (items != NULL)
+		type->items = connect_compile(items, arena);
+	else if (fields != NULL && fields->kind == VALUE_ARRAY)
+	{
+		ConnectType *members = arena_alloc(arena, fields->count * sizeof(ConnectType));
+
+		type->members = members;
+		for (const Variant *field = fields->first; field; field = field->next)
+			compile(field, &members[type->nmembers++], arena);
+	}
+}
+
+const ConnectType *
+connect_compile(const Variant *schema, Arena *arena)
+{
+	ConnectType *type = arena_alloc(arena, sizeof(ConnectType));
+
+	compile(schema, type, arena);
+	return type;
+}
+
+static void
+replace(Variant *value, ValueKind kind, Bytes bytes)
+{
+	*value =
+		(Variant){.kind = kind, .bytes = bytes, .name = value->name, .next = value->next};
+}
+
+static void
+decode_bytes(Variant *value, Arena *arena)
+{
+	Bytes text;
+	Bytes bytes;
+
+	if (value->kind == VALUE_BYTES)
+		return;
+	if (json_string_text(value, arena, &text) && parse_base64(text, arena, &bytes))
+		replace(value, VALUE_BYTES, bytes);
+	else
+		replace(value, VALUE_INVALID, bytes_of("the value is not base64"));
+}
+
+void
+connect_decimal(Variant *value, int64_t scale, Arena *arena)
+{
+	decode_bytes(value, arena);
+	if (value->kind == VALUE_BYTES)
+		variant_set_decimal(value, value->bytes, scale);
+}
+
+bool
+connect_variable_decimal(Variant *value, Arena *arena)
+{
+	const Variant *unscaled = member(value, "value");
+	int64_t scale;
+
+	if (unscaled == NULL || value->count != 2 ||
+		!integer_of(member(value, "scale"), &scale))
+		return false;
+	replace(value, unscaled->kind, unscaled->bytes);
+	value->escaped = unscaled->escaped;
+	connect_decimal(value, scale, arena);
+	return true;
+}
+
+static bool
+apply_decimal(const ConnectType *type, Variant *value, Arena *arena)
+{
+	/* Under decimal.format=NUMERIC it is a plain number already. */
+	if (value->kind == VALUE_NUMBER)
+		return false;
+	if (type->scale != SCALE_MISSING && type->scale != SCALE_IN_VALUE)
+		connect_decimal(value, type->scale, arena);
+	else if (!connect_variable_decimal(value, arena))
+		replace(value, VALUE_INVALID, bytes_of("a decimal comes with no scale"));
+	return true;
+}
+
+static bool
+apply_count(const ConnectType *type, Variant *value)
+{
+	int64_t count;
+
+	if (value->kind != VALUE_NUMBER && value->kind != VALUE_INT)
+		return false;
+
+	/* Some versions of Debezium spell a duration as a double. */
+	if (value->bytes.len > 2 &&
+		memcmp(value->bytes.data + value->bytes.len - 2, ".0", 2) == 0)
+		value->bytes.len -= 2;
+
+	if (!integer_of(value, &count) ||
+		(type->kind == VALUE_DATE && count != (int32_t) count))
+		replace(value, VALUE_INVALID,
+				bytes_of("a date or time is not a whole number in range"));
+	else if (count == PLUS_INFINITY || count == MINUS_INFINITY)
+		replace(value, VALUE_STRING, bytes_of(count > 0 ? "infinity" : "-infinity"));
+	else
+		variant_set_integer(value, type->kind, count, (int) type->scale);
+	return true;
+}
+
+static bool
+apply_children(const ConnectType *type, Variant *value, Arena *arena)
+{
+	bool changed = false;
+	size_t place = 0;
+
+	if (value->kind != VALUE_OBJECT && value->kind != VALUE_ARRAY)
+		return false;
+	for (Variant *child = value->first; child; child = child->next)
+	{
+		const ConnectType *child_type = type->items;
+
+		/* Members nearly always come in the schema's order, so go on from the last. */
+		for (size_t tried = 0; !child_type && tried < type->nmembers; tried++)
+		{
+			if (value->kind == VALUE_OBJECT &&
+				bytes_equal(type->members[place].field, child->name))
+				child_type = &type->members[place];
+			place = place + 1 < type->nmembers ? place + 1 : 0;
+		}
+		if (child_type != NULL)
+			changed |= connect_apply(child_type, child, arena);
+	}
+
+	/* Its JSON text no longer says what it holds. */
+	if (changed)
+		value->bytes = (Bytes){NULL, 0};
+	return changed;
+}
+
+bool
+connect_apply(const ConnectType *type, Variant *value, Arena *arena)
+{
+	if (value->kind == VALUE_NULL)
+		return false;
+
+	switch (type->kind)
+	{
+		case VALUE_NULL:
+			return apply_children(type, value, arena);
+		case VALUE_STRING:
+			value->declared = true;
+			return false;
+		case VALUE_TEXT:
+			if (value->kind == VALUE_STRING && !bytes_are(value->bytes, UNAVAILABLE))
+				value->kind = VALUE_TEXT;
+			return false;
+		case VALUE_BYTES:
+			decode_bytes(value, arena);
+			return true;
+		case VALUE_DECIMAL:
+			return apply_decimal(type, value, arena);
+		default:
+			return apply_count(type, value);
+	}
+}

@@ -1,0 +1,224 @@
+/*
+ * column.c
+ *		What each column of a table stands for, and whether it can.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "compat/compat.h"
+#include "row/column.h"
+#include "row/encoding.h"
+#include "row/numeric.h"
+
+typedef struct SystemColumn
+{
+	const char *name;
+	ColumnRole role;
+	const char *type_names;
+	Oid types[4];
+} SystemColumn;
+
+static const SystemColumn system_columns[] = {
+	{"__offset", ROLE_OFFSET, "bigint", {INT8OID}},
+	{"__partition", ROLE_PARTITION, "integer", {INT4OID}},
+	{"__timestamp", ROLE_TIMESTAMP, "bigint or timestamptz", {INT8OID, TIMESTAMPTZOID}},
+	{"__key",
+	 ROLE_KEY,
+	 "text, bytea, json or jsonb",
+	 {TEXTOID, BYTEAOID, JSONOID, JSONBOID}},
+	{"__topic", ROLE_TOPIC, "text", {TEXTOID}},
+	{"__headers", ROLE_HEADERS, "jsonb", {JSONBOID}},
+	{"__value", ROLE_VALUE, "bytea or text", {BYTEAOID, TEXTOID}},
+	{"__tombstone", ROLE_TOMBSTONE, "boolean", {BOOLOID}},
+	{"__error", ROLE_ERROR, "text", {TEXTOID}},
+	{"__op", ROLE_OP, "text", {TEXTOID}},
+};
+
+Oid
+array_element_type(Oid type)
+{
+	Oid element = get_element_type(type);
+
+	/* int2vector and oidvector have elements too, but rules of their own. */
+	return OidIsValid(element) && get_array_type(element) == type ? element : InvalidOid;
+}
+
+bool
+element_takes_arrays(Oid element_type)
+{
+	Oid base = getBaseType(element_type);
+
+	return base == JSONOID || base == JSONBOID || OidIsValid(array_element_type(base));
+}
+
+static bool
+is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+bool
+is_number_type(Oid type)
+{
+	return is_integer_type(type) || type == NUMERICOID || type == FLOAT4OID ||
+		   type == FLOAT8OID || type == CASHOID;
+}
+
+bool
+is_epoch_type(Oid type)
+{
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID ||
+		   type == TIMEOID || type == INTERVALOID;
+}
+
+bool
+get_declared_scale(Oid type, int32 typmod, int *scale)
+{
+	bool limited = type == NUMERICOID && typmod >= (int32) VARHDRSZ;
+
+	*scale = limited ? typmod_scale(typmod) : 0;
+	return limited || is_integer_type(type);
+}
+
+/* Looks through domains and arrays.  A composite type is taken on trust. */
+static bool
+holds(Oid type, bool (*test)(Oid type))
+{
+	Oid base = getBaseType(type);
+	Oid element = array_element_type(base);
+
+	return OidIsValid(element) ? holds(element, test)
+							   : test(base) || type_is_rowtype(base);
+}
+
+static void
+refuse_option(const TableColumn *column, const char *option, const char *reason)
+{
+	ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					errmsg("option \"%s\" does not apply to column \"%s\"", option,
+						   column->name),
+					errdetail("%s", reason)));
+}
+
+static void
+check_system_column(const TableColumn *column, const SystemColumn *system)
+{
+	const ColumnOptions *options = column->options;
+
+	if (options->path || options->header || options->epoch != EPOCH_UNSET ||
+		options->decimal != DECIMAL_UNSET)
+		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+						errmsg("system column \"%s\" takes no options", column->name)));
+
+	for (int i = 0; i < lengthof(system->types); i++)
+		if (system->types[i] == column->type)
+			return;
+	ereport(ERROR,
+			(errcode(ERRCODE_DATATYPE_MISMATCH),
+			 errmsg("system column \"%s\" must be of type %s, not %s", column->name,
+					system->type_names, format_type_be(column->type)),
+			 errhint("Change it with ALTER FOREIGN TABLE ... ALTER COLUMN ... TYPE.")));
+}
+
+static void
+check_options(const TableColumn *column, Format format)
+{
+	const ColumnOptions *options = column->options;
+
+	if (options->path && options->header)
+		refuse_option(column, "path", "The column comes from a header.");
+	if (options->path && format == FORMAT_CSV)
+		refuse_option(column, "path", "CSV fields go to columns by position.");
+	if (options->epoch != EPOCH_UNSET && !holds(column->type, is_epoch_type))
+		refuse_option(column, "epoch",
+					  "It is for dates, timestamps, times and intervals.");
+	if (options->decimal != DECIMAL_UNSET && !holds(column->type, is_number_type))
+		refuse_option(column, "decimal", "It is for numbers.");
+	if (!options->header && format == FORMAT_RAW)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+			 errmsg("column \"%s\" cannot be used with format 'raw'", column->name),
+			 errhint(
+				 "A raw table has only system and header columns; the message is in __value.")));
+}
+
+static PathStep *
+compile_path(const TableColumn *column, Arena *arena)
+{
+	PathStep *path;
+	Fault fault;
+
+	if (column->options->path == NULL)
+	{
+		path = arena_zero(arena, sizeof(PathStep));
+		path->key = to_utf8(bytes_of(column->name));
+	}
+	else if (!path_parse(to_utf8(bytes_of(column->options->path)), arena, &path, &fault))
+		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+						errmsg("invalid path for column \"%s\": %s", column->name,
+							   fault.message)));
+	return path;
+}
+
+static void
+assign_role(TableColumn *column, Format format, Arena *arena)
+{
+	for (int i = 0; i < lengthof(system_columns); i++)
+		if (strcmp(column->name, system_columns[i].name) == 0)
+		{
+			column->role = system_columns[i].role;
+			check_system_column(column, &system_columns[i]);
+			return;
+		}
+
+	check_options(column, format);
+	column->role = column->options->header ? ROLE_HEADER : ROLE_PAYLOAD;
+	if (column->role == ROLE_HEADER)
+		column->header = to_utf8(bytes_of(column->options->header)).data;
+	else
+		column->path = compile_path(column, arena);
+}
+
+List *
+describe_columns(Relation rel, const TableOptions *options, Arena *arena)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	List *columns = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+		TableColumn *column;
+
+		if (attribute->attisdropped)
+			continue;
+		column = palloc0(sizeof(TableColumn));
+		column->index = i;
+		column->name = pstrdup(NameStr(attribute->attname));
+		column->type = attribute->atttypid;
+		column->typmod = attribute->atttypmod;
+		column->options = get_column_options(RelationGetRelid(rel), i + 1);
+		assign_role(column, options->format, arena);
+		columns = lappend(columns, column);
+	}
+	return columns;
+}
+
+const TableColumn *
+find_column(const List *columns, ColumnRole role)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const TableColumn *column = lfirst(cell);
+
+		if (column->role == role)
+			return column;
+	}
+	return NULL;
+}

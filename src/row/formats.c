@@ -1,0 +1,67 @@
+/*
+ * formats.c
+ *		The decoder and the encoder for a table's format.
+ */
+#include "postgres.h"
+
+#include "format/csv.h"
+#include "format/json.h"
+#include "row/encoding.h"
+#include "row/formats.h"
+
+static CsvDialect
+csv_dialect(const TableOptions *options)
+{
+	return (CsvDialect){
+		.delimiter = to_utf8(bytes_of(options->csv_delimiter)),
+		.quote = to_utf8(bytes_of(options->csv_quote)),
+		.escape = to_utf8(
+			bytes_of(options->csv_escape ? options->csv_escape : options->csv_quote)),
+		.null = to_utf8(bytes_of(options->csv_null ? options->csv_null : "")),
+		.header = options->csv_header};
+}
+
+static void
+refuse_format(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("this build supports only the formats json, csv and raw")));
+}
+
+Decoder *
+decoder_create(const TableOptions *options, Arena *plan)
+{
+	switch (options->format)
+	{
+		case FORMAT_JSON:
+			return json_decoder_create(plan);
+		case FORMAT_CSV:
+			return csv_decoder_create(csv_dialect(options), plan);
+		case FORMAT_AVRO:
+		case FORMAT_PROTOBUF:
+			refuse_format();
+			break;
+		case FORMAT_RAW:
+			break;
+	}
+	return NULL;
+}
+
+Encoder *
+encoder_create(const TableOptions *options, Arena *plan)
+{
+	switch (options->format)
+	{
+		case FORMAT_JSON:
+			return json_encoder_create(plan);
+		case FORMAT_CSV:
+			return csv_encoder_create(csv_dialect(options), plan);
+		case FORMAT_AVRO:
+		case FORMAT_PROTOBUF:
+			refuse_format();
+			break;
+		case FORMAT_RAW:
+			break;
+	}
+	return NULL;
+}

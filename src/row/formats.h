@@ -1,0 +1,15 @@
+/*
+ * formats.h
+ *		The decoder and the encoder for a table's format.
+ */
+#ifndef KAFKA_FDW_FORMATS_H
+#define KAFKA_FDW_FORMATS_H
+
+#include "format/codec.h"
+#include "option/option.h"
+
+/* Both return NULL for format 'raw'. */
+extern Decoder *decoder_create(const TableOptions *options, Arena *plan);
+extern Encoder *encoder_create(const TableOptions *options, Arena *plan);
+
+#endif
