@@ -1,5 +1,6 @@
 EXTENSION = kafka_fdw
 MODULE_big = kafka_fdw
+DATA_built = kafka_fdw--$(VERSION).sql
 DATA = $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/sql/kafka_fdw--*.sql))
 
 # "make -f /path/to/Makefile" builds in the current folder.
@@ -30,11 +31,15 @@ include $(PGXS)
 override CFLAGS += -std=gnu99 -MMD -MP -fno-semantic-interposition
 -include $(OBJS:.o=.d)
 
+# The folder is a prerequisite so that the removal of a part is noticed.
+$(DATA_built): $(sort $(wildcard $(TOP)/sql/[0-9]*.sql)) $(TOP)/sql
+	cat $(filter %.sql,$^) >$@
+
 # PGXS's VPATH would also find objects that were built in the tree for another server.
 ifneq ($(TOP),$(CURDIR))
 VPATH =
 vpath %.c $(TOP)
-vpath %.sql $(TOP)
+vpath sql/%.sql $(TOP)
 vpath %.control $(TOP)
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif

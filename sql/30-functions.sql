@@ -1,0 +1,33 @@
+-- Functions
+
+CREATE FUNCTION kafka.version() RETURNS text
+	AS 'MODULE_PATHNAME', 'kafka_fdw_version' LANGUAGE C;
+
+CREATE FUNCTION kafka.librdkafka_version() RETURNS text
+	AS 'MODULE_PATHNAME', 'kafka_fdw_librdkafka_version' LANGUAGE C;
+
+CREATE FUNCTION kafka.topic_info(server text)
+	RETURNS TABLE (topic text, partition integer, leader integer, replicas integer, isr integer)
+	AS 'MODULE_PATHNAME', 'kafka_fdw_topic_info' LANGUAGE C STRICT;
+
+CREATE FUNCTION kafka.consumer_groups(server text)
+	RETURNS TABLE (consumer_group text, state text, member_id text, client_id text, host text,
+				   topic text, partitions integer[])
+	AS 'MODULE_PATHNAME', 'kafka_fdw_consumer_groups' LANGUAGE C STRICT;
+
+CREATE FUNCTION kafka.consumer_lag(server text, "group" text, topic text)
+	RETURNS TABLE (partition integer, committed_offset bigint, high_watermark bigint, lag bigint)
+	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C STRICT ROWS 10;
+
+CREATE FUNCTION kafka.offsets_info(server text, "group" text, topic text)
+	RETURNS TABLE (partition integer, committed_offset bigint, high_watermark bigint, lag bigint,
+				   last_loaded_offset bigint, low_watermark bigint)
+	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C STRICT ROWS 10;
+
+CREATE FUNCTION kafka.set_offset(server text, "group" text, topic text, partition integer,
+								 "offset" bigint) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'kafka_fdw_set_offset' LANGUAGE C STRICT;
+
+CREATE FUNCTION kafka.reset_offsets(server text, "group" text, topic text, "position" text)
+	RETURNS TABLE (partition integer, committed_offset bigint)
+	AS 'MODULE_PATHNAME', 'kafka_fdw_reset_offsets' LANGUAGE C STRICT ROWS 10;
