@@ -17,7 +17,8 @@ RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA)/lib
 endif
 
 PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(VERSION)"'
-SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -pthread -Wl,--version-script=$(TOP)/src/exports.map
+SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
+	-Wl,--version-script=$(TOP)/src/exports.map
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # These goals install what they need, so they must start without PGXS.
