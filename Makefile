@@ -1,11 +1,11 @@
 EXTENSION = kafka_fdw
 MODULE_big = kafka_fdw
-DATA_built = kafka_fdw--$(VERSION).sql
+DATA_built = kafka_fdw--$(EXTVERSION).sql
 DATA = $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/sql/kafka_fdw--*.sql))
 
 # "make -f /path/to/Makefile" builds in the current folder.
 TOP := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
-VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(TOP)/kafka_fdw.control)
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(TOP)/kafka_fdw.control)
 OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*.c $(TOP)/src/*/*.c)))
 
 PG_CONFIG ?= pg_config
@@ -16,7 +16,7 @@ RDKAFKA_CPPFLAGS = -I$(RDKAFKA)/include
 RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA)/lib
 endif
 
-PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(VERSION)"'
+PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(EXTVERSION)"'
 SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
 	-Wl,--version-script=$(TOP)/src/exports.map
 EXTRA_CLEAN = $(OBJS:.o=.d)
