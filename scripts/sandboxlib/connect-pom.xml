@@ -1,0 +1,28 @@
+<!-- The jars of Kafka Connect and of Debezium's connectors. Nothing is built from this. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>kafka_fdw</groupId>
+  <artifactId>sandbox-connect</artifactId>
+  <version>1</version>
+  <properties>
+    <kafka.version>4.1.1</kafka.version>
+    <debezium.version>3.3.1.Final</debezium.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-runtime</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-postgres</artifactId>
+      <version>${debezium.version}</version>
+    </dependency>
+  </dependencies>
+</project>
