@@ -42,7 +42,6 @@ validate_server(List *options)
 
 	set_default_options(LEVEL_SERVER, &server);
 	check_tuning(parse_options(options, LEVEL_SERVER, &server));
-	check_server_options(&server);
 
 	foreach(cell, options)
 	{
@@ -51,11 +50,12 @@ validate_server(List *options)
 		if (def != NULL && (def->flags & OPTION_SUPERUSER))
 			require_superuser(
 				psprintf("option \"%s\"", def->name),
-				"It uses the files or the identity of the database's OS user.");
+				"It uses the files, the identity or the network access of the database's OS user.");
 	}
 	if (server.sasl_mechanism == MECHANISM_GSSAPI)
 		require_superuser("sasl_mechanism 'GSSAPI'",
 						  "It uses the Kerberos identity of the database's OS user.");
+	check_server_options(&server);
 }
 
 Datum

@@ -79,7 +79,7 @@ client_identity(ClientKind kind, const ServerOptions *server, const TableOptions
 static void
 connect_client(Client *client, const ServerOptions *server, const TableOptions *table)
 {
-	rd_kafka_conf_t *conf = client_configuration(client->kind, server, table);
+	rd_kafka_conf_t *conf = client_configuration(client, server, table);
 	char reason[512];
 
 	client->rk = rd_kafka_new(client->kind == CLIENT_PRODUCER ? RD_KAFKA_PRODUCER
@@ -92,6 +92,8 @@ connect_client(Client *client, const ServerOptions *server, const TableOptions *
 	}
 	client->events = rd_kafka_queue_get_main(client->rk);
 	client->replies = rd_kafka_queue_new(client->rk);
+	if (server->sasl_mechanism == MECHANISM_OAUTHBEARER)
+		rd_kafka_error_destroy(rd_kafka_sasl_background_callbacks_enable(client->rk));
 }
 
 /* Only a producer needs a table; others take NULL for the defaults. */

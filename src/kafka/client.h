@@ -56,6 +56,8 @@ struct Client
 	rd_kafka_error_t *error;
 	struct Job *job;
 
+	char login_problem[512]; /* written by the library's threads; see login.c */
+
 	/* What the lessee keeps with it, and how to let go of that on any thread */
 	void *attachment;
 	void (*detach)(Client *client);
@@ -106,7 +108,7 @@ extern void wipe_secret(char *text);
 /* config.c */
 extern List *client_properties(ClientKind kind, const ServerOptions *server,
 							   const TableOptions *table);
-extern rd_kafka_conf_t *client_configuration(ClientKind kind, const ServerOptions *server,
+extern rd_kafka_conf_t *client_configuration(Client *client, const ServerOptions *server,
 											 const TableOptions *table);
 extern void check_tuning(List *tuning);
 extern bool library_has_property(const char *name);
@@ -132,7 +134,6 @@ extern void client_note_trouble(Client *client, rd_kafka_resp_err_t err,
 
 /* error.c */
 extern bool error_may_pass(rd_kafka_resp_err_t err);
-extern bool error_refuses_connection(rd_kafka_resp_err_t err, const char *reason);
 extern int errcode_for_kafka(rd_kafka_resp_err_t err);
 extern int errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err,
 							 const char *reason);

@@ -10,7 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/timestamp.h"
 
-#include "kafka/client.h"
+#include "kafka/login.h"
 
 #define TRANSACTION_TIMEOUT_MS 300000
 
@@ -56,6 +56,23 @@ add_connection(List **properties, const ServerOptions *server)
 }
 
 static void
+add_kerberos(List **properties, const ServerOptions *server)
+{
+	/* Otherwise the library runs kinit through a shell. */
+	add(properties, "sasl.kerberos.min.time.before.relogin", "0");
+
+	add(properties, "sasl.kerberos.service.name", server->sasl_kerberos_service_name);
+	if (server->sasl_kerberos_keytab != NULL)
+	{
+		add(properties, "sasl.kerberos.keytab",
+			psprintf("FILE:%s", server->sasl_kerberos_keytab));
+		add(properties, "sasl.kerberos.principal",
+			server->sasl_kerberos_principal != NULL ? server->sasl_kerberos_principal
+													: KEYTABS_FIRST_PRINCIPAL);
+	}
+}
+
+static void
 add_security(List **properties, const ServerOptions *server)
 {
 	add(properties, "security.protocol",
@@ -72,8 +89,10 @@ add_security(List **properties, const ServerOptions *server)
 	add(properties, "sasl.username", server->sasl_username);
 	add(properties, "sasl.password", server->sasl_password);
 
-	/* Otherwise the library runs kinit through a shell. */
-	add(properties, "sasl.kerberos.min.time.before.relogin", "0");
+	if (server->sasl_mechanism == MECHANISM_GSSAPI)
+		add_kerberos(properties, server);
+	else if (server->sasl_mechanism == MECHANISM_OAUTHBEARER)
+		add(properties, "sasl.oauthbearer.config", oauth_pack_request(server));
 }
 
 static void
@@ -190,15 +209,18 @@ new_transactional_id(void)
 }
 
 rd_kafka_conf_t *
-client_configuration(ClientKind kind, const ServerOptions *server,
+client_configuration(Client *client, const ServerOptions *server,
 					 const TableOptions *table)
 {
+	ClientKind kind = client->kind;
 	List *properties = client_properties(kind, server, table);
 	rd_kafka_conf_t *conf;
 
+	login_check_files(server);
 	if (kind == CLIENT_PRODUCER && table->transactional)
 		add(&properties, "transactional.id", new_transactional_id());
 	conf = apply_properties(properties);
+	login_attach(client, conf, server);
 
 	/* The log is written on the library's threads; what matters comes as events. */
 	rd_kafka_conf_set_log_cb(conf, NULL);

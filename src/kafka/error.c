@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "kafka/client.h"
+#include "kafka/login.h"
 
 bool
 error_may_pass(rd_kafka_resp_err_t err)
@@ -41,14 +41,6 @@ error_may_pass(rd_kafka_resp_err_t err)
 			/* Newer libraries have this code for a broker that left the cluster. */
 			return strcmp(rd_kafka_err2name(err), "_DESTROY_BROKER") == 0;
 	}
-}
-
-/* Whether a failed connection is down to its settings, so that waiting is idle. */
-bool
-error_refuses_connection(rd_kafka_resp_err_t err, const char *reason)
-{
-	return err == RD_KAFKA_RESP_ERR__AUTHENTICATION || err == RD_KAFKA_RESP_ERR__SSL ||
-		   strstr(reason, "SSL handshake failed") != NULL;
 }
 
 int
@@ -89,11 +81,13 @@ errcode_for_kafka(rd_kafka_resp_err_t err)
 int
 errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *reason)
 {
+	const char *login_cure = login_hint(client, err, reason);
+
+	if (login_cure != NULL)
+		return errhint("%s", login_cure);
+
 	switch (err)
 	{
-		case RD_KAFKA_RESP_ERR__AUTHENTICATION:
-			return errhint(
-				"Check sasl_mechanism on the server, and the credentials in the user mapping.");
 		case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
 			return errhint("In Kafka's ACLs, allow this user to %s the topic.",
 						   client->kind == CLIENT_PRODUCER ? "Write" : "Read");
@@ -148,7 +142,7 @@ client_time_out(Client *client, rd_kafka_resp_err_t err, const Deadline *deadlin
 		 errdetail("The last error was: %s",
 				   has_cause ? client->last_reason : rd_kafka_err2str(err)),
 		 errhint(
-			 "Check that every database host reaches the brokers at their advertised addresses, or raise %s.",
+			 "Check that every database host reaches the brokers at their advertised addresses and that security_protocol suits the port, or raise %s.",
 			 deadline->option)));
 	pg_unreachable();
 }

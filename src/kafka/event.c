@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "kafka/client.h"
+#include "kafka/login.h"
 
 static bool
 is_first_of_cause(Client *client, rd_kafka_resp_err_t err)
@@ -39,9 +39,11 @@ serve_error(Client *client, rd_kafka_event_t *event)
 {
 	rd_kafka_resp_err_t err = rd_kafka_event_error(event);
 	char reason[sizeof(client->last_reason)];
+	bool refused;
 
 	strlcpy(reason, rd_kafka_event_error_string(event), sizeof(reason));
 	rd_kafka_event_destroy(event);
+	refused = login_was_refused(client, err, reason, sizeof(reason));
 
 	if (err == RD_KAFKA_RESP_ERR__FATAL)
 	{
@@ -50,7 +52,7 @@ serve_error(Client *client, rd_kafka_event_t *event)
 		client->last_error = rd_kafka_fatal_error(client->rk, client->last_reason,
 												  sizeof(client->last_reason));
 	}
-	else if (!client->under_way && error_refuses_connection(err, reason))
+	else if (!client->under_way && refused)
 		client_fail(client, err, reason, "connect");
 	else if (err != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) /* repeats the others */
 		client_note_trouble(client, err, reason);

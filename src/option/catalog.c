@@ -34,7 +34,7 @@ const OptionDef option_catalog[] = {
 	{SERVER(sasl_kerberos_service_name), OPTION_TEXT, "kafka"},
 	{SERVER(sasl_kerberos_principal), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(sasl_kerberos_keytab), OPTION_TEXT, .flags = OPTION_SUPERUSER},
-	{SERVER(oauth_token_url), OPTION_TEXT, .check = check_url},
+	{SERVER(oauth_token_url), OPTION_TEXT, .flags = OPTION_SUPERUSER, .check = check_url},
 	{SERVER(oauth_scope), OPTION_TEXT},
 	{SERVER(schema_registry_url), OPTION_TEXT, .check = check_url},
 	{SERVER(schema_registry_ca_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},

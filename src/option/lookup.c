@@ -33,6 +33,10 @@ check_server_options(const ServerOptions *server)
 		!uses_sasl(server) || server->sasl_mechanism != MECHANISM_UNSET,
 		"option \"sasl_mechanism\" is required with a SASL security_protocol",
 		"Valid values are: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI, OAUTHBEARER.");
+	require(server->sasl_kerberos_principal == NULL ||
+				server->sasl_kerberos_keytab != NULL,
+			"option \"sasl_kerberos_principal\" needs sasl_kerberos_keytab",
+			"Without either, the ticket in the cache of the database's OS user is used.");
 	require(server->sasl_mechanism != MECHANISM_OAUTHBEARER ||
 				server->oauth_token_url != NULL,
 			"option \"oauth_token_url\" is required with sasl_mechanism 'OAUTHBEARER'",
