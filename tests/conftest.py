@@ -10,6 +10,7 @@ from sandboxlib.mock import MockCluster
 from sandboxlib.sandbox import Sandbox
 from support import unique
 from support.client import Client
+from support.secure import SecureKafka
 from support.session import Session
 from support.workspace import Workspace
 
@@ -92,6 +93,13 @@ def private_kafka(sandbox):
             return cluster
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def secure(sandbox):
+    """The SecureKafka. There is one realm per database, so its tests share xdist_group("secure")."""
+    with contextlib.ExitStack() as stack:
+        yield SecureKafka(sandbox, stack)
 
 
 @pytest.fixture

@@ -1,0 +1,165 @@
+"""A real broker that is locked down in every way that the extension supports."""
+
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+from cryptography import x509
+
+from sandboxlib.kafka import KafkaCluster
+from sandboxlib.system import HOST
+from support import unique
+from support.certificates import Authority
+from support.client import TIMEOUT, Client
+from support.kerberos import REALM, Kdc
+from support.oauth import AUDIENCE, Issuer, TokenEndpoint
+
+# Each may use the topics and groups whose names begin with its own, and read the "readonly" topics.
+USERS = ("alice", "bob", "brief")
+# The life of the tickets of "brief", and of the tokens that a test asks to be short.
+BRIEF_SECONDS = 6
+
+LISTENERS = {
+    "SSL": "SSL",
+    "MTLS": "SSL",
+    "MISNAMED": "SSL",  # its certificate is for another host
+    "SASL_PLAINTEXT": "SASL_PLAINTEXT",
+    "SASL_SSL": "SASL_SSL",
+    "IMPATIENT": "SASL_PLAINTEXT",  # a login lasts two seconds
+}
+SCRAM = {"SCRAM-SHA-256": ScramMechanism.SCRAM_SHA_256, "SCRAM-SHA-512": ScramMechanism.SCRAM_SHA_512}
+MECHANISMS = ("PLAIN", *SCRAM, "GSSAPI", "OAUTHBEARER")
+MODULES = "org.apache.kafka.common.security"
+
+
+class SecureKafka:
+    """Its PLAINTEXT listener, which self.client uses, has every right."""
+
+    def __init__(self, sandbox, stack):
+        self.folder = sandbox.scratch("secure")
+        # The first part is unique, for searching logs; the rest needs quoting almost everywhere.
+        self.passwords = {user: unique("pw") + " '%+&:$;" for user in USERS}
+        self.key_password = unique("keypw")
+        self.authority = Authority(self.folder, "ca")
+        self.stranger = Authority(self.folder, "stranger")
+        self.certificates = {user: self.authority.issue(user, password=self.key_password) for user in USERS}
+        self.issuer = Issuer()
+        self.tokens = stack.enter_context(TokenEndpoint(self.issuer, self.passwords))
+
+        self.kdc = Kdc(self.folder / "kdc")
+        self.keytabs = {
+            user: self.kdc.add_principal(user, BRIEF_SECONDS if user == "brief" else 3600) for user in USERS
+        }
+        stack.callback(self.kdc.kill)
+        self.kdc.start()
+        (sandbox.database.folder / "krb5.conf").write_text(self.kdc.configuration.read_text())
+
+        self.cluster = self._create_cluster()
+        stack.callback(self.cluster.kill)
+        self.cluster.start()
+        self.client = Client(self.cluster.bootstrap)
+        self._add_scram_users()
+        self._grant_rights()
+
+    def _create_cluster(self):
+        key_set = self.folder / "jwks.json"
+        key_set.write_text(self.issuer.key_set())
+        service = f"kafka/{HOST}"
+        users = " ".join(f'user_{user}="{password}"' for user, password in self.passwords.items())
+        logins = {
+            "plain": f"{MODULES}.plain.PlainLoginModule required {users};",
+            "scram-sha-256": f"{MODULES}.scram.ScramLoginModule required;",
+            "scram-sha-512": f"{MODULES}.scram.ScramLoginModule required;",
+            "oauthbearer": f"{MODULES}.oauthbearer.OAuthBearerLoginModule required;",
+            "gssapi": "com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true"
+            f' isInitiator=false keyTab="{self.kdc.add_principal(service)}" principal="{service}@{REALM}";',
+        }
+        properties = {
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS",
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": self.authority.issue("broker"),
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.authority.certificate,
+            "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
+            "listener.name.mtls.ssl.client.auth": "required",
+            "listener.name.misnamed.ssl.keystore.location": self.authority.issue(
+                "misnamed", x509.DNSName("another.test")
+            ),
+            "sasl.enabled.mechanisms": ",".join(MECHANISMS),
+            "listener.name.impatient.sasl.enabled.mechanisms": "GSSAPI,OAUTHBEARER",
+            "listener.name.impatient.connections.max.reauth.ms": 2000,
+            "sasl.kerberos.service.name": "kafka",
+            "sasl.oauthbearer.jwks.endpoint.url": key_set.as_uri(),
+            "sasl.oauthbearer.expected.audience": AUDIENCE,
+            "sasl.oauthbearer.clock.skew.seconds": 0,
+        }
+        for listener in (name for name, protocol in LISTENERS.items() if protocol.startswith("SASL")):
+            prefix = f"listener.name.{listener.lower()}"
+            properties |= {f"{prefix}.{name}.sasl.jaas.config": login for name, login in logins.items()}
+            properties[f"{prefix}.oauthbearer.sasl.server.callback.handler.class"] = (
+                f"{MODULES}.oauthbearer.OAuthBearerValidatorCallbackHandler"
+            )
+        jvm_options = [
+            f"-Djava.security.krb5.conf={self.kdc.configuration}",
+            f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set.as_uri()}",
+        ]
+        return KafkaCluster.create(
+            self.folder / "kafka", properties=properties, listeners=LISTENERS, jvm_options=jvm_options
+        )
+
+    def _add_scram_users(self):
+        # One request may name a user only once.
+        for mechanism in SCRAM.values():
+            credentials = [
+                UserScramCredentialUpsertion(user, ScramCredentialInfo(mechanism, 4096), password.encode())
+                for user, password in self.passwords.items()
+            ]
+            for future in self.client.admin.alter_user_scram_credentials(credentials).values():
+                future.result(TIMEOUT)
+
+    def _grant_rights(self):
+        prefixed, literal = ResourcePatternType.PREFIXED, ResourcePatternType.LITERAL
+        bindings = [
+            AclBinding(kind, name, pattern, f"User:{user}", "*", operation, AclPermissionType.ALLOW)
+            for user in USERS
+            for kind, name, pattern, operation in (
+                (ResourceType.TOPIC, user, prefixed, AclOperation.READ),
+                (ResourceType.TOPIC, user, prefixed, AclOperation.WRITE),
+                (ResourceType.TOPIC, "readonly", prefixed, AclOperation.READ),
+                (ResourceType.GROUP, user, prefixed, AclOperation.READ),
+                (ResourceType.TRANSACTIONAL_ID, "*", literal, AclOperation.WRITE),
+            )
+        ]
+        for future in self.client.admin.create_acls(bindings).values():
+            future.result(TIMEOUT)
+
+    def topic(self, prefix="alice", messages=({"n": 1}, {"n": 2}, {"n": 3})):
+        """One partition, and by default one message, for each segment."""
+        return self.client.topic(3, messages, name=unique(prefix))
+
+    def credentials(self, user):
+        return {"sasl_username": user, "sasl_password": self.passwords[user]}
+
+    def options(self, listener, mechanism=None, user="alice"):
+        """The arguments of Workspace.server() that log the user in."""
+        options = {"brokers": self.cluster.listeners[listener], "security_protocol": LISTENERS[listener]}
+        if LISTENERS[listener].endswith("SSL"):
+            options["ssl_ca_location"] = self.authority.certificate
+        if listener == "MTLS":
+            options["ssl_cert_location"] = options["ssl_key_location"] = self.certificates[user]
+            options["ssl_key_password"] = self.key_password
+        if mechanism == "GSSAPI":
+            options["sasl_kerberos_principal"] = f"{user}@{REALM}"
+            options["sasl_kerberos_keytab"] = self.keytabs[user]
+        elif mechanism:
+            options["mapping"] = self.credentials(user)
+        if mechanism == "OAUTHBEARER":
+            options["oauth_token_url"] = self.tokens.url
+        return options | {"sasl_mechanism": mechanism}
