@@ -32,7 +32,7 @@ INSERT INTO sales SELECT * FROM new_orders;
 
 -- 7. One more order arrives, and the group is one message behind.
 INSERT INTO orders (__key, id, item, price) VALUES ('eve', 4, 'strainer', 3.50);
-SELECT * FROM kafka.consumer_lag('kafka', 'warehouse', 'orders') ORDER BY partition;
+SELECT * FROM kafka.consumer_lag('kafka', 'warehouse', 'orders') ORDER BY 1;
 
 -- 8. The same load again takes that one alone.
 INSERT INTO sales SELECT * FROM new_orders;

@@ -1,13 +1,15 @@
 """PostgreSQL servers and Greenplum clusters."""
 
+import contextlib
 import json
+import os
 import signal
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
 from .installation import Installation
-from .system import HOST, Daemon, SandboxError, free_port, run, server_folder
+from .system import HOST, Daemon, SandboxError, free_port, run, server_folder, wait_until
 
 USER = "postgres"
 DATABASE = "sandbox"
@@ -64,6 +66,32 @@ class Postmaster(Daemon):
 
     def stop(self) -> None:
         self.end(signal.SIGINT)
+
+    def children(self) -> dict[int, str]:
+        """The ids of its processes, with their titles."""
+        titles = {}
+        with contextlib.suppress(OSError):
+            for child in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+                with contextlib.suppress(OSError):
+                    titles[int(child)] = Path(f"/proc/{child}/cmdline").read_text(errors="replace")
+        return titles
+
+    def signal_child(self, pid: int, how: signal.Signals) -> bool:
+        """False if that process has gone already."""
+        with contextlib.suppress(ProcessLookupError):
+            if pid in self.children():
+                os.kill(pid, how)
+                return True
+        return False
+
+    def kill(self) -> None:
+        """With all its processes, as if the host had failed."""
+        if pid := self.pid:
+            os.kill(pid, signal.SIGSTOP)
+            for child in self.children():
+                self.signal_child(child, signal.SIGKILL)
+            wait_until(lambda: not any(self.children().values()), "the end of the backends")
+            super().kill()
 
 
 class Database:
