@@ -1,0 +1,89 @@
+"""Kafka Connect with Debezium's JDBC sink, writing events into the rig's database."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from sandboxlib.connect import KafkaConnect
+from sandboxlib.database import DATABASE, USER
+from sandboxlib.java import jars
+from sandboxlib.system import HOST, SandboxError, wait_until
+
+from ..measure import Sample, Unavailable, timed
+from ..rig import Data, Rig
+
+POM = Path(__file__).with_name("jdbc-pom.xml")
+BATCH = 5000
+
+_DECIMAL = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
+# Given to the converter, so that the messages need not carry it.
+EVENT_SCHEMA = {
+    "type": "struct",
+    "fields": [
+        {"field": "id", "type": "int64"},
+        {"field": "user_id", "type": "int32"},
+        {"field": "kind", "type": "string"},
+        {"field": "created", "type": "string", "name": "io.debezium.time.ZonedTimestamp"},
+        {"field": "amount", "type": "bytes", **_DECIMAL},
+        {"field": "score", "type": "double"},
+        {"field": "active", "type": "boolean"},
+        {"field": "note", "type": "string"},
+    ],
+}
+
+
+def jar_version(pom: Path, artifact: str) -> str:
+    return next(jars(pom).glob(f"{artifact}-[0-9]*.jar")).stem.removeprefix(f"{artifact}-")
+
+
+class JdbcSink(KafkaConnect):
+    """Whatever is produced to self.topic goes into the table. kill() ends it."""
+
+    name = "Kafka Connect, JDBC sink"
+
+    def __init__(self, rig: Rig, table: str, config: Mapping[str, object] | None = None) -> None:
+        super().__init__(rig.folder / rig.name("connect"))
+        try:
+            self.versions = (
+                f"Kafka Connect {jar_version(POM, 'connect-runtime')}"
+                f" with Debezium's JDBC sink {jar_version(POM, 'debezium-connector-jdbc')}"
+            )
+        except SandboxError as error:
+            raise Unavailable(f"Maven could not get it: {error}") from error
+        self._rig, self._table = rig, table
+        self.topic = rig.empty_topic()
+        self.launch(rig.brokers, {"consumer.max.poll.records": BATCH}, pom=POM, fast=True)
+        url = f"jdbc:postgresql://{HOST}:{rig.database.coordinator.port}/{DATABASE}"
+        settings = {
+            "connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector",
+            "topics": self.topic,
+            "tasks.max": os.cpu_count(),
+            "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "value.converter.schema.content": json.dumps(EVENT_SCHEMA),
+            "connection.url": f"{url}?reWriteBatchedInserts=true&currentSchema=bench",
+            "connection.username": USER,
+            "connection.password": "unused",
+            "collection.name.format": table,
+            "batch.size": BATCH,
+            "dialect.postgres.unnest.insert.enabled": "true",
+        }
+        self.add(self.topic, {**settings, **(config or {})})
+
+    def load(self, data: Data) -> Sample:
+        """From the first message produced until the emptied table has all rows."""
+        db = self._rig.db
+        db.run(f"TRUNCATE {self._table}")
+
+        def is_loaded() -> bool:
+            time.sleep(0.05)
+            return bool(db.value(f"SELECT count(*) FROM {self._table}") >= data.rows)
+
+        def stream() -> None:
+            self._rig.bare.produce(self.topic, data.json, "none")
+            wait_until(is_loaded, f"the sink that logs to {self.log}", 60)
+
+        sample = timed(stream, data.rows, self.pid, db.postmaster)
+        self._rig.verify(self._table, data)
+        return sample

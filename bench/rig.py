@@ -1,0 +1,109 @@
+"""What the sections share: the servers, and the data in them."""
+
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.cimpl import NewTopic, TopicPartition
+
+from sandboxlib.database import DATABASE, USER, Database
+from sandboxlib.sandbox import Sandbox
+from sandboxlib.system import HOST, server_folder, wait_until
+
+from .bare import Bare
+from .measure import Contender, expect
+from .session import Session, literal
+from .workloads import SEED, Workload
+
+PARTITIONS = 6
+MANY_PARTITIONS = 1000
+
+
+def connect(database: Database) -> Session:
+    return Session(f"host={HOST} port={database.coordinator.port} user={USER} dbname={DATABASE}")
+
+
+@dataclass(frozen=True)
+class Data:
+    """A workload's rows, in an ordinary table and in files with a message on each line."""
+
+    workload: Workload
+    rows: int
+    table: str
+    checksum: tuple[int, int]
+    json: Path
+    csv: Path
+
+
+class Rig:
+    def __init__(self, sandbox: Sandbox, rows: int, rounds: int) -> None:
+        self.sandbox = sandbox
+        self.rows = rows
+        self.rounds = rounds
+        self.database = sandbox.database
+        self.brokers = sandbox.kafka.bootstrap
+        self.folder = server_folder(sandbox.scratch("bench"))
+        self.bare = Bare(self.folder, self.brokers)
+        self.admin = AdminClient({"bootstrap.servers": self.brokers})
+        self.db = connect(self.database)
+        self.db.start_afresh(self.brokers)
+        # Neither should start in the middle of somebody's turn.
+        for setting in ("autovacuum = off", "max_wal_size = '16GB'", "checkpoint_timeout = '1h'"):
+            self.db.run(f"ALTER SYSTEM SET {setting}")
+        self.db.run("SELECT pg_reload_conf()")
+        self._numbers: Iterator[int] = itertools.count(1)
+        self._run_id = int(time.time())
+        # Data and topics are made once, by the first section that asks.
+        self.data = cache(self._make_data)
+        self.topic = cache(self._make_topic)
+
+    def name(self, prefix: str) -> str:
+        return f"{prefix}_{next(self._numbers)}"
+
+    def empty_topic(self, partitions: int = PARTITIONS) -> str:
+        topic = self.name(f"bench_{self._run_id}")
+        self.admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+        wait_until(lambda: self._has_leaders(topic, partitions), f"the topic {topic}")
+        return topic
+
+    def _has_leaders(self, topic: str, partitions: int) -> bool:
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        answers = self.admin.list_offsets({TopicPartition(topic, p): latest for p in range(partitions)})
+        return not any(answer.exception() for answer in answers.values())
+
+    def _make_data(self, workload: Workload, part: float = 1) -> Data:
+        rows = max(round(self.rows * workload.share * part), 1)
+        table = self.name(workload.name)
+        json, csv = self.folder / f"{table}.json", self.folder / f"{table}.csv"
+        self.db.run(
+            f"SELECT setseed({SEED}); CREATE UNLOGGED TABLE {table} AS {workload.query(rows)};"
+            f"COPY {table} TO {literal(csv)} (FORMAT csv);"
+            # With a quote and a delimiter that never occur, the text is written as it is.
+            f"COPY (SELECT row_to_json(r) FROM {table} r) TO {literal(json)}"
+            r" (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
+        )
+        return Data(workload, rows, table, self.db.checksum(table), json, csv)
+
+    def _make_topic(self, file: Path, compression: str, partitions: int = PARTITIONS) -> str:
+        topic = self.empty_topic(partitions)
+        self.bare.produce(topic, file, compression)
+        return topic
+
+    def table(self, workload: Workload, topic: str, more_columns: str = "", **options: object) -> str:
+        """A foreign table that reads to the topic's end."""
+        columns = workload.columns + more_columns
+        return self.db.foreign_table(
+            self.name(workload.name), columns, "bench", topic=topic, end_offset="latest", **options
+        )
+
+    def verify(self, relation: str, data: Data) -> None:
+        expect(relation, self.db.checksum(relation, data.workload.names), data.checksum)
+
+    def scan(self, relation: str, data: Data) -> Contender:
+        """Comparing every value first also warms the connection."""
+        self.verify(relation, data)
+        return partial(self.db.time_scan, relation, data.rows)

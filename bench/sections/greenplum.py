@@ -1,0 +1,67 @@
+"""What spreading a scan over segments costs, and what a segment can load."""
+
+import os
+import statistics
+from functools import partial
+from pathlib import Path
+
+from ..measure import Contender, Sample, Unavailable, cpu_seconds, expect, race, timed
+from ..report import Report
+from ..rig import Rig, connect
+from ..session import options
+from ..workloads import EVENT, EVENT_TOTALS
+
+
+def run(rig: Rig, report: Report) -> None:
+    if not Path(os.environ["GPHOME"], "bin/pg_config").exists():
+        raise Unavailable("there is no Greenplum at GPHOME")
+    data = rig.data(EVENT)
+    topic = rig.topic(data.json, "none")
+    totals = rig.db.run(f"SELECT {EVENT_TOTALS} FROM {data.table}")
+    cluster = rig.sandbox.up_database("greenplum")
+    servers = [server.pid for server in cluster.servers]
+    db = connect(cluster)
+    db.start_afresh(rig.brokers)
+    db.run(
+        "DROP SERVER IF EXISTS narrow CASCADE; CREATE SERVER narrow FOREIGN DATA WRAPPER kafka_fdw"
+        f" {options({'brokers': rig.brokers, 'num_segments': 1})};"
+        "CREATE USER MAPPING FOR PUBLIC SERVER narrow;"
+        f"CREATE TABLE loaded ({EVENT.columns}) WITH (appendonly = true) DISTRIBUTED BY (id);"
+        "SET gp_autostats_mode = none"
+    )
+    for server in ("narrow", "bench"):
+        db.foreign_table(server, EVENT.columns, server, topic=topic, end_offset="latest")
+    coordinator_shares = []
+
+    def check(table: str) -> None:
+        expect(table, db.run(f"SELECT {EVENT_TOTALS} FROM {table}"), totals)
+
+    def scan_on_all() -> Sample:
+        before = cpu_seconds(db.postmaster)
+        sample = timed(partial(check, "bench"), data.rows, *servers)
+        coordinator_shares.append((cpu_seconds(db.postmaster) - before) / sample.cpu)
+        return sample
+
+    def load() -> Sample:
+        db.run("TRUNCATE loaded")
+        sample = timed(partial(db.run, "INSERT INTO loaded SELECT * FROM bench"), data.rows, *servers)
+        check("loaded")
+        return sample
+
+    contenders: dict[str, Contender] = {
+        "scan and sum, one segment": partial(timed, partial(check, "narrow"), data.rows, *servers),
+        "scan and sum, three segments": scan_on_all,
+        "load into an append-optimized table, three segments": load,
+    }
+    check("narrow")
+    check("bench")
+    results = race(contenders, rig.rounds)
+    version = db.value("SELECT substring(version() FROM 'Greenplum Database ([0-9.]+)')")
+    cluster.stop()
+    # The sandbox's current database is the one that came up last.
+    rig.sandbox.up_database("postgres")
+
+    report.race(f"Greenplum {version}", results)
+    one, three, _ = results.values()
+    report.at_most("Greenplum: CPU per row on three segments against one", three.cpu / one.cpu, 1.2)
+    report.at_most("Greenplum: the coordinator's CPU", 100 * statistics.median(coordinator_shares), 2, "%")

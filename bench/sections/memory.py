@@ -1,0 +1,49 @@
+"""The peak memory of a backend that reads more slowly than the broker sends, so that its queue is full."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ..measure import expect
+from ..report import Report
+from ..rig import MANY_PARTITIONS, Rig, connect
+from ..session import Session
+from ..workloads import EVENT
+
+
+def _megabytes(session: Session, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{session.pid}/status").read_text())[0]) / 1024
+
+
+def _peak_over_idle(rig: Rig, action: Callable[[Session], object]) -> float:
+    session = connect(rig.database)
+    with session.connection:
+        idle = _megabytes(session, "VmRSS")
+        action(session)
+        return _megabytes(session, "VmHWM") - idle
+
+
+def run(rig: Rig, report: Report) -> None:
+    data, more = rig.data(EVENT, 0.5), rig.data(EVENT)
+    tenfold = rig.empty_topic()
+    for _ in range(10):
+        rig.bare.produce(tenfold, data.json, "lz4")
+    scans = {
+        "plain": (rig.topic(data.json, "none"), data, 1),
+        "lz4": (rig.topic(data.json, "lz4"), data, 1),
+        "lz4, ten times the messages": (tenfold, data, 10),
+        "lz4, 1,000 partitions": (rig.topic(more.json, "lz4", MANY_PARTITIONS), more, 1),
+    }
+
+    def scan(table: str, wanted: tuple[int, ...], session: Session) -> None:
+        expect(table, session.checksum(table, "id, created"), wanted)
+
+    for label, (topic, source, times) in scans.items():
+        wanted = tuple(times * total for total in rig.db.checksum(source.table, "id, created"))
+        peak = _peak_over_idle(rig, partial(scan, rig.table(EVENT, topic), wanted))
+        report.at_most(f"memory over idle: scan, {label}", peak, 128, "MB")
+
+    insert = f"INSERT INTO {rig.table(EVENT, rig.empty_topic())} SELECT * FROM {more.table}"
+    peak = _peak_over_idle(rig, lambda session: session.time(insert, more.rows))
+    report.at_most("memory over idle: INSERT", peak, 128, "MB")
