@@ -8,7 +8,7 @@ BEGIN
 			server text COLLATE "C",
 			consumer_group text COLLATE "C",
 			topic text COLLATE "C",
-			partition integer CHECK (partition >= 0),
+			"partition" integer CHECK ("partition" >= 0),
 			next_offset bigint NOT NULL CHECK (next_offset >= 0),
 			cluster_id text NOT NULL,
 			topic_id text NOT NULL,
@@ -16,7 +16,7 @@ BEGIN
 			check_time bigint NOT NULL,
 			stored_at timestamptz NOT NULL DEFAULT now(),
 			format_version integer NOT NULL,
-			CONSTRAINT positions_pkey PRIMARY KEY (server, consumer_group, topic, partition)
+			CONSTRAINT positions_pkey PRIMARY KEY (server, consumer_group, topic, "partition")
 		) WITH (fillfactor = 100$$
 		|| CASE WHEN kafka._is_greenplum() THEN ', appendonly = false) DISTRIBUTED REPLICATED' ELSE ')' END;
 END

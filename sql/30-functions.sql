@@ -7,7 +7,7 @@ CREATE FUNCTION kafka.librdkafka_version() RETURNS text
 	AS 'MODULE_PATHNAME', 'kafka_fdw_librdkafka_version' LANGUAGE C;
 
 CREATE FUNCTION kafka.topic_info(server text)
-	RETURNS TABLE (topic text, partition integer, leader integer, replicas integer, isr integer)
+	RETURNS TABLE (topic text, "partition" integer, leader integer, replicas integer, isr integer)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_topic_info' LANGUAGE C STRICT;
 
 CREATE FUNCTION kafka.consumer_groups(server text)
@@ -16,18 +16,39 @@ CREATE FUNCTION kafka.consumer_groups(server text)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_consumer_groups' LANGUAGE C STRICT;
 
 CREATE FUNCTION kafka.consumer_lag(server text, "group" text, topic text)
-	RETURNS TABLE (partition integer, committed_offset bigint, high_watermark bigint, lag bigint)
+	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C STRICT ROWS 10;
 
 CREATE FUNCTION kafka.offsets_info(server text, "group" text, topic text)
-	RETURNS TABLE (partition integer, committed_offset bigint, high_watermark bigint, lag bigint,
+	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint,
 				   last_loaded_offset bigint, low_watermark bigint)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C STRICT ROWS 10;
 
-CREATE FUNCTION kafka.set_offset(server text, "group" text, topic text, partition integer,
+CREATE FUNCTION kafka.set_offset(server text, "group" text, topic text, "partition" integer,
 								 "offset" bigint) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'kafka_fdw_set_offset' LANGUAGE C STRICT;
 
 CREATE FUNCTION kafka.reset_offsets(server text, "group" text, topic text, "position" text)
-	RETURNS TABLE (partition integer, committed_offset bigint)
+	RETURNS TABLE ("partition" integer, committed_offset bigint)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_reset_offsets' LANGUAGE C STRICT ROWS 10;
+
+-- At least the last n messages of each partition.
+CREATE FUNCTION kafka._peek(server text, topic text, n integer)
+	RETURNS TABLE ("partition" integer, "offset" bigint, "timestamp" timestamptz,
+				   key bytea, value bytea, headers jsonb, key_text text, value_text text)
+	AS 'MODULE_PATHNAME', 'kafka_fdw_peek' LANGUAGE C STRICT;
+
+CREATE FUNCTION kafka.peek(server text, topic text, n integer DEFAULT 10)
+	RETURNS TABLE ("partition" integer, "offset" bigint, "timestamp" timestamptz,
+				   key bytea, value bytea, headers jsonb, key_text text, value_text text)
+	LANGUAGE sql STRICT AS $$
+	SELECT "partition", "offset", "timestamp", key, value, headers, key_text, value_text
+	FROM (SELECT *
+		  -- A message is no older than those before it, whatever its timestamp says.
+		  FROM (SELECT *, pg_catalog.max("timestamp")
+						  OVER (PARTITION BY "partition" ORDER BY "offset") AS arrived
+				FROM kafka._peek($1, $2, $3)) AS candidates
+		  ORDER BY arrived DESC NULLS LAST, "offset" DESC, "partition" DESC
+		  LIMIT $3) AS newest
+	ORDER BY arrived NULLS FIRST, "offset", "partition"
+$$;

@@ -23,8 +23,10 @@
 
 #if PG_VERSION_NUM >= 120000
 #define walk_plan(node, walker, context) plan_tree_walker(node, walker, context, true)
+#define slice_size(slice) list_length((slice)->segments)
 #else
 #define walk_plan(node, walker, context) plan_tree_walker(node, walker, context)
+#define slice_size(slice) ((slice)->gangSize)
 #endif
 
 bool
@@ -109,8 +111,7 @@ int
 mpp_reader_index(EState *estate, int nreaders)
 {
 	if (!mpp_is_segment() || GpIdentity.segindex < 0 || estate->es_sliceTable == NULL ||
-		list_length(
-			getCurrentSlice(estate, LocallyExecutingSliceIndex(estate))->segments) <
+		slice_size(getCurrentSlice(estate, LocallyExecutingSliceIndex(estate))) <
 			nreaders)
 		refuse_shape("The plan would read it on only some of the segments.");
 	return GpIdentity.segindex;

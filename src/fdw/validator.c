@@ -13,8 +13,11 @@
 #include "nodes/parsenodes.h"
 
 #include "compat/compat.h"
+#include "format/path.h"
 #include "kafka/client.h"
 #include "option/catalog.h"
+#include "row/encoding.h"
+#include "row/scratch.h"
 
 SQL_FUNCTION(kafka_fdw_validator);
 
@@ -58,12 +61,27 @@ validate_server(List *options)
 	check_server_options(&server);
 }
 
+static void
+validate_column(List *options)
+{
+	ColumnOptions column = {0};
+	PathStep *steps;
+	Fault fault;
+
+	parse_options(options, LEVEL_COLUMN, &column);
+	if (column.path != NULL &&
+		!path_parse(to_utf8(bytes_of(column.path)), scratch_create(), &steps, &fault))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("invalid value for option \"path\": \"%s\"", column.path),
+						errdetail("At byte %zu: %s.", fault.position, fault.message),
+						errhint("A path is like $.a.b[0] or $[\"odd key\"].")));
+}
+
 Datum
 kafka_fdw_validator(PG_FUNCTION_ARGS)
 {
 	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
 	ServerOptions server = {0};
-	ColumnOptions column = {0};
 
 	switch (PG_GETARG_OID(1))
 	{
@@ -77,7 +95,7 @@ kafka_fdw_validator(PG_FUNCTION_ARGS)
 			check_tuning(parse_table_options(options)->tuning);
 			break;
 		case AttributeRelationId:
-			parse_options(options, LEVEL_COLUMN, &column);
+			validate_column(options);
 			break;
 		default:
 			parse_options(options, LEVEL_WRAPPER, &server);

@@ -120,6 +120,13 @@ get_table_options(Oid relid)
 	return parse_table_options(GetForeignTable(relid)->options);
 }
 
+/* Those of a table that set nothing but its topic. */
+TableOptions *
+options_for_topic(const char *topic)
+{
+	return parse_table_options(list_make1(make_option("topic", topic)));
+}
+
 ColumnOptions *
 get_column_options(Oid relid, int attnum)
 {

@@ -193,15 +193,18 @@ typedef struct ColumnOptions
 /* lookup.c */
 extern ServerOptions *get_server_options(Oid serverid, Oid userid);
 extern TableOptions *get_table_options(Oid relid);
+extern TableOptions *options_for_topic(const char *topic);
 extern ColumnOptions *get_column_options(Oid relid, int attnum);
 
 /* parse.c */
+extern struct DefElem *make_option(const char *name, const char *value);
 extern const char *option_keyword(const char *name, int value);
 
 /* value.c */
 #define OFFSET_LATEST (-1)
 #define OFFSET_EARLIEST (-2)
 extern int64 parse_start_point(const char *text);
+extern bool time_from_milliseconds(int64 milliseconds, TimestampTz *time);
 extern int64 first_millisecond_from(TimestampTz time);
 
 #endif

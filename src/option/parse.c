@@ -105,6 +105,16 @@ option_by_name(const char *name)
 	return NULL;
 }
 
+DefElem *
+make_option(const char *name, const char *value)
+{
+	DefElem *option = makeNode(DefElem);
+
+	option->defname = (char *) name;
+	option->arg = (Node *) makeString((char *) value);
+	return option;
+}
+
 const char *
 option_keyword(const char *name, int value)
 {

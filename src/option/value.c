@@ -15,6 +15,8 @@
 
 #define MAX_TOPIC_LENGTH 249
 #define MAX_PORT 65535
+#define UNIX_EPOCH_MS                                                                    \
+	((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -159,8 +161,15 @@ parse_start_point(const char *text)
 int64
 first_millisecond_from(TimestampTz time)
 {
-	const int64 unix_epoch =
-		(int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000;
+	return Max(time / 1000 + (time % 1000 > 0) - UNIX_EPOCH_MS, 0);
+}
 
-	return Max(time / 1000 + (time % 1000 > 0) - unix_epoch, 0);
+/* Fails for a message without a time, or with one that the type cannot hold. */
+bool
+time_from_milliseconds(int64 milliseconds, TimestampTz *time)
+{
+	bool is_valid = milliseconds >= 0 && milliseconds < PG_INT64_MAX / 1000;
+
+	*time = is_valid ? (milliseconds + UNIX_EPOCH_MS) * 1000 : 0;
+	return is_valid;
 }

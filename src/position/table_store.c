@@ -96,7 +96,7 @@ table_store_read(Positions *positions, bool for_update)
 		check_fresh(positions);
 
 	sql_query(psprintf(
-		"SELECT format_version, partition, next_offset, cluster_id, topic_id,"
+		"SELECT format_version, \"partition\", next_offset, cluster_id, topic_id,"
 		" check_offset, check_time FROM kafka.positions"
 		" WHERE server" EQUALS "%s AND consumer_group" EQUALS "%s AND topic" EQUALS "%s",
 		quote_literal_cstr(positions->server->name), quote_literal_cstr(positions->group),
@@ -133,11 +133,11 @@ table_store_write(const Positions *positions)
 	}
 
 	mpp_execute_everywhere(psprintf("SELECT kafka._delete_positions(%s)", key));
-	sql_command(
-		psprintf("INSERT INTO kafka.positions (server, consumer_group, topic, partition,"
-				 " next_offset, cluster_id, topic_id, check_offset, check_time,"
-				 " format_version) VALUES %s",
-				 rows.data));
+	sql_command(psprintf(
+		"INSERT INTO kafka.positions (server, consumer_group, topic, \"partition\","
+		" next_offset, cluster_id, topic_id, check_offset, check_time,"
+		" format_version) VALUES %s",
+		rows.data));
 	sql_end(&session);
 }
 
