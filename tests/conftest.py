@@ -10,6 +10,7 @@ from sandboxlib.mock import MockCluster
 from sandboxlib.sandbox import Sandbox
 from support import unique
 from support.client import Client
+from support.loads import Load
 from support.secure import SecureKafka
 from support.session import Session
 from support.workspace import Workspace
@@ -107,3 +108,21 @@ def mock():
     """A MockCluster of three brokers, for injecting faults."""
     with MockCluster(3) as cluster:
         yield cluster
+
+
+@pytest.fixture(params=["kafka", "table"])
+def storage(request):
+    """Runs a test once for each offset_storage; parametrize it to choose one."""
+    return request.param
+
+
+@pytest.fixture
+def new_load(workspace, kafka, server, group, storage):
+    """new_load(partitions=3, count=9, **options) makes a Load."""
+    return functools.partial(Load, workspace, kafka, server, group, storage)
+
+
+@pytest.fixture
+def load(new_load):
+    """A Load of ids 0 to 8, in turn over three partitions."""
+    return new_load()
