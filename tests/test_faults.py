@@ -81,6 +81,14 @@ def test_errors_that_pass_are_retried_at_the_start(db, faulty, group):
     assert len(db.warnings) <= 3
 
 
+def test_a_cached_client_follows_the_groups_coordinator(db, faulty, group):
+    t = faulty.table(consumer_group=group, offset_storage="kafka")
+    for broker in 1, 2, 3:
+        faulty.mock.set_coordinator(group, broker)
+        assert ids(db, f"{t} WHERE __offset < {broker}") == [broker - 1]
+        assert len(db.warnings) <= 1
+
+
 def test_a_stalled_scan_fails_and_gives_no_partial_result(db, faulty):
     t = faulty.table()
     faulty.mock.fail_requests(FETCH, *[NOT_LEADER] * 2000)
@@ -186,12 +194,17 @@ def test_a_thousand_failing_statements_leak_nothing(db, kafka, table, segments, 
         f"SELECT 1 / (id - 5) FROM {positioned} WHERE __partition = 2",
         f"SELECT * FROM {table(COLUMNS, group)}",
         f"INSERT INTO {idle} (id, __partition) VALUES (1, 99)",
-        f"SET LOCAL statement_timeout = '15ms'; SELECT * FROM {idle}",
     ]
+
+    def time_out():
+        db.run("BEGIN; SET LOCAL statement_timeout = '15ms'")
+        assert db.error(f"SELECT * FROM {idle}").sqlstate == "57014"
+        db.run("ROLLBACK")
 
     def fail(count):
         for number in range(count):
-            db.error(statements[number % len(statements)])
+            turn = number % (len(statements) + 1)
+            db.error(statements[turn]) if turn < len(statements) else time_out()
         time.sleep(1.2)
         return footprint(session_pids(db, segments))
 

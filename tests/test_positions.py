@@ -67,17 +67,18 @@ def test_statements_that_consume_their_rows_move_it(db, load):
 def test_statements_that_may_leave_rows_out_hold_it_and_say_why(db, load):
     t = load.table
     db.run("CREATE TABLE nothing (id int); ANALYZE nothing")
+    cursor = f"BEGIN; DECLARE c CURSOR FOR SELECT * FROM {t}"
     for statement, reason in [
         (f"SELECT * FROM {t} LIMIT 5", "LIMIT"),
         (f"SELECT * FROM {t} ORDER BY id LIMIT 100", "LIMIT"),
         (f"SELECT count(*) FROM (SELECT * FROM {t} OFFSET 1) s", "OFFSET"),
-        (f"WITH k AS (SELECT id, random() FROM {t} ORDER BY 1) SELECT * FROM (SELECT * FROM k LIMIT 1) s", "LIMIT"),
+        (f"WITH k AS (SELECT random() FROM {t} ORDER BY 1) SELECT FROM (SELECT FROM k LIMIT 1) s", "LIMIT"),
         (f"SELECT EXISTS (SELECT FROM {t})", "EXISTS"),
         (f"EXPLAIN ANALYZE SELECT * FROM {t}", "EXPLAIN ANALYZE"),
-        (f"BEGIN; DECLARE c CURSOR FOR SELECT * FROM {t} ORDER BY id; FETCH 8 FROM c; COMMIT", "cursor"),
-        (f"BEGIN; DECLARE c CURSOR FOR SELECT * FROM {t}; MOVE ALL IN c; COMMIT", "MOVE"),
+        (f"{cursor} ORDER BY id; FETCH 8 FROM c; COMMIT", "cursor"),
+        (f"{cursor}; MOVE ALL IN c; COMMIT", "MOVE"),
         (f"DECLARE held CURSOR WITH HOLD FOR SELECT * FROM {t}", "cursor"),
-        (f"BEGIN; DECLARE c CURSOR FOR SELECT * FROM {t}; SAVEPOINT s; FETCH ALL FROM c; ROLLBACK TO s; COMMIT", "savepoint"),
+        (f"{cursor}; SAVEPOINT s; FETCH ALL FROM c; ROLLBACK TO s; COMMIT", "savepoint"),
         (f"DO 'DECLARE n int; BEGIN SELECT id INTO n FROM {t}; END'", "stopped"),
         (f"SELECT * FROM {t} WHERE __offset >= 1", "lower bound"),
         (f"SELECT * FROM {t} WHERE __offset IN (0, 2)", "filter"),
@@ -86,7 +87,7 @@ def test_statements_that_may_leave_rows_out_hold_it_and_say_why(db, load):
         (f"SELECT * FROM {t} WHERE __timestamp > 0", "filter"),
         (f"SELECT * FROM {t} WHERE __partition + id > 3", "filter"),
         (f"SELECT * FROM {t} WHERE (SELECT count(*) FROM nothing) > 0", "did not read"),
-    ]:  # fmt: skip
+    ]:
         db.run(statement)
         assert reason in load.notice(), statement
         assert load.positions() == UNSET, statement

@@ -145,22 +145,32 @@ def test_rescans_see_the_same_messages(db, kafka, table, end_offset):
     assert ends_early(lambda: db.value(f"SELECT count(k.id) FROM d LEFT JOIN {t} k ON k.id <> d.id")) == 175
 
 
-CORRELATED = {
-    "SELECT (SELECT count(*) FROM {t} k WHERE k.id <> d.id) FROM d ORDER BY id": [5, 5, 6],
-    "SELECT (SELECT count(*) FROM {t} k WHERE k.__offset < d.id - 3) FROM d ORDER BY id": [3, 6, 6],
-    "SELECT (SELECT count(*) FROM {t} k WHERE k.id <> g) FROM generate_series(5, 6) g ORDER BY g": [5, 6],
-    "SELECT (SELECT max(n) FROM (SELECT count(*) n FROM {t} WHERE id < d.id GROUP BY __offset) s) FROM d": [3] * 3,
-    "SELECT EXISTS (SELECT FROM {t} k WHERE k.id >= d.id) FROM d ORDER BY id": [True, True, False],
-    "SELECT n FROM d, LATERAL (SELECT count(*) n FROM {t} k WHERE k.id < d.id) s ORDER BY 1": [4, 5, 6],
-    "SELECT s.id FROM d, LATERAL (SELECT id FROM {t} k WHERE k.id < d.id ORDER BY 1 DESC LIMIT 1) s ORDER BY 1": [3, 4, 5],
-    "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT id FROM r, {t} WHERE id = n + 1) SELECT max(n) FROM r": [5],
-    "WITH RECURSIVE r(n) AS (SELECT min(id) - 4 FROM d UNION ALL SELECT id FROM r, {t} WHERE id = n + 1) SELECT max(n) FROM r": [5],
-}  # fmt: skip
+CORRELATED = [
+    ("SELECT (SELECT count(*) FROM {t} k WHERE k.id <> d.id) FROM d ORDER BY id", [5, 5, 6]),
+    ("SELECT (SELECT count(*) FROM {t} k WHERE k.__offset < d.id - 3) FROM d ORDER BY id", [3, 6, 6]),
+    ("SELECT (SELECT count(*) FROM {t} k WHERE k.id <> g) FROM generate_series(5, 6) g ORDER BY g", [5, 6]),
+    ("SELECT (SELECT count(*) FROM (SELECT DISTINCT __offset FROM {t} WHERE id < d.id) s) FROM d", [2] * 3),
+    ("SELECT EXISTS (SELECT FROM {t} k WHERE k.id >= d.id) FROM d ORDER BY id", [True, True, False]),
+    ("SELECT n FROM d, LATERAL (SELECT count(*) n FROM {t} k WHERE k.id < d.id) s ORDER BY 1", [4, 5, 6]),
+    (
+        "SELECT s.id FROM d, LATERAL (SELECT id FROM {t} WHERE id < d.id ORDER BY 1 DESC LIMIT 1) s ORDER BY 1",
+        [3, 4, 5],
+    ),
+    (
+        "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT id FROM r, {t} WHERE id = n + 1) SELECT max(n) FROM r",
+        [5],
+    ),
+    (
+        "WITH RECURSIVE r(n) AS (SELECT id FROM d UNION ALL SELECT id FROM r, {t} WHERE id = n - 1) "
+        "SELECT count(*) FROM r",
+        [18],
+    ),
+]
 
 
 def test_a_correlated_subquery_is_right_or_on_greenplum_refused(db, six, segments):
     db.run("CREATE TABLE d AS SELECT generate_series(4, 6) AS id")
-    for statement, expected in CORRELATED.items():
+    for statement, expected in CORRELATED:
         try:
             assert db.column(statement.format(t=six)) == expected, statement
         except psycopg.errors.FeatureNotSupported as error:
@@ -180,9 +190,8 @@ def test_prepared_statements_and_functions_read_afresh(db, kafka, table):
 
 
 def test_cursors(db, six):
-    db.run(
-        f"BEGIN; DECLARE a CURSOR FOR SELECT id FROM {six}; DECLARE b CURSOR WITH HOLD FOR SELECT id FROM {six}"
-    )
+    db.run(f"BEGIN; DECLARE a CURSOR FOR SELECT id FROM {six}")
+    db.run(f"DECLARE b CURSOR WITH HOLD FOR SELECT id FROM {six}")
     a, b = db.column("FETCH 2 FROM a"), db.column("FETCH 1 FROM b")
     db.run("SAVEPOINT s")
     db.error("SELECT 1 / 0")

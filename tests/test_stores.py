@@ -47,7 +47,8 @@ def test_a_group_with_a_live_member(db, load, kafka, protocol):
             "SELECT kafka.set_offset(%s, %s, %s, 0, 1)", load.server, load.group, load.topic
         )
 
-        query = "SELECT state, client_id, topic, partitions FROM kafka.consumer_groups(%s) WHERE consumer_group = %s"
+        query = """SELECT state, client_id, topic, partitions
+                   FROM kafka.consumer_groups(%s) WHERE consumer_group = %s"""
         ((state, *member_row),) = db.rows(query, load.server, load.group)
         assert state == "Stable"
         if protocol == "classic":
@@ -81,7 +82,8 @@ def test_the_table_keeps_one_row_for_each_partition(db, load):
     for turn in range(5):
         load.produce(0, turn)
         db.run(load.insert)
-    query = 'SELECT "partition", next_offset, format_version FROM kafka.positions WHERE consumer_group = %s ORDER BY 1'
+    query = """SELECT "partition", next_offset, format_version
+               FROM kafka.positions WHERE consumer_group = %s ORDER BY 1"""
     assert db.rows(query, load.group) == [(0, 8, 1), (1, 6, 1), (2, 5, 1)]
 
     db.run("UPDATE kafka.positions SET format_version = 2 WHERE consumer_group = %s", load.group)

@@ -54,7 +54,9 @@ class Postmaster(Daemon):
             # Tests put their realm in the first file.
             kerberos = {"KRB5_CONFIG": f"{self.folder.parent}/krb5.conf:/etc/krb5.conf"}
             command = [str(self._installation.bin / "postgres"), "-D", str(self.data), "-p", str(self.port)]
-            self.spawn([*command, *options], self._installation.environment | kerberos)
+            # Greenplum's coordinator connects to itself, by default through a Unix socket.
+            own_address = {"PGHOST": HOST}
+            self.spawn([*command, *options], self._installation.environment | kerberos | own_address)
 
     def accepts_connections(self) -> bool:
         command = [str(self._installation.bin / "pg_isready"), "-h", HOST, "-p", str(self.port), "-U", USER]

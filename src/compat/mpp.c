@@ -15,7 +15,9 @@
 #include "cdb/cdbdisp_query.h"
 #include "cdb/cdbutil.h"
 #include "cdb/cdbvars.h"
+#include "commands/trigger.h"
 #include "executor/execUtils.h"
+#include "executor/executor.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "optimizer/walkers.h"
@@ -24,9 +26,11 @@
 #if PG_VERSION_NUM >= 120000
 #define walk_plan(node, walker, context) plan_tree_walker(node, walker, context, true)
 #define slice_size(slice) list_length((slice)->segments)
+#define count_slices(table) ((table)->numSlices)
 #else
 #define walk_plan(node, walker, context) plan_tree_walker(node, walker, context)
 #define slice_size(slice) ((slice)->gangSize)
+#define count_slices(table) list_length((table)->slices)
 #endif
 
 bool
@@ -169,11 +173,34 @@ mpp_check_plan_shape(PlannedStmt *statement, Plan *scan)
 	walk_shape((Node *) statement->planTree, &walk);
 }
 
+/*
+ * Segments take no other query until a statement has let go of them, which it
+ * normally does only after EXPLAIN has printed it.
+ */
+void
+mpp_release_segments(QueryDesc *query)
+{
+	SliceTable *slices = query->estate->es_sliceTable;
+
+	if (query->estate->dispatcherState == NULL)
+		return;
+	mppExecutorFinishup(query);
+	for (int i = 0; i < count_slices(slices); i++)
+		getCurrentSlice(query->estate, i)->primaryGang = NULL;
+}
+
 /* Without this, segments would commit on their own as the statement ends. */
 void
 mpp_join_transaction(void)
 {
 	ExecutorMarkTransactionDoesWrites();
+}
+
+/* Left alone, segments fire theirs only after our last chance to fail. */
+void
+mpp_fire_deferred_triggers(void)
+{
+	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 }
 
 /* Runs a command in each segment's writer process, inside our transaction. */
@@ -260,7 +287,17 @@ mpp_check_plan_shape(PlannedStmt *statement, Plan *scan)
 }
 
 void
+mpp_release_segments(QueryDesc *query)
+{
+}
+
+void
 mpp_join_transaction(void)
+{
+}
+
+void
+mpp_fire_deferred_triggers(void)
 {
 }
 

@@ -64,6 +64,7 @@ typedef struct Lead
 {
 	MemoryContext context;
 	Oid relid;
+	QueryDesc *query; /* these two only while the executor lasts */
 	PlanState *node;
 	Orders *orders;
 	Claim claim;
@@ -86,15 +87,16 @@ extern void analyze_note_insert(Oid relid);
 extern double analyzed_rows(Oid relid);
 
 /* lead.c */
-extern Lead *lead_scan(ForeignScanState *node, Bounds *bounds, List *earlier);
+extern Lead *lead_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds,
+					   List *earlier);
 extern Orders *find_orders(const ForeignScanState *node);
 extern void lead_hear_report(Lead *lead, const Report *report);
-extern void lead_collect_reports(Lead *lead, bool segments_are_busy);
+extern void lead_collect_reports(Lead *lead);
 
 /* report.c */
 extern ScanId new_scan_id(void);
 extern void leave_report(const ScanId *id, const Report *report);
-extern List *collect_reports(const ScanId *id, bool segments_are_busy);
+extern List *collect_reports(const ScanId *id);
 
 /* statement.c */
 extern void install_executor_hooks(void);

@@ -99,7 +99,7 @@ make_orders(const Extent *extent, Bounds *bounds)
 
 /* "earlier" has the Leads of the statement's other scans so far. */
 Lead *
-lead_scan(ForeignScanState *node, Bounds *bounds, List *earlier)
+lead_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earlier)
 {
 	EState *estate = node->ss.ps.state;
 	Lead *lead = palloc0(sizeof(Lead));
@@ -109,6 +109,7 @@ lead_scan(ForeignScanState *node, Bounds *bounds, List *earlier)
 
 	lead->context = CurrentMemoryContext;
 	lead->relid = RelationGetRelid(node->ss.ss_currentRelation);
+	lead->query = query;
 	lead->node = &node->ss.ps;
 	lead->has_remote_readers =
 		mpp_is_coordinator() || plan_may_use_workers(estate->es_plannedstmt);
@@ -157,7 +158,7 @@ lead_hear_report(Lead *lead, const Report *report)
 
 /* Each report is heard once, however often this is called. */
 void
-lead_collect_reports(Lead *lead, bool segments_are_busy)
+lead_collect_reports(Lead *lead)
 {
 	bool has_work = false;
 	ListCell *cell;
@@ -167,6 +168,6 @@ lead_collect_reports(Lead *lead, bool segments_are_busy)
 	if (!has_work || !lead->has_remote_readers)
 		return;
 
-	foreach(cell, collect_reports(&lead->orders->id, segments_are_busy))
+	foreach(cell, collect_reports(&lead->orders->id))
 		lead_hear_report(lead, lfirst(cell));
 }

@@ -160,7 +160,7 @@ split_reports(List *reports, const bytea *contents)
 }
 
 List *
-collect_reports(const ScanId *id, bool segments_are_busy)
+collect_reports(const ScanId *id)
 {
 	List *reports = NIL;
 	SqlSession session;
@@ -173,10 +173,7 @@ collect_reports(const ScanId *id, bool segments_are_busy)
 	sql = psprintf("SELECT kafka._take_reports('" INT64_FORMAT "', '%d', '%u', '%u')%s",
 				   id->session_start, id->session_pid, id->serial, oldest_open_serial(),
 				   mpp_from_every_segment());
-	if (segments_are_busy)
-		sql_query_aside(sql);
-	else
-		sql_query(sql);
+	sql_query(sql);
 
 	MemoryContextSwitchTo(session.caller);
 	for (uint64 row = 0; row < SPI_processed; row++)

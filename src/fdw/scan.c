@@ -293,7 +293,8 @@ explain_scan(ForeignScanState *node, ExplainState *explain)
 		return;
 	if (scan->consumer != NULL)
 		end_pass(scan, false);
-	lead_collect_reports(scan->lead, true);
+	mpp_release_segments(scan->lead->query);
+	lead_collect_reports(scan->lead);
 	ExplainPropertyInteger("Kafka Messages", NULL, scan->lead->counters.messages,
 						   explain);
 	ExplainPropertyInteger("Kafka Bytes", NULL, scan->lead->counters.bytes, explain);

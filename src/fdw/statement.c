@@ -19,7 +19,7 @@ typedef struct Statement
 {
 	dlist_node node;
 	MemoryContext context;
-	const QueryDesc *query; /* these two only identify it */
+	QueryDesc *query; /* these two may dangle after an error */
 	const PlannedStmt *plan;
 	List *leads;
 	int start_level; /* of the subtransaction that it dies with */
@@ -137,8 +137,8 @@ statement_lead_scan(ForeignScanState *node, Bounds *bounds)
 
 	settle_finished_statements();
 	caller = MemoryContextSwitchTo(statement->context);
-	statement->leads =
-		lappend(statement->leads, lead_scan(node, bounds, statement->leads));
+	statement->leads = lappend(
+		statement->leads, lead_scan(statement->query, node, bounds, statement->leads));
 	MemoryContextSwitchTo(caller);
 	return llast(statement->leads);
 }
@@ -187,7 +187,7 @@ hold_on(const Statement *statement, const Lead *lead)
 }
 
 static void
-settle_statement(Statement *statement, bool wrote_rows, bool segments_are_busy)
+settle_statement(Statement *statement, bool wrote_rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(statement->context);
 	List *claims = NIL;
@@ -200,7 +200,7 @@ settle_statement(Statement *statement, bool wrote_rows, bool segments_are_busy)
 
 		if (!lead->claim.extent->may_move)
 			continue;
-		lead_collect_reports(lead, segments_are_busy);
+		lead_collect_reports(lead);
 		lead->claim.hold = hold_on(statement, lead);
 		wrote_rows |= lead->feeds_a_write;
 		claims = lappend(claims, &lead->claim);
@@ -223,7 +223,7 @@ end_statement(QueryDesc *query)
 
 	processed = end_executor(next_end, query);
 	if (!statement->is_settled && IsTransactionState())
-		settle_statement(statement, statement->writes && processed > 0, false);
+		settle_statement(statement, statement->writes && processed > 0);
 	forget_statement(statement);
 }
 
@@ -239,7 +239,7 @@ settle_finished_statements(void)
 		Statement *statement = dlist_container(Statement, node, iter.cur);
 
 		if (statement->is_consumed && !statement->is_settled)
-			settle_statement(statement, statement->writes, true);
+			settle_statement(statement, statement->writes);
 	}
 }
 

@@ -40,6 +40,7 @@ commit_writes(void)
 {
 	SqlSession session;
 
+	mpp_fire_deferred_triggers();
 	sql_begin(&session);
 	mpp_execute_everywhere("SELECT kafka._commit_writes()");
 	sql_end(&session);

@@ -124,19 +124,17 @@ Datum
 kafka_fdw_consumer_groups(PG_FUNCTION_ARGS)
 {
 	ServerOptions *server = usable_server(PG_GETARG_STRING(0));
-	Client *client = client_lease(CLIENT_ADMIN, server, NULL, CurrentResourceOwner);
-	Deadline deadline;
+	Admin admin = admin_begin(server, lookup_deadline(server));
 	ListCell *cell;
 
 	result_begin(fcinfo);
-	(void) cluster_metadata(client, server);
-	deadline = lookup_deadline(server);
+	(void) cluster_metadata(admin.client, server);
 
-	foreach(cell, list_groups(client, &deadline))
+	foreach(cell, list_groups(&admin))
 	{
 		GroupListing *group = lfirst(cell);
 		const rd_kafka_ConsumerGroupDescription_t *description =
-			group->has_members ? group_describe(client, group->name, &deadline) : NULL;
+			group->has_members ? group_describe(&admin, group->name) : NULL;
 		size_t nmembers =
 			description != NULL
 				? rd_kafka_ConsumerGroupDescription_member_count(description)
@@ -150,6 +148,6 @@ kafka_fdw_consumer_groups(PG_FUNCTION_ARGS)
 			add_member(fcinfo, values,
 					   rd_kafka_ConsumerGroupDescription_member(description, m));
 	}
-	client_release(client);
+	admin_end(&admin);
 	return (Datum) 0;
 }

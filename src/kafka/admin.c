@@ -36,35 +36,54 @@ send_request(Client *client, const Request *request, const Deadline *deadline)
 }
 
 /* The reply lasts until the client's next request. */
-static rd_kafka_event_t *
-ask(Client *client, const Request *request, const Deadline *deadline)
+static rd_kafka_resp_err_t
+try_request(Client *client, const Request *request, const Deadline *deadline)
 {
-	for (;;)
+	bool was_spoiled = client->spoiled;
+	rd_kafka_resp_err_t err;
+
+	/* An abandoned request's reply must not reach the next lessee. */
+	client->spoiled = true;
+	rd_kafka_event_destroy(client->reply);
+	send_request(client, request, deadline);
+	while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) == NULL)
 	{
-		bool was_spoiled = client->spoiled;
-		rd_kafka_resp_err_t err;
-
-		/* An abandoned request's reply must not reach the next lessee. */
-		client->spoiled = true;
-		rd_kafka_event_destroy(client->reply);
-		send_request(client, request, deadline);
-		while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) ==
-			   NULL)
-		{
-			client_attend(client, 0);
-			if (deadline_passed(deadline))
-				client_time_out(client, RD_KAFKA_RESP_ERR__TIMED_OUT, deadline,
-								request->action);
-		}
-		client->spoiled = was_spoiled;
-
-		err = rd_kafka_event_error(client->reply);
-		if (err == RD_KAFKA_RESP_ERR_NO_ERROR)
-			err = request->find_error(client->reply);
-		if (err == RD_KAFKA_RESP_ERR_NO_ERROR)
-			return client->reply;
-		client_retry(client, err, deadline, request->action);
+		client_attend(client, 0);
+		if (deadline_passed(deadline))
+			client_time_out(client, RD_KAFKA_RESP_ERR__TIMED_OUT, deadline,
+							request->action);
 	}
+	client->spoiled = was_spoiled;
+
+	err = rd_kafka_event_error(client->reply);
+	return err != RD_KAFKA_RESP_ERR_NO_ERROR ? err : request->find_error(client->reply);
+}
+
+Admin
+admin_begin(const ServerOptions *server, Deadline deadline)
+{
+	return (Admin){server, client_lease(CLIENT_ADMIN, server, NULL, CurrentResourceOwner),
+				   deadline};
+}
+
+void
+admin_end(Admin *admin)
+{
+	client_release(admin->client);
+}
+
+/* A client keeps asking the coordinator that it knew, so each try takes a new one. */
+static rd_kafka_event_t *
+ask(Admin *admin, const Request *request)
+{
+	rd_kafka_resp_err_t err;
+
+	while ((err = try_request(admin->client, request, &admin->deadline)) != 0)
+	{
+		client_retry(admin->client, err, &admin->deadline, request->action);
+		admin->client = client_replace(admin->client, admin->server);
+	}
+	return admin->client->reply;
 }
 
 static const rd_kafka_group_result_t *
@@ -102,8 +121,7 @@ send_fetch_offsets(Client *client, const char *group,
 }
 
 Commit *
-group_fetch_offsets(Client *client, const char *group, const char *topic, int npartitions,
-					const Deadline *deadline)
+group_fetch_offsets(Admin *admin, const char *group, const char *topic, int npartitions)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, send_fetch_offsets,
 					   find_offsets_error, group,
@@ -111,10 +129,9 @@ group_fetch_offsets(Client *client, const char *group, const char *topic, int np
 	Commit *commits = palloc(npartitions * sizeof(Commit));
 	const rd_kafka_topic_partition_list_t *list;
 
-	rd_kafka_topic_partition_list_add_range(client_new_partitions(client, npartitions),
-											topic, 0, npartitions - 1);
-	list =
-		rd_kafka_group_result_partitions(offsets_result(ask(client, &request, deadline)));
+	rd_kafka_topic_partition_list_add_range(
+		client_new_partitions(admin->client, npartitions), topic, 0, npartitions - 1);
+	list = rd_kafka_group_result_partitions(offsets_result(ask(admin, &request)));
 
 	for (int p = 0; p < npartitions; p++)
 		commits[p] = (Commit){NO_POSITION, ""};
@@ -145,13 +162,14 @@ send_commit_offsets(Client *client, const char *group,
 
 /* Partitions at NO_POSITION are left as they are. */
 void
-group_commit_offsets(Client *client, const char *group, const char *topic,
-					 int npartitions, const Commit *commits, const Deadline *deadline)
+group_commit_offsets(Admin *admin, const char *group, const char *topic, int npartitions,
+					 const Commit *commits)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, send_commit_offsets,
 					   find_offsets_error, group,
 					   psprintf("commit the offsets of group \"%s\"", group)};
-	rd_kafka_topic_partition_list_t *list = client_new_partitions(client, npartitions);
+	rd_kafka_topic_partition_list_t *list =
+		client_new_partitions(admin->client, npartitions);
 
 	for (int p = 0; p < npartitions; p++)
 	{
@@ -166,7 +184,7 @@ group_commit_offsets(Client *client, const char *group, const char *topic,
 		item->metadata_size = size;
 	}
 	if (list->cnt > 0)
-		ask(client, &request, deadline);
+		ask(admin, &request);
 }
 
 static void
@@ -187,13 +205,13 @@ find_listing_error(rd_kafka_event_t *reply)
 
 /* Returns a list of GroupListings. */
 List *
-list_groups(Client *client, const Deadline *deadline)
+list_groups(Admin *admin)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, send_list_groups,
 					   find_listing_error, NULL, "list the consumer groups"};
 	size_t count;
 	const rd_kafka_ConsumerGroupListing_t **listings =
-		rd_kafka_ListConsumerGroups_result_valid(ask(client, &request, deadline), &count);
+		rd_kafka_ListConsumerGroups_result_valid(ask(admin, &request), &count);
 	List *groups = NIL;
 
 	for (size_t i = 0; i < count; i++)
@@ -248,13 +266,13 @@ find_description_error(rd_kafka_event_t *reply)
  * that uses Kafka 4's consumer protocol.
  */
 const rd_kafka_ConsumerGroupDescription_t *
-group_describe(Client *client, const char *group, const Deadline *deadline)
+group_describe(Admin *admin, const char *group)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, send_describe_group,
 					   find_description_error, group,
 					   psprintf("describe group \"%s\"", group)};
 	const rd_kafka_ConsumerGroupDescription_t *description =
-		description_in(ask(client, &request, deadline));
+		description_in(ask(admin, &request));
 
 	if (description_error(description) != RD_KAFKA_RESP_ERR_NO_ERROR ||
 		rd_kafka_ConsumerGroupDescription_state(description) ==
@@ -264,16 +282,20 @@ group_describe(Client *client, const char *group, const Deadline *deadline)
 }
 
 bool
-group_has_members(Client *client, const char *group, const Deadline *deadline)
+group_has_members(Admin *admin, const char *group)
 {
-	const rd_kafka_ConsumerGroupDescription_t *description =
-		group_describe(client, group, deadline);
+	const rd_kafka_ConsumerGroupDescription_t *description = group_describe(admin, group);
 	ListCell *cell;
 
 	if (description != NULL)
 		return rd_kafka_ConsumerGroupDescription_member_count(description) > 0;
 
-	foreach(cell, list_groups(client, deadline))
+	/* A broker that cannot describe groups, such as the library's mock, lists none. */
+	if (description_error(description_in(admin->client->reply)) ==
+		RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE)
+		return false;
+
+	foreach(cell, list_groups(admin))
 	{
 		GroupListing *listing = lfirst(cell);
 
@@ -316,9 +338,13 @@ topic_id(Client *client, const char *topic, const Deadline *deadline)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, send_describe_topic,
 					   find_topic_error, topic, psprintf("describe topic \"%s\"", topic)};
-	const rd_kafka_Uuid_t *id =
-		rd_kafka_TopicDescription_topic_id(topic_in(ask(client, &request, deadline)));
+	const rd_kafka_Uuid_t *id;
+	rd_kafka_resp_err_t err;
 
+	while ((err = try_request(client, &request, deadline)) != 0)
+		client_retry(client, err, deadline, request.action);
+
+	id = rd_kafka_TopicDescription_topic_id(topic_in(client->reply));
 	if (rd_kafka_Uuid_most_significant_bits(id) == 0 &&
 		rd_kafka_Uuid_least_significant_bits(id) == 0)
 		return NULL;

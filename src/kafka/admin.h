@@ -23,16 +23,26 @@ typedef struct GroupListing
 	bool has_members;
 } GroupListing;
 
-extern Commit *group_fetch_offsets(Client *client, const char *group, const char *topic,
-								   int npartitions, const Deadline *deadline);
-extern void group_commit_offsets(Client *client, const char *group, const char *topic,
-								 int npartitions, const Commit *commits,
-								 const Deadline *deadline);
-extern List *list_groups(Client *client, const Deadline *deadline);
-extern const rd_kafka_ConsumerGroupDescription_t *
-group_describe(Client *client, const char *group, const Deadline *deadline);
-extern bool group_has_members(Client *client, const char *group,
-							  const Deadline *deadline);
+/* A leased client, which any request may replace, and the time that it has. */
+typedef struct Admin
+{
+	const ServerOptions *server;
+	Client *client;
+	Deadline deadline;
+} Admin;
+
+extern Admin admin_begin(const ServerOptions *server, Deadline deadline);
+extern void admin_end(Admin *admin);
+
+extern Commit *group_fetch_offsets(Admin *admin, const char *group, const char *topic,
+								   int npartitions);
+extern void group_commit_offsets(Admin *admin, const char *group, const char *topic,
+								 int npartitions, const Commit *commits);
+extern List *list_groups(Admin *admin);
+extern const rd_kafka_ConsumerGroupDescription_t *group_describe(Admin *admin,
+																 const char *group);
+extern bool group_has_members(Admin *admin, const char *group);
+
 extern char *topic_id(Client *client, const char *topic, const Deadline *deadline);
 
 #endif

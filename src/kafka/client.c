@@ -154,6 +154,21 @@ client_release(Client *client)
 	}
 }
 
+/* Swaps a client for one that has forgotten what it knew of the cluster. */
+Client *
+client_replace(Client *old, const ServerOptions *server)
+{
+	Client *client = client_lease(old->kind, server, NULL, old->owner);
+
+	client->partitions = old->partitions;
+	old->partitions = NULL;
+	memcpy(client->warned, old->warned, sizeof(client->warned));
+	client->nwarned = old->nwarned;
+	old->spoiled = true;
+	client_release(old);
+	return client;
+}
+
 /* The handle lasts as long as the client. */
 rd_kafka_topic_t *
 client_topic(Client *client, const char *name)

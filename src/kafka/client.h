@@ -92,6 +92,7 @@ extern Client *client_lease(ClientKind kind, const ServerOptions *server,
 extern char *client_identity(ClientKind kind, const ServerOptions *server,
 							 const TableOptions *table);
 extern void client_release(Client *client);
+extern Client *client_replace(Client *old, const ServerOptions *server);
 extern rd_kafka_topic_t *client_topic(Client *client, const char *name);
 extern rd_kafka_topic_partition_list_t *client_new_partitions(Client *client, int size);
 extern void *client_alloc(size_t size);

@@ -15,21 +15,14 @@
 /* Set by hand before any load, so start_offset still rules the other partitions. */
 #define METADATA_UNPINNED "kafka_fdw:1:unpinned"
 
-static Client *
-lease(const Positions *positions)
-{
-	return client_lease(CLIENT_ADMIN, positions->server, NULL, CurrentResourceOwner);
-}
-
 void
 kafka_store_read(Positions *positions)
 {
-	Deadline deadline = lookup_deadline(positions->server);
-	Client *client = lease(positions);
-	Commit *commits = group_fetch_offsets(client, positions->group, positions->topic,
-										  positions->npartitions, &deadline);
+	Admin admin = admin_begin(positions->server, lookup_deadline(positions->server));
+	Commit *commits = group_fetch_offsets(&admin, positions->group, positions->topic,
+										  positions->npartitions);
 
-	client_release(client);
+	admin_end(&admin);
 	for (int p = 0; p < positions->npartitions; p++)
 	{
 		positions->at[p].offset = commits[p].offset;
@@ -43,11 +36,10 @@ kafka_store_read(Positions *positions)
 void
 kafka_store_check_members(const Positions *positions)
 {
-	Deadline deadline = lookup_deadline(positions->server);
-	Client *client = lease(positions);
-	bool has_members = group_has_members(client, positions->group, &deadline);
+	Admin admin = admin_begin(positions->server, lookup_deadline(positions->server));
+	bool has_members = group_has_members(&admin, positions->group);
 
-	client_release(client);
+	admin_end(&admin);
 	if (has_members)
 		ereport(
 			ERROR,
@@ -61,17 +53,17 @@ kafka_store_check_members(const Positions *positions)
 static void
 commit(const Positions *positions, bool pins)
 {
-	Deadline deadline =
-		deadline_in(positions->server->connect_timeout_ms, "connect_timeout_ms");
+	const ServerOptions *server = positions->server;
+	Admin admin = admin_begin(
+		server, deadline_in(server->connect_timeout_ms, "connect_timeout_ms"));
 	Commit *commits = palloc(positions->npartitions * sizeof(Commit));
-	Client *client = lease(positions);
 
 	for (int p = 0; p < positions->npartitions; p++)
 		commits[p] = (Commit){pins ? positions->at[p].pin : positions->at[p].offset,
 							  positions->is_pinned ? METADATA : METADATA_UNPINNED};
-	group_commit_offsets(client, positions->group, positions->topic,
-						 positions->npartitions, commits, &deadline);
-	client_release(client);
+	group_commit_offsets(&admin, positions->group, positions->topic,
+						 positions->npartitions, commits);
+	admin_end(&admin);
 }
 
 void

@@ -43,6 +43,9 @@ sql_begin(SqlSession *session)
 	SetUserIdAndSecContext(extension_owner(),
 						   session->security | SECURITY_LOCAL_USERID_CHANGE);
 	PushActiveSnapshot(mpp_is_segment() ? GetActiveSnapshot() : GetTransactionSnapshot());
+
+	/* We may be called as PL/pgSQL closes a cursor, which old servers must be told. */
+	session->is_pushed = SPI_push_conditional();
 	if (SPI_connect() != SPI_OK_CONNECT)
 		elog(ERROR, "SPI_connect failed");
 }
@@ -52,16 +55,6 @@ sql_query(const char *sql)
 {
 	if (SPI_execute(sql, true, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not run \"%s\"", sql);
-}
-
-/* Greenplum runs only a cursor while another statement holds the segments. */
-void
-sql_query_aside(const char *sql)
-{
-	Portal cursor = SPI_cursor_open_with_args(NULL, sql, 0, NULL, NULL, NULL, true, 0);
-
-	SPI_cursor_fetch(cursor, true, FETCH_ALL);
-	SPI_cursor_close(cursor);
 }
 
 void
@@ -85,6 +78,7 @@ void
 sql_end(SqlSession *session)
 {
 	SPI_finish();
+	SPI_pop_conditional(session->is_pushed);
 	PopActiveSnapshot();
 	SetUserIdAndSecContext(session->user, session->security);
 	mpp_resume(session->mpp);

@@ -18,12 +18,12 @@ typedef struct SqlSession
 	MemoryContext caller;
 	Oid user;
 	int security;
+	bool is_pushed;
 	MppState mpp;
 } SqlSession;
 
 extern void sql_begin(SqlSession *session);
 extern void sql_query(const char *sql);
-extern void sql_query_aside(const char *sql);
 extern void sql_command(const char *sql);
 extern Datum sql_value(uint64 row, int column, bool *isnull);
 extern void sql_end(SqlSession *session);
