@@ -125,7 +125,8 @@ def test_functions_need_usage_on_the_server(workspace, db, kafka, server, group)
     # Taken from the catalog, so that a new function cannot be forgotten here.
     functions = db.column(
         "SELECT DISTINCT proname FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace"
-        " WHERE nspname = 'kafka' AND proargnames[1] = 'server' AND has_function_privilege(%s, p.oid, 'EXECUTE')",
+        " WHERE nspname = 'kafka' AND proargnames[1] = 'server'"
+        " AND has_function_privilege(%s, p.oid, 'EXECUTE')",
         role,
     )
     assert len(functions) >= 7
