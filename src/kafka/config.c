@@ -13,6 +13,7 @@
 #include "kafka/login.h"
 
 #define TRANSACTION_TIMEOUT_MS 300000
+#define LINGER_MS 20
 
 /* Later properties override earlier ones. */
 static void
@@ -138,6 +139,10 @@ add_producer(List **properties, const TableOptions *table)
 		option_keyword("compression", table->compression));
 	add(properties, "message.timeout.ms", psprintf("%d", table->delivery_timeout_ms));
 	add(properties, "queue.buffering.max.kbytes", "32768");
+
+	/* The library spins through the last millisecond of each linger. */
+	add(properties, "linger.ms",
+		psprintf("%d", Min(LINGER_MS, table->delivery_timeout_ms / 2)));
 	if (table->transactional)
 		add(properties, "transaction.timeout.ms",
 			psprintf("%d", Max(table->delivery_timeout_ms, TRANSACTION_TIMEOUT_MS)));

@@ -20,6 +20,10 @@
 /* A batch should still be in the processor's cache when it is freed. */
 #define MAX_BATCH 1024
 
+#define PREFETCH_DISTANCE 2
+#define PREFETCH_BYTES 512
+#define CACHE_LINE 64
+
 #define NO_BROKER (-1)
 
 typedef struct Partition
@@ -53,6 +57,8 @@ struct Consumer
 	int nfetching;
 	int64 spare;
 	bool must_nudge;
+	size_t queued;	 /* messages in the library's queue, when last we looked */
+	size_t nudge_at; /* when it has fewer than this; 0 for never */
 	bool with_headers;
 	int header_room;
 	Message message;
@@ -396,7 +402,23 @@ nudge_fetchers(Consumer *consumer)
 			rd_kafka_topic_partition_list_add(list, consumer->table->topic, p)->offset =
 				OFFSET_EARLIEST;
 	}
-	rd_kafka_offsets_for_times(consumer->client->rk, list, 1);
+	rd_kafka_offsets_for_times(consumer->client->rk, list, 0);
+}
+
+/* Nudges when half of the queue has gone, so that more arrives before it runs dry. */
+static void
+keep_fetchers_awake(Consumer *consumer)
+{
+	size_t queued = rd_kafka_queue_length(consumer->client->replies);
+
+	if (queued > consumer->queued)
+		consumer->nudge_at = queued / 2;
+	else if (queued < consumer->nudge_at || queued == 0)
+	{
+		nudge_fetchers(consumer);
+		consumer->nudge_at = 0;
+	}
+	consumer->queued = queued;
 }
 
 /* Transaction markers move the library's position, though we never see them. */
@@ -477,17 +499,32 @@ refill(Consumer *consumer)
 		return;
 	}
 
+	if (was_flowing && consumer->must_nudge)
+		keep_fetchers_awake(consumer);
+
 	/* With a timeout, the batch call would wait for the whole array to fill. */
 	fetch->count = (int) rd_kafka_consume_batch_queue(
 		queue, 0, fetch->batch, Min(consumer->table->batch_size, MAX_BATCH));
 	if (fetch->count > 0)
 		return;
 
-	if (was_flowing && consumer->must_nudge)
-		nudge_fetchers(consumer);
 	fetch->batch[0] = rd_kafka_consume_queue(
 		queue, (int) Max(Min(consumer->deadline.at - clock_ms(), WAIT_SLICE_MS), 0));
 	fetch->count = fetch->batch[0] != NULL;
+}
+
+/* Another thread wrote them, so they are in no cache of ours. */
+static inline void
+prefetch_messages(const Fetch *fetch)
+{
+	const rd_kafka_message_t *next;
+
+	if (fetch->taken + 2 * PREFETCH_DISTANCE >= fetch->count)
+		return;
+	__builtin_prefetch(fetch->batch[fetch->taken + 2 * PREFETCH_DISTANCE]);
+	next = fetch->batch[fetch->taken + PREFETCH_DISTANCE];
+	for (size_t i = 0; i < Min(next->len, PREFETCH_BYTES); i += CACHE_LINE)
+		__builtin_prefetch((const char *) next->payload + i);
 }
 
 const Message *
@@ -509,6 +546,7 @@ consumer_next(Consumer *consumer)
 			continue;
 		}
 
+		prefetch_messages(fetch);
 		source = fetch->batch[fetch->taken++];
 		if (unlikely(source->partition < 0 || source->partition >= fetch->npartitions))
 			client_fail(consumer->client, source->err, rd_kafka_message_errstr(source),
