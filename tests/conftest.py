@@ -11,6 +11,7 @@ from sandboxlib.sandbox import Sandbox
 from support import unique
 from support.client import Client
 from support.loads import Load
+from support.reading import Reader
 from support.secure import SecureKafka
 from support.session import Session
 from support.workspace import Workspace
@@ -75,6 +76,24 @@ def server(workspace, kafka):
 def table(workspace, server):
     """table(columns, topic, **options) creates a foreign table and returns its name."""
     return functools.partial(workspace.table, server=server)
+
+
+@pytest.fixture
+def read(db, kafka, table):
+    """read.rows(columns, messages) and the like; see Reader."""
+    return Reader(db, kafka, table)
+
+
+@pytest.fixture(scope="session")
+def win1251_database():
+    """The name of a database in a single-byte encoding, with the extension."""
+    name = unique("win1251")
+    with contextlib.closing(Session()) as admin:
+        admin.run(f"CREATE DATABASE {name} ENCODING 'WIN1251' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0")
+        with contextlib.closing(Session(dbname=name)) as session:
+            session.run("CREATE EXTENSION kafka_fdw")
+        yield name
+        admin.run(f"DROP DATABASE {name}")
 
 
 @pytest.fixture

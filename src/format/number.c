@@ -24,6 +24,8 @@ const uint64_t powers_of_ten[UINT64_DIGITS + 1] = {
 	1e0,  1e1,	1e2,  1e3,	1e4,  1e5,	1e6,  1e7,	1e8,  1e9,
 	1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
 
+bool doubles_round_twice = false;
+
 static uint64_t
 power_of_five(int exponent)
 {
@@ -126,6 +128,16 @@ divide_exactly(uint64_t mantissa, int places)
 	return (double) (int64_t) quotient * power_of_two(-shift - places);
 }
 
+static double
+round_twice(const Scientific *number)
+{
+	int places = abs(number->exponent);
+	long double power = (long double) power_of_five(places) * power_of_two(places);
+
+	return (double) (number->exponent < 0 ? number->mantissa / power
+										  : number->mantissa * power);
+}
+
 bool
 parse_double(Bytes text, double *result)
 {
@@ -135,7 +147,9 @@ parse_double(Bytes text, double *result)
 		abs(number.exponent) > MAX_EXACT_EXPONENT)
 		return false;
 
-	if (number.exponent < 0)
+	if (doubles_round_twice)
+		*result = round_twice(&number);
+	else if (number.exponent < 0)
 		*result = divide_exactly(number.mantissa, -number.exponent);
 	else
 		*result = (double) ((Wide) number.mantissa * power_of_five(number.exponent)) *
@@ -216,6 +230,7 @@ shortest_exactly(double value, int precision, Scientific *number)
 	uint64_t unit;
 	Wide scale;
 	Wide middle;
+	Wide margin;
 	Wide rest;
 	int binary;
 	int places;
@@ -238,10 +253,14 @@ shortest_exactly(double value, int precision, Scientific *number)
 		shift = 0;
 	}
 
+	/* Rounding to 64 bits first moves a number by up to 1/1024 of a quarter. */
+	margin = doubles_round_twice && precision == DBL_MANT_DIG ? scale / 1024 + 1 : 0;
+
 	/* Below a power of two the neighbour is half as far. */
 	middle = quarters * scale;
-	low = (uint64_t) ((middle - (quarters & (quarters - 1) ? 2 : 1) * scale) >> shift);
-	high = (uint64_t) ((middle + 2 * scale - 1) >> shift);
+	low = (uint64_t) ((middle - (quarters & (quarters - 1) ? 2 : 1) * scale + margin) >>
+					  shift);
+	high = (uint64_t) ((middle + 2 * scale - margin - 1) >> shift);
 
 	/* The candidates are those in (low, high]. */
 	for (; low / 10000 < high / 10000; low /= 10000, high /= 10000)
@@ -260,6 +279,16 @@ shortest_exactly(double value, int precision, Scientific *number)
 	return true;
 }
 
+static bool
+reads_back(const char *text, double value, bool single)
+{
+	/* Older servers read a real by way of a double. */
+	if (single)
+		return strtof(text, NULL) == value && (float) strtod(text, NULL) == value;
+	return strtod(text, NULL) == value &&
+		   (!doubles_round_twice || (double) strtold(text, NULL) == value);
+}
+
 static void
 shortest_by_trial(double value, bool single, Scientific *number)
 {
@@ -269,13 +298,8 @@ shortest_by_trial(double value, bool single, Scientific *number)
 
 	for (digits = subnormal ? 1 : digits;; digits++)
 	{
-		double wide;
-
 		(void) snprintf(text, sizeof(text), "%.*e", digits - 1, value);
-		wide = strtod(text, NULL);
-
-		/* Older servers read a real by way of a double. */
-		if (single ? (float) wide == value && strtof(text, NULL) == value : wide == value)
+		if (reads_back(text, value, single))
 			break;
 	}
 	parse_scientific(bytes_of(text), number);

@@ -24,6 +24,12 @@ typedef struct Scientific
 
 extern const uint64_t powers_of_ten[UINT64_DIGITS + 1];
 
+/*
+ * Set for a server that reads a double by way of a long double.  We then parse
+ * as it does, and print enough digits to read back equal either way.
+ */
+extern bool doubles_round_twice;
+
 static inline bool
 is_digit(char c)
 {

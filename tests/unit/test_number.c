@@ -2,6 +2,7 @@
  * test_number.c
  *		Numbers, decimals and dates against libc.
  */
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -164,6 +165,33 @@ TEST(floats_print_as_the_shortest_that_reads_back)
 		check_shortest(nextafter(ldexp(1, exponent), 0), false);
 	}
 	check_shortest(7.038531e-26F, true);
+}
+
+TEST(doubles_can_be_rounded_twice)
+{
+	int differing = 0;
+	char text[32];
+
+	doubles_round_twice = true;
+	for (int i = 0; i < 100000; i++)
+	{
+		double value =
+			ldexp((double) (random_bits() >> 11), (int) random_below(140) - 110);
+		const char *shortest = printed((Variant){.kind = VALUE_DOUBLE, .real = value});
+		double parsed;
+
+		CHECK_FOR(strtod(shortest, NULL) == value &&
+					  (double) strtold(shortest, NULL) == value,
+				  bytes_of(shortest));
+		(void) snprintf(text, sizeof(text), "%.15g", value);
+		if (parse_double(bytes_of(text), &parsed))
+		{
+			CHECK_FOR(parsed == (double) strtold(text, NULL), bytes_of(text));
+			differing += parsed != strtod(text, NULL);
+		}
+	}
+	doubles_round_twice = false;
+	CHECK(differing > 0 || LDBL_MANT_DIG != 64);
 }
 
 TEST(floats_have_familiar_spellings)

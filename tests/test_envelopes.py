@@ -1,0 +1,148 @@
+"""Kafka Connect's wrapper, Debezium's events and their logical types."""
+
+CONNECT = "org.apache.kafka.connect.data."
+DECIMAL = {"type": "bytes", "name": CONNECT + "Decimal", "parameters": {"scale": "2"}}
+VARIABLE_DECIMAL = {"type": "struct", "name": "io.debezium.data.VariableScaleDecimal"}
+
+
+def struct(**fields):
+    return {"type": "struct", "fields": [{"field": name, **schema} for name, schema in fields.items()]}
+
+
+def wrapped(schema, value):
+    return {"schema": struct(v=schema), "payload": {"v": value}}
+
+
+def event(value, schema=None):
+    payload = {"before": None, "after": {"v": value}, "op": "c"}
+    row = struct(v=schema or {})
+    return {"schema": struct(before=row, after=row), "payload": payload} if schema else payload
+
+
+def test_auto_unwraps_only_connects_wrapper(read):
+    messages = [
+        wrapped({"type": "int32"}, 1),
+        {"payload": {"v": 2}, "schema": None},
+        {"v": 3, "payload": {"v": 9}},
+        {"v": 4, "schema": {}, "payload": {"v": 9}},
+        {"schema": "public", "payload": {"v": 9}},
+        {"schema": {}, "payload": None},
+        [wrapped({}, 5), {"v": 6}],
+    ]
+    assert read.column("v int", messages) == ["1", "2", "3", "4", None, None, "5", "6"]
+
+
+def test_the_wrapper_stays_if_the_table_wants_it(read):
+    read.load("v int", [wrapped({}, 1)])
+    assert read.column("v int", None, envelope="none") == [None]
+    assert read.column("v int, schema jsonb", None, "v") == [None]
+    assert read.rows("v int, payload jsonb", None) == [(None, '{"v": 1}')]
+    assert read.column("n int OPTIONS (path '$.payload.v')", None) == ["1"]
+
+
+def test_logical_types(read):
+    def time(name):
+        return {"type": "int64", "name": "io.debezium.time." + name}
+
+    cases = [
+        (DECIMAL, "+DE=", "numeric(10,2)", "-19.99"),
+        (DECIMAL, "1234", "numeric", "-26588.24"),
+        (DECIMAL, "1234", "float8", "-26588.24"),
+        (DECIMAL, "B88=", "text", "19.99"),
+        (DECIMAL, 19.99, "numeric", "19.99"),
+        (VARIABLE_DECIMAL, {"scale": 3, "value": "B88="}, "numeric", "1.999"),
+        ({"type": "array", "items": DECIMAL}, ["1234", None], "numeric[]", "{-26588.24,NULL}"),
+        (struct(amount=DECIMAL), {"amount": "B88="}, "jsonb", '{"amount": 19.99}'),
+        (struct(amount=DECIMAL), {"amount": "B88="}, "json", '{"amount":19.99}'),
+        ({"type": "bytes"}, "AP8=", "bytea", "\\x00ff"),
+        ({"type": "string"}, "1234", "numeric", "1234"),
+        ({"name": CONNECT + "Date"}, 19675, "date", "2023-11-14"),
+        ({"name": CONNECT + "Time"}, 3723004, "time", "01:02:03.004"),
+        ({"name": CONNECT + "Timestamp"}, -1500, "timestamptz", "1969-12-31 23:59:58.5+00"),
+        ({"name": CONNECT + "Timestamp"}, 1700000000123, "bigint", "1700000000123"),
+        (time("Date"), -1, "text", "1969-12-31"),
+        (time("Time"), 1, "time", "00:00:00.001"),
+        (time("MicroTime"), 86400000000, "time", "24:00:00"),
+        (time("NanoTime"), 1999, "time", "00:00:00.000002"),
+        (time("Timestamp"), 1700000000123, "timestamp", "2023-11-14 22:13:20.123"),
+        (time("MicroTimestamp"), 1700000000123456, "timestamp", "2023-11-14 22:13:20.123456"),
+        (time("MicroTimestamp"), 9223372036825200000, "timestamp", "infinity"),
+        (time("NanoTimestamp"), 1700000000123456001, "timestamptz", "2023-11-14 22:13:20.123456+00"),
+        (time("MicroDuration"), 90000000, "interval", "00:01:30"),
+        (time("ZonedTimestamp"), "2023-11-14T22:13:20.5+03:00", "timestamptz", "2023-11-14 19:13:20.5+00"),
+        (time("ZonedTime"), "10:15:30Z", "timetz", "10:15:30+00"),
+        ({"type": "string", "name": "io.debezium.data.Json"}, '{"a":"b"}', "jsonb", '{"a": "b"}'),
+    ]
+    schemas, values, kinds, expected = zip(*cases, strict=True)
+    names = [f"c{i}" for i in range(len(cases))]
+    row = struct(**dict(zip(names, schemas, strict=True)))
+    payload = dict(zip(names, values, strict=True))
+    columns = ", ".join(f"{name} {kind}" for name, kind in zip(names, kinds, strict=True))
+
+    assert read.rows(columns, [{"schema": row, "payload": payload}]) == [expected]
+    change = {"schema": struct(after=row), "payload": {"op": "r", "after": payload}}
+    assert read.rows(columns, [change], envelope="debezium") == [expected]
+
+
+def test_each_message_is_read_by_its_own_schema(read):
+    scales = [DECIMAL, {**DECIMAL, "parameters": {"scale": "3"}}, {"type": "string"}, DECIMAL]
+    messages = [wrapped(schema, "1234") for schema in scales] + [{"v": "1234"}]
+    assert read.column("v numeric", messages) == ["-26588.24", "-2658.824", "1234", "-26588.24", "1234"]
+
+
+def test_a_value_that_does_not_fit_its_schema_counts_only_if_used(read):
+    error = read.error("v numeric", [wrapped(DECIMAL, "19.99")])
+    assert read.place(0, "v") in error.message
+    assert read.select("count(*)") == [("1",)]
+
+
+def test_debezium_events(read, db):
+    messages = [
+        {"op": "c", "before": None, "after": {"ID": 1, "op": "a", "payload": 1}},
+        {"op": "u", "before": {"id": 1, "op": "a"}, "after": {"id": 1, "op": "b"}},
+        {"op": "d", "before": {"id": 1}, "after": None},
+        None,
+        {"schema": None, "payload": None},
+        {"schema": {}, "payload": {"op": "r", "after": {"id": 2}}},
+        {"op": "t"},
+    ]
+    columns = "__op text, id int, op text, payload int"
+    assert read.rows(columns, messages, "__op, id, op", envelope="debezium") == [
+        ("c", "1", "a"),
+        ("u", "1", "b"),
+        ("d", "1", None),
+        ("r", "2", None),
+        ("t", None, None),
+    ]
+    assert not db.warnings
+    operations = read.column(columns, None, "__op", envelope="debezium", tombstones="keep")
+    assert operations == ["c", "u", "d", None, None, "r", "t"]
+
+
+def test_what_is_not_an_event_is_malformed(read):
+    messages = [{"v": 1}, {"op": "x", "after": {}}, {"op": "c", "after": None}, {"op": "u", "after": "{}"}]
+    for verdict in read.verdicts("v int", messages, envelope="debezium"):
+        assert "malformed" in verdict
+        assert "Debezium" in verdict
+
+
+def test_a_decimal_without_a_schema_needs_the_users_word(read):
+    messages = [event("1234"), event(12.5), event({"scale": 2, "value": "B88="}), event("1234", DECIMAL)]
+    messages += [event("1234", {"type": "string"})]
+    certain = ["12.50", "19.99", "-26588.24", "1234.00"]
+
+    assert "decimal option" in read.error("v numeric(10,2)", messages, envelope="debezium").hint
+    assert read.verdicts("v numeric(10,2)", None, envelope="debezium")[1:] == certain
+    for spelling, first in (("text", "1234.00"), ("base64", "-26588.24")):
+        column = f"v numeric(10,2) OPTIONS (decimal '{spelling}')"
+        assert read.column(column, None, envelope="debezium") == [first, *certain]
+    for kind in ("bigint", "float8"):
+        assert "decimal option" in read.error(f"v {kind}", None, envelope="debezium").hint
+    assert "scale" in read.error("v numeric OPTIONS (decimal 'base64')", None, envelope="debezium").message
+    assert "decimal option" in read.error("v numeric[]", [event(["1234"])], envelope="debezium").hint
+
+
+def test_base64_decimals_in_flattened_events(read):
+    verdicts = read.verdicts("v numeric(10,2) OPTIONS (decimal 'base64')", [{"v": "B88="}, {"v": "19.99"}])
+    assert verdicts[0] == "19.99"
+    assert "not base64" in verdicts[1]
