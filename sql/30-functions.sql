@@ -15,14 +15,28 @@ CREATE FUNCTION kafka.consumer_groups(server text)
 				   topic text, partitions integer[])
 	AS 'MODULE_PATHNAME', 'kafka_fdw_consumer_groups' LANGUAGE C STRICT;
 
-CREATE FUNCTION kafka.consumer_lag(server text, "group" text, topic text)
-	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint)
-	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C STRICT ROWS 10;
+CREATE FUNCTION kafka._list_positions() RETURNS text[]
+	AS 'MODULE_PATHNAME', 'kafka_fdw_list_positions' LANGUAGE C;
+
+CREATE FUNCTION kafka._offsets(server text, "group" text, topic text, positions text[])
+	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint,
+				   last_loaded_offset bigint, low_watermark bigint)
+	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C ROWS 10;
+
+-- STABLE and not STRICT, so that these are inlined: see src/position/listing.c.
 
 CREATE FUNCTION kafka.offsets_info(server text, "group" text, topic text)
 	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint,
 				   last_loaded_offset bigint, low_watermark bigint)
-	AS 'MODULE_PATHNAME', 'kafka_fdw_offsets_info' LANGUAGE C STRICT ROWS 10;
+	LANGUAGE sql STABLE AS $$
+	SELECT * FROM kafka._offsets($1, $2, $3, (SELECT kafka._list_positions()))
+$$;
+
+CREATE FUNCTION kafka.consumer_lag(server text, "group" text, topic text)
+	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint)
+	LANGUAGE sql STABLE AS $$
+	SELECT "partition", committed_offset, high_watermark, lag FROM kafka.offsets_info($1, $2, $3)
+$$;
 
 CREATE FUNCTION kafka.set_offset(server text, "group" text, topic text, "partition" integer,
 								 "offset" bigint) RETURNS bigint

@@ -86,7 +86,7 @@ def test_a_cached_client_follows_the_groups_coordinator(db, faulty, group):
     for broker in 1, 2, 3:
         faulty.mock.set_coordinator(group, broker)
         assert ids(db, f"{t} WHERE __offset < {broker}") == [broker - 1]
-        assert len(db.warnings) <= 1
+        assert not [str(warning) for warning in db.warnings if "retrying" not in warning]
 
 
 def test_a_stalled_scan_fails_and_gives_no_partial_result(db, faulty):

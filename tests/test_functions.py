@@ -53,13 +53,14 @@ def test_results_can_be_stored_and_joined(db, load):
     assert db.column(f"SELECT ({lag}).lag") == [2] * 3
 
     db.run("CREATE TABLE watched AS SELECT %s::text AS topic FROM generate_series(1, 2)", load.topic)
-    each = f"watched w, kafka.consumer_lag('{load.server}', '{load.group}', w.topic) l"
+    each_call = f"kafka.consumer_lag('{load.server}', '{load.group}', w.topic)"
+    each = f"watched w, {each_call} l"
     assert db.value(f"SELECT sum(l.lag) FROM {each}") == 12
     assert db.run(f"INSERT INTO lags SELECT l.* FROM {each}").rowcount == 6
+    assert db.value(f"SELECT count(*) FROM (SELECT {each_call} FROM watched w) s") == 6
 
-    reset = f"kafka.reset_offsets('{load.server}', '{load.group}', '{load.topic}', 'latest')"
-    db.run(f"CREATE TABLE resets AS SELECT * FROM {reset}")
-    assert db.column("SELECT committed_offset FROM resets") == load.positions() == [3, 3, 3]
+    db.run(f"BEGIN; {load.insert}; CREATE TABLE pending AS SELECT * FROM {lag}; COMMIT")
+    assert db.column("SELECT lag FROM pending") == [0] * 3
     for call in (
         f"topic_info('{load.server}')",
         f"peek('{load.server}', '{load.topic}')",
@@ -67,6 +68,14 @@ def test_results_can_be_stored_and_joined(db, load):
     ):
         assert db.run(f"CREATE TABLE kept AS SELECT * FROM kafka.{call}").rowcount > 0
         db.run("DROP TABLE kept")
+
+
+@pytest.mark.greenplum
+def test_a_setter_on_a_segment_is_refused(db, server):
+    error = db.error(
+        "SELECT kafka.set_offset(%s, 'g', 't', gp_segment_id, 0) FROM gp_dist_random('gp_id')", server
+    )
+    assert error.sqlstate == "0A000" and "DO block" in error.hint
 
 
 def test_set_offset(db, load, kafka):

@@ -153,11 +153,13 @@ CORRELATED = [
     ("SELECT EXISTS (SELECT FROM {t} k WHERE k.id >= d.id) FROM d ORDER BY id", [True, True, False]),
     ("SELECT n FROM d, LATERAL (SELECT count(*) n FROM {t} k WHERE k.id < d.id) s ORDER BY 1", [4, 5, 6]),
     (
-        "SELECT s.id FROM d, LATERAL (SELECT id FROM {t} WHERE id < d.id ORDER BY 1 DESC LIMIT 1) s ORDER BY 1",
+        "SELECT s.id FROM d, LATERAL (SELECT id FROM {t} WHERE id < d.id ORDER BY 1 DESC LIMIT 1) s "
+        "ORDER BY 1",
         [3, 4, 5],
     ),
     (
-        "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT id FROM r, {t} WHERE id = n + 1) SELECT max(n) FROM r",
+        "WITH RECURSIVE r(n) AS (SELECT 0 UNION ALL SELECT id FROM r, {t} WHERE id = n + 1) "
+        "SELECT max(n) FROM r",
         [5],
     ),
     (

@@ -67,7 +67,7 @@ modify_user(ModifyTableState *node, ResultRelInfo *target)
 	Index index = target->ri_RangeTableIndex;
 	Oid user;
 
-#if PG_VERSION_NUM >= 110000
+#if PG_VERSION_NUM >= 120006
 	/* A partition that rows are routed to has no entry of its own. */
 	if (index == 0)
 		index = target->ri_RootResultRelInfo->ri_RangeTableIndex;

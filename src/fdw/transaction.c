@@ -68,7 +68,7 @@ before_commit(void)
 static void
 before_prepare(void)
 {
-	if (positions_are_pending() || write_level > 0)
+	if (pending_positions() != NIL || write_level > 0)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot PREPARE a transaction that %s",
 							   write_level > 0 ? "wrote to a transactional Kafka table"

@@ -24,8 +24,21 @@ typedef struct Standing
 	int64 *highs;
 } Standing;
 
+static Positions *
+listed_positions(const ServerOptions *server, const char *group, const char *topic,
+				 int npartitions, ArrayType *list)
+{
+	Positions *positions = positions_create(server, group, topic, npartitions, false);
+
+	if (!read_listed_positions(positions, list))
+		kafka_store_read(positions);
+	return positions;
+}
+
+/* The list, if there is one, stands in for kafka.positions. */
 static void
-find_standing(Standing *standing, FunctionCallInfo fcinfo, bool for_update)
+find_standing(Standing *standing, FunctionCallInfo fcinfo, ArrayType *list,
+			  bool for_update)
 {
 	ServerOptions *server = usable_server(PG_GETARG_STRING(0));
 	char *group = PG_GETARG_STRING(1);
@@ -36,7 +49,8 @@ find_standing(Standing *standing, FunctionCallInfo fcinfo, bool for_update)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("a consumer group's name must not be empty")));
 	check_topic("topic", topic);
-	if (mpp_is_segment() && (for_update || !mpp_can_read_replicated_tables()))
+	if (mpp_is_segment() &&
+		(for_update || (list == NULL && !mpp_can_read_replicated_tables())))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -53,7 +67,9 @@ find_standing(Standing *standing, FunctionCallInfo fcinfo, bool for_update)
 
 	/* Before the watermarks, so that no lag comes out negative. */
 	standing->positions =
-		positions_find(server, group, topic, standing->npartitions, for_update);
+		list != NULL
+			? listed_positions(server, group, topic, standing->npartitions, list)
+			: positions_find(server, group, topic, standing->npartitions, for_update);
 	standing->npartitions = standing->positions->npartitions;
 
 	standing->client = client =
@@ -66,16 +82,19 @@ find_standing(Standing *standing, FunctionCallInfo fcinfo, bool for_update)
 									   OFFSET_LATEST, &standing->deadline);
 }
 
-/* consumer_lag's columns are the first of offsets_info's. */
 Datum
 kafka_fdw_offsets_info(PG_FUNCTION_ARGS)
 {
 	Standing standing;
 
-	find_standing(&standing, fcinfo, false);
+	result_begin(fcinfo);
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
+		return (Datum) 0;
+
+	find_standing(&standing, fcinfo, PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3),
+				  false);
 	client_release(standing.client);
 
-	result_begin(fcinfo);
 	for (int p = 0; p < standing.npartitions; p++)
 	{
 		int64 position = standing.positions->at[p].offset;
@@ -112,7 +131,7 @@ kafka_fdw_set_offset(PG_FUNCTION_ARGS)
 	Standing standing;
 	int64 *offsets;
 
-	find_standing(&standing, fcinfo, true);
+	find_standing(&standing, fcinfo, NULL, true);
 	if (partition < 0 || partition >= standing.npartitions)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -142,7 +161,7 @@ kafka_fdw_reset_offsets(PG_FUNCTION_ARGS)
 	int64 point = parse_start_point(PG_GETARG_STRING(3));
 	Standing standing;
 
-	find_standing(&standing, fcinfo, true);
+	find_standing(&standing, fcinfo, NULL, true);
 	set_positions(&standing,
 				  topic_seek(standing.client, standing.topic, standing.npartitions, point,
 							 standing.highs, &standing.deadline));

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "compat/compat.h"
 #include "compat/mpp.h"
 #include "kafka/producer.h"
 #include "kafka/topic.h"

@@ -98,14 +98,23 @@ positions_refresh(const Positions *positions)
 	return copy;
 }
 
+/* With no position in any partition. */
+Positions *
+positions_create(const ServerOptions *server, const char *group, const char *topic,
+				 int npartitions, bool in_table)
+{
+	Positions key = {
+		.server = server, .group = group, .topic = topic, .in_table = in_table};
+
+	return copy_positions(&key, npartitions);
+}
+
 /* To update them, the caller must hold the lock. */
 Positions *
 positions_read(const ServerOptions *server, const char *group, const char *topic,
 			   int npartitions, bool in_table, bool for_update)
 {
-	Positions key = {
-		.server = server, .group = group, .topic = topic, .in_table = in_table};
-	Positions *positions = copy_positions(&key, npartitions);
+	Positions *positions = positions_create(server, group, topic, npartitions, in_table);
 
 	if (find_pending(positions) != NULL)
 		return positions_refresh(positions);
@@ -152,16 +161,21 @@ positions_defer(const Positions *positions, int nest_level)
 	MemoryContextSwitchTo(caller);
 }
 
-bool
-positions_are_pending(void)
+/* The latest Positions of each group that this transaction will store. */
+List *
+pending_positions(void)
 {
-	return pending != NIL;
-}
+	List *latest = NIL;
+	ListCell *cell;
 
-static bool
-is_superseded(Pending *entry)
-{
-	return find_pending(entry->positions) != entry;
+	foreach(cell, pending)
+	{
+		Pending *entry = lfirst(cell);
+
+		if (find_pending(entry->positions) == entry)
+			latest = lappend(latest, entry->positions);
+	}
+	return latest;
 }
 
 void
@@ -169,20 +183,20 @@ positions_before_commit(void)
 {
 	ListCell *cell;
 
-	foreach(cell, pending)
+	foreach(cell, pending_positions())
 	{
-		Pending *entry = lfirst(cell);
+		const Positions *positions = lfirst(cell);
 
-		if (is_superseded(entry) || !entry->positions->is_changed)
+		if (!positions->is_changed)
 			continue;
 
 		/* Kafka must not hear of a commit that a crash could still undo. */
 		ForceSyncCommit();
 
-		if (entry->positions->in_table)
-			table_store_write(entry->positions);
+		if (positions->in_table)
+			table_store_write(positions);
 		else
-			kafka_store_write_pins(entry->positions);
+			kafka_store_write_pins(positions);
 	}
 }
 
@@ -228,9 +242,8 @@ positions_after_commit(void)
 {
 	ListCell *cell;
 
-	foreach(cell, pending)
-		if (!is_superseded(lfirst(cell)))
-			tell_kafka(((Pending *) lfirst(cell))->positions);
+	foreach(cell, pending_positions())
+		tell_kafka(lfirst(cell));
 }
 
 void

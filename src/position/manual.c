@@ -69,6 +69,6 @@ positions_set(Positions *positions, const int64 *offsets, const Fingerprint *fin
 		set_in_kafka(positions, offsets);
 
 	/* An earlier load in this transaction must not overwrite them as it commits. */
-	if (positions->in_table || positions_are_pending())
+	if (positions->in_table || pending_positions() != NIL)
 		positions_defer(positions, GetCurrentTransactionNestLevel());
 }

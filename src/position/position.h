@@ -9,6 +9,8 @@
 #ifndef KAFKA_FDW_POSITION_H
 #define KAFKA_FDW_POSITION_H
 
+#include "utils/array.h"
+
 #include "kafka/admin.h"
 
 /* How to tell later that an offset still refers to the same log. */
@@ -46,13 +48,15 @@ typedef struct Positions
 /* lifecycle.c */
 extern void positions_lock(const ServerOptions *server, const char *group,
 						   const char *topic);
+extern Positions *positions_create(const ServerOptions *server, const char *group,
+								   const char *topic, int npartitions, bool in_table);
 extern Positions *positions_read(const ServerOptions *server, const char *group,
 								 const char *topic, int npartitions, bool in_table,
 								 bool for_update);
 extern bool positions_are_same(const Positions *a, const Positions *b);
 extern Positions *positions_refresh(const Positions *positions);
 extern void positions_defer(const Positions *positions, int nest_level);
-extern bool positions_are_pending(void);
+extern List *pending_positions(void);
 extern void positions_before_commit(void);
 extern void positions_after_commit(void);
 extern void positions_end_subtransaction(int nest_level, bool is_commit);
@@ -63,6 +67,9 @@ extern Positions *positions_find(const ServerOptions *server, const char *group,
 								 const char *topic, int npartitions, bool for_update);
 extern void positions_set(Positions *positions, const int64 *offsets,
 						  const Fingerprint *fingerprints);
+
+/* listing.c */
+extern bool read_listed_positions(Positions *positions, ArrayType *list);
 
 /* kafka_store.c */
 extern void kafka_store_read(Positions *positions);

@@ -196,12 +196,12 @@ settle_claims(List *claims, bool wrote_rows, int nest_level)
 	while (claims != NIL)
 	{
 		const Positions *first = ((Claim *) linitial(claims))->extent->positions;
-		List *same = NIL;
+		List *same = list_make1(linitial(claims));
 		ListCell *cell;
 
 		foreach(cell, claims)
 			if (positions_are_same(((Claim *) lfirst(cell))->extent->positions, first))
-				same = lappend(same, lfirst(cell));
+				same = list_append_unique_ptr(same, lfirst(cell));
 		settle_group(same, wrote_rows, nest_level);
 		claims = list_difference_ptr(claims, same);
 	}
