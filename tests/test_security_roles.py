@@ -115,6 +115,8 @@ def test_functions_need_usage_on_the_server(workspace, db, kafka, server, group)
         "topic_info": (),
         "consumer_groups": (),
         "peek": (topic,),
+        "_peek": (topic, 1),
+        "_offsets": (group, topic, []),
         "infer_table": (topic,),
         "consumer_lag": (group, topic),
         "offsets_info": (group, topic),

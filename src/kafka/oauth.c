@@ -73,18 +73,27 @@ escaped_property(rd_kafka_t *rk, const char *name)
 	return escaped;
 }
 
-/* A string or number in the answer, terminated; else the empty string. */
+/* A string in the answer, terminated; else the empty string. */
 static char *
 member_text(const Variant *answer, const char *name, Arena *arena)
 {
-	const Variant *member = variant_member(answer, bytes_of(name));
 	Bytes text;
 
-	if (member != NULL && member->kind == VALUE_NUMBER)
-		text = member->bytes;
-	else if (!json_string_text(member, arena, &text))
+	if (!json_string_text(variant_member(answer, bytes_of(name)), arena, &text))
 		text = bytes_of("");
 	return memcpy(arena_zero(arena, text.len + 1), text.data, text.len);
+}
+
+/* Some endpoints quote the number.  Either way a delimiter follows it. */
+static long
+lifetime_of(const Variant *answer)
+{
+	const Variant *member = variant_member(answer, bytes_of("expires_in"));
+	long seconds = member != NULL && variant_is_textual(member)
+					   ? strtol(member->bytes.data, NULL, 10)
+					   : 0;
+
+	return seconds > 0 ? Min(seconds, MAX_LIFETIME) : DEFAULT_LIFETIME;
 }
 
 /* Of a refusal only the standard code is repeated: the rest might echo the secret. */
@@ -96,7 +105,7 @@ take_token(rd_kafka_t *rk, const char *client_id, HttpResponse *response, Arena 
 	Fault fault;
 	char *token;
 	char *error;
-	long lifetime;
+	int64 expiry;
 	bool taken = false;
 
 	if (!check_text(text, text.data, &fault) || !json_parse(text, &answer, arena, &fault))
@@ -105,15 +114,13 @@ take_token(rd_kafka_t *rk, const char *client_id, HttpResponse *response, Arena 
 	error = member_text(&answer, "error", arena);
 	if (error[strspn(error, "abcdefghijklmnopqrstuvwxyz_")] != '\0')
 		error[0] = '\0';
-	lifetime = strtol(member_text(&answer, "expires_in", arena), NULL, 10);
-	lifetime = lifetime > 0 ? Min(lifetime, MAX_LIFETIME) : DEFAULT_LIFETIME;
+	expiry = ((int64) time(NULL) + lifetime_of(&answer)) * 1000;
 
 	if (response->status != 200)
 		snprintf(response->problem, HTTP_PROBLEM_SIZE,
 				 "the token endpoint answered %ld %s", response->status, error);
 	else if (token[0] == '\0' || rd_kafka_oauthbearer_set_token(
-									 rk, token, ((int64) time(NULL) + lifetime) * 1000,
-									 client_id, NULL, 0, NULL, 0) != 0)
+									 rk, token, expiry, client_id, NULL, 0, NULL, 0) != 0)
 		strlcpy(response->problem,
 				"the token endpoint's answer has no well-formed access_token",
 				HTTP_PROBLEM_SIZE);

@@ -66,6 +66,8 @@ class SecureKafka:
         self.client = Client(self.cluster.bootstrap)
         self._add_scram_users()
         self._grant_rights()
+        # Otherwise the first test would be warned that the groups' coordinator is still loading.
+        self.client.committed("warm-up", "none")
 
     def _create_cluster(self):
         key_set = self.folder / "jwks.json"
