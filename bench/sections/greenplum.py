@@ -12,6 +12,17 @@ from ..session import options
 from ..workloads import EVENT, EVENT_TOTALS
 
 
+def _extrapolate(report: Report, load: Sample, size: int) -> None:
+    report.table(
+        "Greenplum's load at one core a segment: worked out from its CPU time, not measured",
+        ("segments", "rows a second", "MB a second from Kafka, uncompressed"),
+        [
+            (str(n), f"{round(n * load.rows / load.cpu, -4):,.0f}", f"{n * size / load.cpu / 1e6:,.0f}")
+            for n in (1, 16, 64, 256)
+        ],
+    )
+
+
 def run(rig: Rig, report: Report) -> None:
     if not Path(os.environ["GPHOME"], "bin/pg_config").exists():
         raise Unavailable("there is no Greenplum at GPHOME")
@@ -30,7 +41,9 @@ def run(rig: Rig, report: Report) -> None:
         "SET gp_autostats_mode = none"
     )
     for server in ("narrow", "bench"):
-        db.foreign_table(server, EVENT.columns, server, topic=topic, end_offset="latest")
+        db.foreign_table(
+            server, f"{EVENT.columns}, __offset bigint", server, topic=topic, end_offset="latest"
+        )
     coordinator_shares = []
 
     def check(table: str) -> None:
@@ -44,7 +57,9 @@ def run(rig: Rig, report: Report) -> None:
 
     def load() -> Sample:
         db.run("TRUNCATE loaded")
-        sample = timed(partial(db.run, "INSERT INTO loaded SELECT * FROM bench"), data.rows, *servers)
+        sample = timed(
+            partial(db.run, f"INSERT INTO loaded SELECT {EVENT.names} FROM bench"), data.rows, *servers
+        )
         check("loaded")
         return sample
 
@@ -53,8 +68,9 @@ def run(rig: Rig, report: Report) -> None:
         "scan and sum, three segments": scan_on_all,
         "load into an append-optimized table, three segments": load,
     }
-    check("narrow")
-    check("bench")
+    for table, segments in (("narrow", 1), ("bench", 3)):
+        readers = db.run(f"SELECT gp_execution_segment() FROM {table} WHERE __offset = 0")
+        expect(f"the number of segments that read {table}", len(set(readers)), segments)
     results = race(contenders, rig.rounds)
     version = db.value("SELECT substring(version() FROM 'Greenplum Database ([0-9.]+)')")
     cluster.stop()
@@ -62,6 +78,7 @@ def run(rig: Rig, report: Report) -> None:
     rig.sandbox.up_database("postgres")
 
     report.race(f"Greenplum {version}", results)
-    one, three, _ = results.values()
+    one, three, loaded = results.values()
+    _extrapolate(report, loaded, data.json.stat().st_size)
     report.at_most("Greenplum: CPU per row on three segments against one", three.cpu / one.cpu, 1.2)
     report.at_most("Greenplum: the coordinator's CPU", 100 * statistics.median(coordinator_shares), 2, "%")
