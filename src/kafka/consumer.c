@@ -20,10 +20,6 @@
 /* A batch should still be in the processor's cache when it is freed. */
 #define MAX_BATCH 1024
 
-#define PREFETCH_DISTANCE 2
-#define PREFETCH_BYTES 512
-#define CACHE_LINE 64
-
 #define NO_BROKER (-1)
 
 typedef struct Partition
@@ -513,20 +509,6 @@ refill(Consumer *consumer)
 	fetch->count = fetch->batch[0] != NULL;
 }
 
-/* Another thread wrote them, so they are in no cache of ours. */
-static inline void
-prefetch_messages(const Fetch *fetch)
-{
-	const rd_kafka_message_t *next;
-
-	if (fetch->taken + 2 * PREFETCH_DISTANCE >= fetch->count)
-		return;
-	__builtin_prefetch(fetch->batch[fetch->taken + 2 * PREFETCH_DISTANCE]);
-	next = fetch->batch[fetch->taken + PREFETCH_DISTANCE];
-	for (size_t i = 0; i < Min(next->len, PREFETCH_BYTES); i += CACHE_LINE)
-		__builtin_prefetch((const char *) next->payload + i);
-}
-
 const Message *
 consumer_next(Consumer *consumer)
 {
@@ -546,7 +528,6 @@ consumer_next(Consumer *consumer)
 			continue;
 		}
 
-		prefetch_messages(fetch);
 		source = fetch->batch[fetch->taken++];
 		if (unlikely(source->partition < 0 || source->partition >= fetch->npartitions))
 			client_fail(consumer->client, source->err, rd_kafka_message_errstr(source),
