@@ -26,7 +26,7 @@ def _extrapolate(report: Report, load: Sample, size: int) -> None:
 def run(rig: Rig, report: Report) -> None:
     if not Path(os.environ["GPHOME"], "bin/pg_config").exists():
         raise Unavailable("there is no Greenplum at GPHOME")
-    data = rig.data(EVENT)
+    data = rig.data(EVENT, 0.5)
     topic = rig.topic(data.json, "none")
     totals = rig.db.run(f"SELECT {EVENT_TOTALS} FROM {data.table}")
     cluster = rig.sandbox.up_database("greenplum")
