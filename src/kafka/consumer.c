@@ -18,7 +18,7 @@
 #define DEFAULT_TIMEOUT_MS 5000
 
 /* A batch should still be in the processor's cache when it is freed. */
-#define MAX_BATCH 1024
+#define MAX_BATCH 256
 
 #define NO_BROKER (-1)
 
