@@ -81,10 +81,12 @@ def test_errors_that_pass_are_retried_at_the_start(db, faulty, group):
     assert len(db.warnings) <= 3
 
 
-def test_a_cached_client_follows_the_groups_coordinator(db, faulty, group):
+def test_a_moving_coordinator_is_survived(db, faulty, group):
     t = faulty.table(consumer_group=group, offset_storage="kafka")
     for broker in 1, 2, 3:
         faulty.mock.set_coordinator(group, broker)
+        faulty.mock.fail_requests(OFFSET_FETCH, NOT_COORDINATOR)
+        faulty.mock.fail_requests(OFFSET_COMMIT, NOT_COORDINATOR)
         assert ids(db, f"{t} WHERE __offset < {broker}") == [broker - 1]
         assert not [str(warning) for warning in db.warnings if "retrying" not in warning]
 
@@ -121,7 +123,7 @@ def test_failing_to_tell_kafka_after_the_commit_is_a_warning(db, faulty, group):
     faulty.mock.fail_requests(OFFSET_COMMIT, GROUP_DENIED)
     db.run(f"CREATE TABLE target AS SELECT id FROM {t}")
     (warning,) = db.warnings
-    assert "has committed" in warning and "safe in kafka.positions" in warning
+    assert "authorization" in warning and "has committed" in warning and "safe in kafka.positions" in warning
     assert ids(db, "target") == [*range(6)] and ids(db, t) == []
 
 

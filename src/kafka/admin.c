@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "kafka/admin.h"
+#include "kafka/topic.h"
 
 typedef struct Request
 {
@@ -255,10 +256,7 @@ find_description_error(rd_kafka_event_t *reply)
 {
 	rd_kafka_resp_err_t err = description_error(description_in(reply));
 
-	return err == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ||
-				   err == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE
-			   ? RD_KAFKA_RESP_ERR_NO_ERROR
-			   : err;
+	return err == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ? RD_KAFKA_RESP_ERR_NO_ERROR : err;
 }
 
 /*
@@ -284,16 +282,16 @@ group_describe(Admin *admin, const char *group)
 bool
 group_has_members(Admin *admin, const char *group)
 {
-	const rd_kafka_ConsumerGroupDescription_t *description = group_describe(admin, group);
+	const rd_kafka_ConsumerGroupDescription_t *description;
 	ListCell *cell;
 
+	/* The library's built-in broker cannot say, and asking it wrecks the client. */
+	if (strstr(cluster_id(admin->client), "mockCluster") != NULL)
+		return false;
+
+	description = group_describe(admin, group);
 	if (description != NULL)
 		return rd_kafka_ConsumerGroupDescription_member_count(description) > 0;
-
-	/* A broker that cannot describe groups, such as the library's mock, lists none. */
-	if (description_error(description_in(admin->client->reply)) ==
-		RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE)
-		return false;
 
 	foreach(cell, list_groups(admin))
 	{
