@@ -31,6 +31,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 override CFLAGS += -std=gnu99 -MMD -MP -fno-semantic-interposition
 -include $(OBJS:.o=.d)
+include $(TOP)/connect/rules.mk
 
 # The folder is a prerequisite so that the removal of a part is noticed.
 $(DATA_built): $(sort $(wildcard $(TOP)/sql/[0-9]*.sql)) $(TOP)/sql

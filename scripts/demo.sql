@@ -37,3 +37,17 @@ SELECT * FROM kafka.consumer_lag('kafka', 'warehouse', 'orders') ORDER BY 1;
 -- 8. The same load again takes that one alone.
 INSERT INTO sales SELECT * FROM new_orders;
 SELECT * FROM sales ORDER BY id;
+
+-- 9. A connector keeps a table up to date with no more statements. This one keeps
+--    each order's latest state; a kafka-fdw-connect worker is running beside us.
+SELECT kafka.create_connector('mirror', '{
+    "connector.class": "sink", "foreign.table": "orders", "table.name": "order_book",
+    "auto.create": true, "insert.mode": "upsert", "pk.fields": "id"}');
+INSERT INTO orders (__key, id, item, price) VALUES ('bob', 2, 'teapot', 15.00);
+
+-- 10. A moment later it has read all five messages, and the teapot has its new price.
+DO $$ BEGIN FOR attempt IN 1..300 LOOP
+    EXIT WHEN (SELECT messages FROM kafka.connector_status) = 5; PERFORM pg_sleep(0.1);
+END LOOP; END $$;
+SELECT name, class, messages, lag FROM kafka.connector_status;
+SELECT id, item, price FROM order_book ORDER BY id;

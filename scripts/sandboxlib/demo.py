@@ -9,6 +9,7 @@ from .java import jars
 from .mock import MockCluster
 from .sandbox import SEGMENTS, Sandbox
 from .system import REPO, SandboxError, say
+from .worker import Worker
 
 TOPIC = "orders"
 PARTITIONS = 3
@@ -36,6 +37,7 @@ def main() -> None:
     parser.add_argument("kind", nargs="?", choices=SEGMENTS, default="postgres")
     kind = parser.parse_args().kind
     with Sandbox.temporary() as sandbox, _brokers(sandbox, kind) as brokers:
+        Worker(sandbox.scratch("worker")).start(sandbox.database)
         script = (REPO / "scripts" / "demo.sql").read_text()
         for step in script.replace(":'brokers'", f"'{brokers}'").split("\n\n"):
             print(f"\n{step.strip()}")

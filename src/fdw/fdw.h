@@ -87,6 +87,7 @@ extern void analyze_note_insert(Oid relid);
 extern double analyzed_rows(Oid relid);
 
 /* lead.c */
+extern int64 messages_reported; /* by all of this session's scans so far */
 extern Lead *lead_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds,
 					   List *earlier);
 extern Orders *find_orders(const ForeignScanState *node);

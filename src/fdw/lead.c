@@ -15,6 +15,8 @@
 #define orders_size(npartitions)                                                         \
 	(offsetof(Orders, ranges) + (npartitions) * sizeof(Range))
 
+int64 messages_reported = 0;
+
 /* The plan is this statement's own copy, and has not been sent anywhere yet. */
 static void
 publish_orders(Lead *lead)
@@ -145,6 +147,7 @@ lead_hear_report(Lead *lead, const Report *report)
 {
 	MemoryContext caller = MemoryContextSwitchTo(lead->context);
 
+	messages_reported += report->counters.messages;
 	lead->counters.messages += report->counters.messages;
 	lead->counters.bytes += report->counters.bytes;
 	lead->counters.bad_messages += report->counters.bad_messages;

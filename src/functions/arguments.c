@@ -13,6 +13,19 @@
 #include "compat/executor.h"
 #include "functions/functions.h"
 
+Oid borrowed_mapping = InvalidOid;
+
+void
+refuse_call_on_segment(void)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("this function cannot be called in this place in a query"),
+		 errdetail("It needs the coordinator."),
+		 errhint("Call it in a statement of its own, such as in a loop in a DO block.")));
+}
+
 /* The caller needs USAGE on it, and a user mapping. */
 ServerOptions *
 usable_server(const char *name)
@@ -26,7 +39,8 @@ usable_server(const char *name)
 	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, "kafka_fdw") != 0)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("server \"%s\" does not belong to kafka_fdw", name)));
-	return get_server_options(server->serverid, GetUserId());
+	return get_server_options(
+		server->serverid, OidIsValid(borrowed_mapping) ? borrowed_mapping : GetUserId());
 }
 
 /* Kafka's names are UTF-8. */

@@ -13,6 +13,10 @@
 
 #define PG_GETARG_STRING(n) text_to_cstring(PG_GETARG_TEXT_PP(n))
 
+/* Where valid, the role whose user mapping stands in for the caller's. */
+extern Oid borrowed_mapping;
+
+extern void refuse_call_on_segment(void);
 extern ServerOptions *usable_server(const char *name);
 extern Datum foreign_text(const char *utf8);
 

@@ -51,13 +51,7 @@ find_standing(Standing *standing, FunctionCallInfo fcinfo, ArrayType *list,
 	check_topic("topic", topic);
 	if (mpp_is_segment() &&
 		(for_update || (list == NULL && !mpp_can_read_replicated_tables())))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("this function cannot be called in this place in a query"),
-			 errdetail("It needs the coordinator."),
-			 errhint(
-				 "Call it in a statement of its own, such as in a loop in a DO block.")));
+		refuse_call_on_segment();
 	if (for_update)
 		positions_lock(server, group, topic);
 

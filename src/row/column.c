@@ -35,6 +35,11 @@ static const SystemColumn system_columns[] = {
 	{"__tombstone", ROLE_TOMBSTONE, "boolean", {BOOLOID}},
 	{"__error", ROLE_ERROR, "text", {TEXTOID}},
 	{"__op", ROLE_OP, "text", {TEXTOID}},
+
+	/* A sink's own, for when the table has the ones above in other types */
+	{"kafka.key", ROLE_KEY, "bytea", {BYTEAOID}},
+	{"kafka.value", ROLE_VALUE, "bytea", {BYTEAOID}},
+	{"kafka.timestamp", ROLE_TIMESTAMP, "bigint", {INT8OID}},
 };
 
 Oid

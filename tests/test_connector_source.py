@@ -1,0 +1,94 @@
+"""Sources, run by kafka.run_connector."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from sandboxlib.system import wait_until
+from support.connectors import Connector
+
+MODES = ["incrementing", "timestamp+incrementing"]
+
+
+@pytest.fixture
+def source(db, kafka, table):
+    """source(mode, **settings) sends table "t", and .sent() lists the n of each message."""
+    topic = kafka.topic(1)
+    target = table("id bigint, n int", topic)
+    db.run("CREATE TABLE t (id bigserial, n int, changed timestamptz DEFAULT now())")
+    state = SimpleNamespace(sent=lambda: sorted(json.loads(m.value())["n"] for m in kafka.consume(topic)))
+
+    def create(mode, **settings):
+        columns = {"incrementing_column_name": "id", "timestamp_column_name": "changed"}
+        state.connector = Connector(db, "source", target, "t", mode=mode, **columns | settings)
+        return state.connector
+
+    state.create = create
+    yield state
+    state.connector.call("drop_connector")
+
+
+def catch_up(connector):
+    """Any older transaction in the database, another test's too, holds back a timestamp."""
+    wait_until(lambda: connector.run() is not None and connector.status("lag") == 0, "the last rows", 100)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_sends_new_rows_in_batches(db, source, mode):
+    connector = source.create(mode, batch_size=2)
+    assert connector.run() == 0
+    db.run("INSERT INTO t (n) SELECT generate_series(1, 5)")
+    catch_up(connector)
+    assert (source.sent(), connector.status("batches"), connector.run()) == ([1, 2, 3, 4, 5], 3, 0)
+
+    offsets = connector.call("connector_offsets")
+    assert offsets["offsets"][0]["offset"]["incrementing"] == 5
+    offsets["offsets"][0]["offset"]["incrementing"] = 4
+    connector.call("stop_connector")
+    connector.call("set_connector_offsets", json.dumps(offsets))
+    connector.call("resume_connector")
+    catch_up(connector)
+    assert connector.status("messages") == 6
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_misses_no_row_that_commits_late(workspace, db, source, mode):
+    connector = source.create(mode)
+    late = workspace.connect()
+    late.run("BEGIN")
+    drawn = late.value("SELECT nextval('t_id_seq')")
+    db.run("INSERT INTO t (n) VALUES (2)")
+    assert (connector.run(), connector.run(), connector.status("lag")) == (0, 0, 1)
+    late.run("INSERT INTO t (id, n) VALUES (%s, 1)", drawn)
+    late.run("COMMIT")
+    catch_up(connector)
+    assert source.sent() == [1, 2]
+
+
+def test_goes_on_while_some_writer_is_always_open(workspace, db, source):
+    connector = source.create("incrementing")
+    writers = [workspace.connect(), workspace.connect()]
+    for n in range(6):
+        writers[n % 2].run("BEGIN")
+        writers[n % 2].run("INSERT INTO t (n) VALUES (%s)", n)
+        writers[1 - n % 2].run("COMMIT")
+        connector.run()
+    assert source.sent() == [0, 1, 2, 3]
+
+
+def test_a_changed_row_is_sent_again(db, source):
+    connector = source.create("timestamp+incrementing")
+    db.run("INSERT INTO t (n) VALUES (1), (2)")
+    catch_up(connector)
+    db.run("UPDATE t SET n = 3, changed = now() WHERE n = 1")
+    catch_up(connector)
+    assert source.sent() == [1, 2, 3]
+
+
+def test_bulk_sends_everything_each_time(db, source):
+    connector = source.create("bulk")
+    db.run("INSERT INTO t (n) VALUES (1), (2)")
+    assert (connector.run(), connector.run(), source.sent()) == (2, 2, [1, 1, 2, 2])
+    wrong = connector.config | {"mode": "incrementing", "incrementing.column.name": "changed"}
+    assert "integer column" in connector.error("alter_connector", json.dumps(wrong))

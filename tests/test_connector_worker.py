@@ -1,0 +1,282 @@
+"""kafka-fdw-connect: running tasks, and its REST API beside Kafka Connect's own."""
+
+import contextlib
+import functools
+import os
+import signal
+import ssl
+import time
+
+import pytest
+
+from sandboxlib.connect import KafkaConnect
+from sandboxlib.system import SandboxError, run, wait_until
+from sandboxlib.worker import Worker
+from support import unique
+from support.connectors import Connector, own_database, request
+from support.workspace import Workspace
+
+pytestmark = pytest.mark.xdist_group("connector_worker")
+
+
+@pytest.fixture(scope="module")
+def dbname():
+    """A worker runs every connector in its database."""
+    with own_database() as name:
+        yield name
+
+
+@pytest.fixture
+def workspace(dbname):
+    with Workspace(dbname=dbname) as workspace:
+        workspace.db.run(f"ALTER DATABASE {dbname} SET search_path = {workspace.schema}")
+        yield workspace
+        for name in workspace.db.column("SELECT name FROM kafka.connector_status"):
+            workspace.db.run("SELECT kafka.drop_connector(%s)", name)
+
+
+@pytest.fixture
+def start_worker(sandbox, dbname, workspace):
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments):
+            worker = Worker(sandbox.scratch("worker"))
+            stack.callback(worker.kill)
+            worker.start(sandbox.database, f"--dbname={dbname}", "--jobs=2", *arguments)
+            return worker
+
+        yield start
+
+
+def wait_for_rows(db, count):
+    wait_until(lambda: db.value("SELECT count(*) FROM t") >= count, f"{count} rows", 60)
+    assert db.column("SELECT id FROM t ORDER BY id") == list(range(count))
+
+
+def test_workers_share_tasks_and_take_over(db, kafka, table, start_worker):
+    topic = kafka.topic(4, [{"id": n} for n in range(8)])
+    db.run("CREATE TABLE t (id int)")
+    connector = Connector(db, "sink", table("id int", topic), "t", tasks_max=4, poll_interval_ms=200)
+
+    def holders(*wanted):
+        query = "SELECT coalesce(worker, '') FROM kafka.connector_tasks ORDER BY task"
+        wait_until(lambda: sorted(db.column(query)) == list(wanted), f"the workers {wanted}", 60)
+        return db.column(query)
+
+    a = start_worker("--worker-id=a")
+    holders(*"aaaa")
+    wait_for_rows(db, 8)
+    b = start_worker("--worker-id=b")
+    before = holders(*"aabb")
+    c = start_worker("--worker-id=c")
+    wait_until(lambda: "c" in db.column("SELECT worker FROM kafka.connector_tasks"), "a task for c", 60)
+    after = db.column("SELECT worker FROM kafka.connector_tasks ORDER BY task")
+    assert sum(old != new for old, new in zip(before, after, strict=True)) == 1
+
+    a.kill()
+    kafka.produce(topic, [{"id": n} for n in range(8, 16)])
+    holders(*"bbcc")
+    wait_for_rows(db, 16)
+    for worker in (b, c):
+        worker.end(signal.SIGTERM)
+        assert worker.recent_log().endswith("stopping\n")
+    connector.wait_for("UNASSIGNED")
+
+
+def test_a_lasting_fault_fails_the_task_until_restarted(db, kafka, table, server, start_worker):
+    topic = kafka.topic(1, [{"id": 0}])
+    db.run("CREATE TABLE t (id int CONSTRAINT odd CHECK (id > 0))")
+    connector = Connector(db, "sink", table("id int", topic), "t")
+    start_worker()
+    connector.wait_for("FAILED")
+    assert '"odd"' in connector.status("last_error")
+    connector.wait_for(1, "lag")
+    db.run("ALTER TABLE t DROP CONSTRAINT odd")
+    assert "restart_connector" in connector.error("run_connector")
+    connector.call("restart_connector")
+    wait_for_rows(db, 1)
+    assert connector.status("ARRAY[state, last_error]") == ["RUNNING", None]
+
+
+def test_a_passing_fault_is_outlasted(workspace, db, mock, start_worker):
+    mock.create_topic("events", 1)
+    server = workspace.server(mock.bootstrap, connect_timeout_ms=500, offset_fetch_timeout_ms=500)
+    topic = workspace.table("id int", "events", server)
+    db.run(f"CREATE TABLE t (id int); CREATE TABLE s (id int); INSERT INTO {topic} VALUES (0)")
+    for broker in (1, 2, 3):
+        mock.set_down(broker)
+    connector = Connector(db, "sink", topic, "t")
+    start_worker()
+    connector.wait_for(True, "last_error IS NOT NULL")
+    assert connector.status() == "RUNNING"
+    for broker in (1, 2, 3):
+        mock.set_up(broker)
+    wait_for_rows(db, 1)
+    connector.wait_for(None, "last_error")
+
+
+def test_a_source_feeds_a_sink_and_then_both_write_nothing(db, kafka, table, start_worker):
+    topic = table("id int", kafka.topic(2))
+    db.run("CREATE TABLE s (id int); CREATE TABLE t (id int)")
+    Connector(db, "source", topic, "s", mode="incrementing", incrementing_column_name="id", poll_interval_ms=100)
+    Connector(db, "sink", topic, "t", insert_mode="upsert", pk_fields="id", poll_interval_ms=100)
+    start_worker()
+    for end in (3, 6):
+        db.run("INSERT INTO s SELECT generate_series(%s, %s)", end - 3, end - 1)
+        wait_for_rows(db, end)
+
+    wait_until(lambda: db.value("SELECT sum(lag) FROM kafka.connector_status") == 0, "no lag", 60)
+    tables = ("_connectors", "_runs", "positions")
+    versions = " UNION ALL ".join(f"SELECT xmin::text FROM kafka.{name}" for name in tables) + " ORDER BY 1"
+    before = db.rows(versions)
+    time.sleep(1)
+    assert db.rows(versions) == before
+
+
+def test_connectors_survive_a_dump(sandbox, dbname, workspace, db, kafka, table):
+    topic = kafka.topic(1, [{"id": 0}, "bad"])
+    db.run("CREATE TABLE t (id int)")
+    connector = Connector(db, "sink", table("id int", topic), "t", errors_tolerance="all")
+    connector.run()
+    dump = run([sandbox.database.installation.bin / "pg_dump", dbname], env=os.environ | sandbox.database.installation.environment)
+    with own_database(with_extension=False) as other:
+        sandbox.database.sql(dump, PGDATABASE=other)
+        connector.db = workspace.connect(dbname=other)
+        kafka.produce(topic, [{"id": 1}])
+        assert (connector.run(), connector.dead_letters()) == (1, [(1,)])
+        wait_for_rows(connector.db, 2)
+        connector.db.run("DROP EXTENSION kafka_fdw CASCADE")
+        assert connector.db.value("SELECT count(*) FROM pg_namespace WHERE nspname = 'kafka'") == 0
+        connector.db.close()
+
+
+def shape(value, key=None):
+    """JSON with types in place of values. A configuration's keys are its connector's own."""
+    if key == "config":
+        return type(value)
+    if isinstance(value, dict):
+        return {key: shape(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [] if key in ("recommended_values", "dependents") else [shape(item) for item in value[:1]]
+    return str if value is None else type(value)
+
+
+def converse(address, config, topic):
+    """The same script for either server. Returns the statuses and shapes."""
+    ask = functools.partial(request, address, login="postgres:unused")
+    plugin = f"/connector-plugins/{config['connector.class']}/config/validate"
+    place = {"kafka_topic": topic, "kafka_partition": 0}
+    offsets = {"offsets": [{"partition": place, "offset": {"kafka_offset": 1}}]}
+    answers = {}
+
+    def note(method, path, body=None, key=None, **options):
+        status, answer = ask(method, path, body, **options)
+        answers[len(answers), method, path.replace(plugin, "validate")] = status, shape(answer, key)
+
+    def reach(state, tasks):
+        def is_there():
+            status, found = ask("GET", "/connectors/c/status")
+            return status == 200 and (found["connector"]["state"], len(found["tasks"])) == (state, tasks)
+
+        wait_until(is_there, f"the state {state} at {address}", 60)
+
+    parts = ("", "/config", "/status", "/tasks", "/tasks/0/status", "/offsets")
+    changes = [("PUT", "/pause"), ("PUT", "/resume"), ("PUT", "/stop"), ("POST", "/restart")]
+    changes += [("POST", "/tasks/0/restart"), ("DELETE", "/offsets"), ("DELETE", "")]
+    for method, part in [*(("GET", part) for part in parts), *changes]:
+        note(method, f"/connectors/none{part}")
+    for path in ("/", "/health", "/connectors", "/connector-plugins", "/nowhere"):
+        note("GET", path)
+    note("DELETE", "/connectors")
+    note("POST", "/connectors", b"name=c", content_type="text/plain")
+    note("POST", "/connectors", {"name": "c", "config": {}})
+    note("POST", "/connectors", {"name": "c", "config": config | {"tasks.max": "x"}})
+    note("POST", "/connectors", {"name": "c", "config": config | {"name": "other"}})
+    note("PUT", plugin, config | {"name": "c"})
+
+    note("POST", "/connectors", {"name": "c", "config": config})
+    reach("RUNNING", 1)
+    note("POST", "/connectors", {"name": "c", "config": config})
+    for part in parts:
+        note("GET", f"/connectors/c{part}", key=part[1:])
+    for query in ("", "?expand=status", "?expand=info", "?expand=info&expand=status"):
+        note("GET", f"/connectors{query}")
+    note("GET", "/connectors/c/tasks/7/status")
+    note("POST", "/connectors/c/tasks/7/restart")
+    note("PATCH", "/connectors/c/offsets", offsets)
+    note("DELETE", "/connectors/c/offsets")
+    for path in ("restart", "tasks/0/restart", "restart?includeTasks=true"):
+        note("POST", f"/connectors/c/{path}")
+    note("PUT", "/connectors/c/config", config)
+    for verb, state, tasks in (("pause", "PAUSED", 1), ("resume", "RUNNING", 1), ("stop", "STOPPED", 0)):
+        note("PUT", f"/connectors/c/{verb}")
+        reach(state, tasks)
+    note("PATCH", "/connectors/c/offsets", {"offsets": []})
+    note("PATCH", "/connectors/c/offsets", offsets)
+    assert ask("GET", "/connectors/c/offsets") == (200, offsets)
+    note("DELETE", "/connectors/c/offsets")
+    note("DELETE", "/connectors/c")
+    note("PUT", "/connectors/c/config", config)
+    return answers
+
+
+def test_rest_answers_as_kafka_connect_does(sandbox, db, kafka, table, start_worker):
+    topic = kafka.topic(1, [None])
+    db.run("CREATE TABLE t (id int)")
+    real = KafkaConnect(sandbox.scratch("connect"))
+    real.launch(kafka.bootstrap)
+    try:
+        worker = start_worker("--trust-logins")
+        wait_until(lambda: request(worker.address, "GET", "/health")[0] == 200, "a healthy worker")
+        config = {"connector.class": "sink", "foreign.table": table("id int", topic), "table.name": "t"}
+        ours = converse(worker.address, config, topic)
+        real.wait_ready(lambda: real.request("GET", "/health")[0] == 200)
+        config = {"connector.class": "FileStreamSink", "topics": topic, "file": str(real.folder / "out")}
+        theirs = converse(real.url.removeprefix("http://"), config, topic)
+    finally:
+        real.kill()
+    assert {step: (ours[step], theirs[step]) for step in theirs if ours[step] != theirs[step]} == {}
+
+
+def test_the_database_decides_who_may_do_what(sandbox, dbname, workspace, db, kafka, table, start_worker):
+    role, other = workspace.role(), workspace.role()
+    source = table("id int", kafka.topic(1, [{"id": 0}]))
+    db.run(f"CREATE TABLE t (id int); GRANT ALL ON t, {source} TO {role}")
+    db.run(f"ALTER ROLE {role} PASSWORD 'one'; ALTER ROLE {other} PASSWORD 'two'")
+    rules = sandbox.database.coordinator.data / "pg_hba.conf"
+    rules.write_text(f"host {dbname} {role},{other} 127.0.0.1/32 md5\n{rules.read_text()}")
+    db.run("SELECT pg_reload_conf()")
+
+    name = unique("a'b\"c\\/%41 é")
+    ask = functools.partial(request, start_worker().address, name=name)
+    config = {"connector.class": "sink", "foreign.table": source, "table.name": "t"}
+    wait_until(lambda: ask("GET", "/", login=f"{role}:one")[0] == 200 == ask("GET", "/health")[0], "a login")
+    for login in (None, f"{role}:", f"{role}:two", "postgres:unchecked"):
+        assert ask("GET", "/connectors", login=login)[0] == 401
+    assert ask("PUT", "/connectors/{}/config", config, f"{other}:two")[0] == 403
+    assert ask("PUT", "/connectors/{}/config", config, f"{role}:one")[1]["name"] == name
+    assert ask("GET", "/connectors", login=f"{other}:two") == (200, [])
+    assert ask("DELETE", "/connectors/{}", login=f"{other}:two")[0] == 404
+
+    wait_for_rows(db, 1)
+    label = name.replace("\\", "\\\\").replace('"', '\\"')
+    assert f'_rows_total{{connector="{label}"}} 1\n' in ask("GET", "/metrics", login=f"{role}:one")[1]
+    assert "connector=" not in ask("GET", "/metrics", login=f"{other}:two")[1]
+    for body in (b"{", b"[]", b"[" * 100_000, b'{"a": "\\u0000"}'):
+        assert ask("PUT", "/connectors/{}/config", body, f"{role}:one")[0] == 400
+    assert ask("PUT", "/connectors/{}/config", b"", length=2 << 20)[0] == 413
+
+
+def test_tls_and_the_command_line(sandbox, start_worker):
+    folder = sandbox.scratch("tls")
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    subject = ["-subj", "/CN=worker", "-addext", "subjectAltName=IP:127.0.0.1"]
+    run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *subject])
+    key.chmod(0o644)
+    worker = start_worker(f"--tls-certificate={certificate}", f"--tls-key={key}")
+    assert request(worker.address, "GET", "/", tls=ssl.create_default_context(cafile=certificate))[0] == 401
+
+    assert "--listen=HOST:PORT" in run([sandbox.database.installation.bin / "kafka-fdw-connect", "--help"])
+    for argument, words in (("--jobs=0", "1 to 64"), (f"--listen={worker.address}", "in use")):
+        with pytest.raises(SandboxError, match=words):
+            start_worker(argument)
