@@ -22,7 +22,7 @@ from .peers.jdbc_sink import jar_version
 from .report import Report
 from .rig import Rig
 
-SECTIONS = ("scan", "shapes", "formats", "load", "write", "memory", "idle", "greenplum")
+SECTIONS = ("scan", "shapes", "formats", "load", "write", "memory", "idle", "connectors", "greenplum")
 CHART = "performance.svg"
 RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
