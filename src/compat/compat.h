@@ -39,6 +39,12 @@
 #define unlikely(x) __builtin_expect((x) != 0, 0)
 #endif
 
+/* Only servers before 10 need these, and the newest have dropped them. */
+#if PG_VERSION_NUM >= 170000
+#define SPI_push_conditional() false
+#define SPI_pop_conditional(pushed) ((void) 0)
+#endif
+
 /* Declares a function that SQL calls, prototype included. */
 #define SQL_FUNCTION(name)                                                               \
 	extern Datum name(PG_FUNCTION_ARGS);                                                 \
