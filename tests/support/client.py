@@ -1,5 +1,6 @@
 """Kafka through confluent-kafka, a client that shares nothing with the extension's."""
 
+import contextlib
 import json
 import time
 from dataclasses import dataclass
@@ -7,7 +8,6 @@ from dataclasses import dataclass
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
@@ -100,8 +100,19 @@ class Client:
 
     def committed(self, group, topic):
         """{partition: offset}, for the partitions that have one."""
-        (found,) = _results(self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)]))
-        return {p.partition: p.offset for p in found.topic_partitions if p.topic == topic and p.offset >= 0}
+        # The admin client's call crashes the process when it is answered NOT_COORDINATOR.
+        consumer = self.consumer({"group.id": group})
+        wanted = [TopicPartition(topic, number) for number in self.partitions(topic)]
+        deadline = time.monotonic() + TIMEOUT
+        with contextlib.closing(consumer):
+            while True:
+                try:
+                    found = consumer.committed(wanted, TIMEOUT)
+                    return {p.partition: p.offset for p in found if p.offset >= 0}
+                except KafkaException:
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
 
     def produce(self, topic, messages, partition=None, producer=None):
         """Send Messages or bare values: bytes, text, None (a tombstone), or a dict or list as JSON.

@@ -67,7 +67,7 @@ class SecureKafka:
         self._add_scram_users()
         self._grant_rights()
         # Otherwise the first test would be warned that the groups' coordinator is still loading.
-        self.client.committed("warm-up", "none")
+        self.client.committed("warm-up", self.client.topic())
 
     def _create_cluster(self):
         key_set = self.folder / "jwks.json"
