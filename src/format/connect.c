@@ -47,7 +47,7 @@ static const struct
 	{DEBEZIUM "time.MicroTimestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_MICROS}},
 	{DEBEZIUM "time.NanoTimestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_NANOS}},
 	{DEBEZIUM "time.MicroDuration", {.kind = VALUE_INTERVAL}},
-	{DEBEZIUM "data.Json", {.kind = VALUE_TEXT}},
+	{DEBEZIUM_JSON, {.kind = VALUE_TEXT}},
 	{DEBEZIUM "data.VariableScaleDecimal",
 	 {.kind = VALUE_DECIMAL, .scale = SCALE_IN_VALUE}},
 };
@@ -59,6 +59,34 @@ connect_named_type(Bytes name)
 		if (bytes_are(name, named_types[i].name))
 			return &named_types[i].type;
 	return NULL;
+}
+
+ValueKind
+connect_kind(const ConnectType *type)
+{
+	return type->kind;
+}
+
+int
+connect_scale(const ConnectType *type)
+{
+	return type->kind == VALUE_INTERVAL ? SCALE_MICROS : (int) type->scale;
+}
+
+ValueKind
+connect_outline_kind(Bytes name)
+{
+	const ConnectType *named = connect_named_type(name);
+
+	if (named != NULL)
+		return named->kind == VALUE_TEXT ? VALUE_JSON : named->kind;
+	if (bytes_are(name, CONNECT_DECIMAL))
+		return VALUE_DECIMAL;
+
+	/* These come as text, which the types' input functions read. */
+	if (bytes_are(name, DEBEZIUM "time.ZonedTimestamp"))
+		return VALUE_TIMESTAMPTZ;
+	return bytes_are(name, DEBEZIUM "data.Uuid") ? VALUE_UUID : VALUE_NULL;
 }
 
 static const Variant *
@@ -99,7 +127,7 @@ compile(const Variant *schema, ConnectType *type, Arena *arena)
 	if (named != NULL)
 		return;
 
-	if (bytes_are(name, CONNECT "Decimal"))
+	if (bytes_are(name, CONNECT_DECIMAL))
 	{
 		type->kind = VALUE_DECIMAL;
 		if (!integer_of(member(member(schema, "parameters"), "scale"), &type->scale))
@@ -129,6 +157,45 @@ connect_compile(const Variant *schema, Arena *arena)
 
 	compile(schema, type, arena);
 	return type;
+}
+
+void
+connect_outline(const Variant *schema, Variant *outline, Arena *arena)
+{
+	static const struct
+	{
+		const char *name;
+		ValueKind kind;
+		int width;
+	} bases[] = {{"boolean", VALUE_BOOL, 0},  {"int8", VALUE_INT, 32},
+				 {"int16", VALUE_INT, 32},	  {"int32", VALUE_INT, 32},
+				 {"int64", VALUE_INT, 64},	  {"float", VALUE_FLOAT, 0},
+				 {"double", VALUE_DOUBLE, 0}, {"string", VALUE_STRING, 0},
+				 {"bytes", VALUE_BYTES, 0},	  {"array", VALUE_ARRAY, 0},
+				 {"struct", VALUE_OBJECT, 0}};
+	Bytes base = string_member(schema, "type", arena);
+	const Variant *fields = member(schema, "fields");
+	Variant *child = NULL;
+
+	outline->kind = connect_outline_kind(string_member(schema, "name", arena));
+	for (size_t i = 0; i < sizeof(bases) / sizeof(bases[0]); i++)
+		if (outline->kind == VALUE_NULL && bytes_are(base, bases[i].name))
+			variant_set_integer(outline, bases[i].kind, bases[i].width, 0);
+
+	if (outline->kind == VALUE_NULL)
+		outline->kind = VALUE_JSON;
+	else if (outline->kind == VALUE_ARRAY)
+		connect_outline(member(schema, "items"), variant_append(outline, NULL, arena),
+						arena);
+	else if (outline->kind == VALUE_OBJECT && fields && fields->kind == VALUE_ARRAY)
+	{
+		for (const Variant *field = fields->first; field; field = field->next)
+		{
+			child = variant_append(outline, child, arena);
+			child->name = string_member(field, "field", arena);
+			connect_outline(field, child, arena);
+		}
+	}
 }
 
 static void

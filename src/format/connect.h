@@ -7,6 +7,9 @@
 
 #include "format/variant.h"
 
+#define CONNECT_DECIMAL "org.apache.kafka.connect.data.Decimal"
+#define DEBEZIUM_JSON "io.debezium.data.Json"
+
 typedef struct ConnectType ConnectType;
 
 /* The result points into the schema's tree. */
@@ -23,6 +26,16 @@ extern bool connect_apply(const ConnectType *type, Variant *value, Arena *arena)
  * logical type; Avro schemas carry it as "connect.name".  NULL if it has none.
  */
 extern const ConnectType *connect_named_type(Bytes name);
+
+/* What a named type's values become; VALUE_TEXT is JSON. */
+extern ValueKind connect_kind(const ConnectType *type);
+extern int connect_scale(const ConnectType *type);
+
+/* What stands for a logical type in an outline; VALUE_NULL if the name is unknown. */
+extern ValueKind connect_outline_kind(Bytes name);
+
+/* Makes an outline, as outline.h has them, of a schema's tree. */
+extern void connect_outline(const Variant *schema, Variant *outline, Arena *arena);
 
 /* Makes a decimal of base64 text, or of bytes. */
 extern void connect_decimal(Variant *value, int64_t scale, Arena *arena);

@@ -53,6 +53,7 @@ typedef struct Shape
 	uint32_t mask;
 	KeyGuess *guesses; /* for shape_fill */
 	size_t nguesses;
+	bool whole_wanted; /* so a decoder may leave out no member */
 
 	/* The current record */
 	Variant whole;
@@ -67,6 +68,8 @@ extern Shape *shape_create(int max_fields, Arena *arena);
 extern int shape_add(Shape *shape, Bytes name, bool exact_only, Want want);
 
 extern int shape_find(const Shape *shape, Bytes key, KeyMatch *match);
+
+extern bool shape_wants(const Shape *shape, Bytes key);
 
 /* Looks a key up, and remembers the outcome under "spelling" if that fits. */
 extern void shape_guess(const Shape *shape, Bytes key, Bytes spelling, KeyGuess *guess);

@@ -44,7 +44,7 @@ typedef struct Variant
 	ValueKind kind;
 	bool escaped;  /* the string still has its JSON escapes */
 	bool no_nul;   /* the text is known to be free of zero bytes */
-	bool declared; /* a Connect schema says that this string is one */
+	bool declared; /* a string by a Connect schema; a count in an epoch's unit */
 	bool bad_name; /* the name has half a surrogate pair */
 	union
 	{

@@ -364,6 +364,7 @@ apply_epoch(Extractor *extractor, Variant *value)
 		variant_set_integer(value, VALUE_INT, count, 0);
 	else
 		variant_set_bytes(value, VALUE_NUMBER, buf_bytes(&text));
+	value->declared = true;
 }
 
 static void

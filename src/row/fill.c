@@ -97,6 +97,8 @@ add_field(RowPlan *plan, const TableColumn *column, const Converter *converter)
 	const PathStep *step = column->path;
 	Want want = WANT_NOTHING;
 
+	if (step == NULL && column->role == ROLE_PAYLOAD && converter != NULL)
+		plan->shape->whole_wanted = true;
 	if (step == NULL || step->key.data == NULL)
 		return NO_FIELD;
 	if (converter != NULL)

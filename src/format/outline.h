@@ -1,0 +1,35 @@
+/*
+ * outline.h
+ *		A record's type, in no schema language.
+ *
+ * An outline is a tree of Variants, each standing for all values of its kind.
+ * An array has one element.  VALUE_JSON stands for any JSON, and VALUE_NULL for
+ * a type that is not known.  Tables and schemas are derived from each other
+ * through outlines.
+ */
+#ifndef KAFKA_FDW_OUTLINE_H
+#define KAFKA_FDW_OUTLINE_H
+
+#include "format/variant.h"
+
+/* The bits of a VALUE_INT, or the digits of a VALUE_DECIMAL (0 for any number). */
+#define outline_width(outline) ((outline)->integer)
+
+/* A schema's outline goes no deeper than a table needs; all below is JSON. */
+#define OUTLINE_DEPTH 3
+
+/* A member's depth.  Of all nested records, only a change event's row has columns. */
+static inline int
+outline_depth_of(Bytes name, int parent_depth)
+{
+	return parent_depth == 0 && bytes_are(name, "after") ? 1 : OUTLINE_DEPTH - 1;
+}
+
+static inline bool
+outline_ends(const Variant *outline, int depth)
+{
+	return outline->kind == VALUE_ARRAY ? depth >= OUTLINE_DEPTH
+										: outline->kind == VALUE_OBJECT && depth > 1;
+}
+
+#endif
