@@ -66,3 +66,6 @@ CREATE FUNCTION kafka.peek(server text, topic text, n integer DEFAULT 10)
 		  LIMIT $3) AS newest
 	ORDER BY arrived NULLS FIRST, "offset", "partition"
 $$;
+
+CREATE FUNCTION kafka.infer_table(server text, topic text) RETURNS text
+	AS 'MODULE_PATHNAME', 'kafka_fdw_infer_table' LANGUAGE C STRICT;

@@ -6,6 +6,7 @@
 
 #include "utils/builtins.h"
 
+#include "compat/import.h"
 #include "compat/mpp.h"
 #include "fdw/fdw.h"
 
@@ -44,6 +45,7 @@ kafka_fdw_handler(PG_FUNCTION_ARGS)
 	set_scan_routines(routine);
 	set_modify_routines(routine);
 	set_analyze_routines(routine);
+	set_import_routine(routine);
 	PG_RETURN_POINTER(routine);
 }
 

@@ -160,7 +160,7 @@ sample_rows(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total
 
 	for (int attnum = 1; attnum <= natts; attnum++)
 		all = bms_add_member(all, attnum);
-	sample.reader = row_reader_create(rel, extent->table, all);
+	sample.reader = row_reader_create(rel, extent->server, extent->table, all);
 	sample.values = palloc(natts * sizeof(Datum));
 	sample.nulls = palloc(natts * sizeof(bool));
 	sample.row_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw sample",

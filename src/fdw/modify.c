@@ -61,7 +61,7 @@ begin_insert(ModifyTableState *node, ResultRelInfo *target)
 	insert->table = get_table_options(relid);
 	insert->server =
 		get_server_options(GetForeignTable(relid)->serverid, modify_user(node, target));
-	insert->writer = row_writer_create(rel, insert->table);
+	insert->writer = row_writer_create(rel, insert->server, insert->table);
 	target->ri_FdwState = insert;
 
 	if (insert->table->transactional)

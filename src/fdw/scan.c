@@ -47,7 +47,8 @@ create_reader(KafkaScan *scan)
 
 	foreach(cell, (List *) list_nth(plan->fdw_private, PRIVATE_COLUMNS))
 		used = bms_add_member(used, lfirst_int(cell));
-	return row_reader_create(scan->node->ss.ss_currentRelation, scan->table, used);
+	return row_reader_create(scan->node->ss.ss_currentRelation, scan->server, scan->table,
+							 used);
 }
 
 static void

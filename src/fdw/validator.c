@@ -16,6 +16,7 @@
 #include "format/path.h"
 #include "kafka/client.h"
 #include "option/catalog.h"
+#include "row/schema.h"
 #include "row/encoding.h"
 #include "row/scratch.h"
 
@@ -77,6 +78,13 @@ validate_column(List *options)
 						errhint("A path is like $.a.b[0] or $[\"odd key\"].")));
 }
 
+static void
+validate_table(const TableOptions *table)
+{
+	check_tuning(table->tuning);
+	check_schema_options(table);
+}
+
 Datum
 kafka_fdw_validator(PG_FUNCTION_ARGS)
 {
@@ -92,7 +100,7 @@ kafka_fdw_validator(PG_FUNCTION_ARGS)
 			parse_options(options, LEVEL_MAPPING, &server);
 			break;
 		case ForeignTableRelationId:
-			check_tuning(parse_table_options(options)->tuning);
+			validate_table(parse_table_options(options));
 			break;
 		case AttributeRelationId:
 			validate_column(options);

@@ -64,6 +64,12 @@ typedef struct AvroNames
 	int count;
 } AvroNames;
 
+static inline bool
+avro_may_be_row(const AvroType *type)
+{
+	return type->yields == VALUE_OBJECT || type->kind == AVRO_UNION;
+}
+
 /* avro_schema.c: the result points into the text.  Returns NULL on a fault. */
 extern const AvroType *avro_compile(Bytes text, AvroNames *names, Arena *arena,
 									Fault *fault);

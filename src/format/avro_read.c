@@ -55,7 +55,8 @@ read_choice(Wire *wire, const AvroType *type, const AvroPart **part)
 		return false;
 	if ((uint64_t) index >= type->count)
 		return wire_fail(wire, FAULT_SYNTAX, "%.*s has no %s %lld", NAME_ARGS(type->name),
-						 type->kind == AVRO_ENUM ? "symbol" : "branch", (long long) index);
+						 type->kind == AVRO_ENUM ? "symbol" : "branch",
+						 (long long) index);
 	*part = &type->parts[index];
 	return true;
 }

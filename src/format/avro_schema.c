@@ -21,13 +21,12 @@ static const struct
 {
 	const char *name;
 	ValueKind yields;
-} basic_types[] = {{"null", VALUE_NULL},	 {"boolean", VALUE_BOOL},
-				   {"int", VALUE_INT},		 {"long", VALUE_INT},
-				   {"float", VALUE_FLOAT},	 {"double", VALUE_DOUBLE},
-				   {"bytes", VALUE_BYTES},	 {"string", VALUE_STRING},
-				   {"record", VALUE_OBJECT}, {"enum", VALUE_STRING},
-				   {"fixed", VALUE_BYTES},	 {"array", VALUE_ARRAY},
-				   {"map", VALUE_OBJECT},	 {"union", VALUE_JSON}};
+} basic_types[] = {
+	{"null", VALUE_NULL},	{"boolean", VALUE_BOOL},  {"int", VALUE_INT},
+	{"long", VALUE_INT},	{"float", VALUE_FLOAT},	  {"double", VALUE_DOUBLE},
+	{"bytes", VALUE_BYTES}, {"string", VALUE_STRING}, {"record", VALUE_OBJECT},
+	{"enum", VALUE_STRING}, {"fixed", VALUE_BYTES},	  {"array", VALUE_ARRAY},
+	{"map", VALUE_OBJECT},	{"union", VALUE_JSON}};
 
 /* The first for each ValueKind is the one that derived schemas use. */
 static const struct LogicalType
@@ -37,22 +36,23 @@ static const struct LogicalType
 	ValueKind yields;
 	int scale;
 	size_t size; /* of a fixed, if it matters */
-} logical_types[] = {{"decimal", AVRO_BYTES, VALUE_DECIMAL, 0, 0},
-					 {"decimal", AVRO_FIXED, VALUE_DECIMAL, 0, 0},
-					 {"big-decimal", AVRO_BYTES, VALUE_DECIMAL, AVRO_ANY_SCALE, 0},
-					 {"uuid", AVRO_STRING, VALUE_UUID, 0, 0},
-					 {"uuid", AVRO_FIXED, VALUE_UUID, 0, UUID_BYTES},
-					 {"date", AVRO_INT, VALUE_DATE, 0, 0},
-					 {"time-micros", AVRO_LONG, VALUE_TIME, SCALE_MICROS, 0},
-					 {"time-millis", AVRO_INT, VALUE_TIME, SCALE_MILLIS, 0},
-					 {"timestamp-micros", AVRO_LONG, VALUE_TIMESTAMPTZ, SCALE_MICROS, 0},
-					 {"timestamp-millis", AVRO_LONG, VALUE_TIMESTAMPTZ, SCALE_MILLIS, 0},
-					 {"timestamp-nanos", AVRO_LONG, VALUE_TIMESTAMPTZ, SCALE_NANOS, 0},
-					 {"local-timestamp-micros", AVRO_LONG, VALUE_TIMESTAMP, SCALE_MICROS, 0},
-					 {"local-timestamp-millis", AVRO_LONG, VALUE_TIMESTAMP, SCALE_MILLIS, 0},
-					 {"local-timestamp-nanos", AVRO_LONG, VALUE_TIMESTAMP, SCALE_NANOS, 0},
-					 {"duration", AVRO_FIXED, VALUE_INTERVAL, 0, AVRO_DURATION_BYTES},
-					 {NULL, AVRO_NULL, VALUE_NULL, 0, 0}};
+} logical_types[] = {
+	{"decimal", AVRO_BYTES, VALUE_DECIMAL, 0, 0},
+	{"decimal", AVRO_FIXED, VALUE_DECIMAL, 0, 0},
+	{"big-decimal", AVRO_BYTES, VALUE_DECIMAL, AVRO_ANY_SCALE, 0},
+	{"uuid", AVRO_STRING, VALUE_UUID, 0, 0},
+	{"uuid", AVRO_FIXED, VALUE_UUID, 0, UUID_BYTES},
+	{"date", AVRO_INT, VALUE_DATE, 0, 0},
+	{"time-micros", AVRO_LONG, VALUE_TIME, SCALE_MICROS, 0},
+	{"time-millis", AVRO_INT, VALUE_TIME, SCALE_MILLIS, 0},
+	{"timestamp-micros", AVRO_LONG, VALUE_TIMESTAMPTZ, SCALE_MICROS, 0},
+	{"timestamp-millis", AVRO_LONG, VALUE_TIMESTAMPTZ, SCALE_MILLIS, 0},
+	{"timestamp-nanos", AVRO_LONG, VALUE_TIMESTAMPTZ, SCALE_NANOS, 0},
+	{"local-timestamp-micros", AVRO_LONG, VALUE_TIMESTAMP, SCALE_MICROS, 0},
+	{"local-timestamp-millis", AVRO_LONG, VALUE_TIMESTAMP, SCALE_MILLIS, 0},
+	{"local-timestamp-nanos", AVRO_LONG, VALUE_TIMESTAMP, SCALE_NANOS, 0},
+	{"duration", AVRO_FIXED, VALUE_INTERVAL, 0, AVRO_DURATION_BYTES},
+	{NULL, AVRO_NULL, VALUE_NULL, 0, 0}};
 
 #define refuse(compiler, ...)                                                            \
 	(fault_set((compiler)->fault, FAULT_SYNTAX, 0, __VA_ARGS__), false)
@@ -297,8 +297,7 @@ outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
 		type = type->parts[type->parts[0].type->kind == AVRO_NULL].type;
 
 	outline->kind = type->connect_kind != VALUE_NULL ? type->connect_kind : type->yields;
-	if (type->kind == AVRO_MAP ||
-		outline_ends(outline, depth))
+	if (type->kind == AVRO_MAP || outline_ends(outline, depth))
 		outline->kind = VALUE_JSON;
 
 	if (outline->kind == VALUE_INT)
@@ -312,8 +311,8 @@ outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
 	{
 		member = variant_append(outline, member, arena);
 		member->name = type->parts[i].name;
-		outline_type(type->parts[i].type, member,
-					 outline_depth_of(member->name, depth), arena);
+		outline_type(type->parts[i].type, member, outline_depth_of(member->name, depth),
+					 arena);
 	}
 }
 
@@ -371,7 +370,8 @@ derive_nullable(const Variant *outline, int *records, ByteBuf *out, Fault *fault
 		buf_add_char(out, '}');
 	}
 	else if (outline->kind == VALUE_JSON)
-		buf_add_string(out, "{\"type\":\"string\",\"connect.name\":\"" DEBEZIUM_JSON "\"}");
+		buf_add_string(out,
+					   "{\"type\":\"string\",\"connect.name\":\"" DEBEZIUM_JSON "\"}");
 	else
 		derive_scalar(outline, out);
 	buf_add_char(out, ']');

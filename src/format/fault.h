@@ -14,7 +14,9 @@ typedef enum FaultCode
 	FAULT_ENCODING,
 	FAULT_FIELD_COUNT,
 	FAULT_LIMIT,
-	FAULT_ENVELOPE
+	FAULT_ENVELOPE,
+	FAULT_UNFRAMED, /* it names no schema */
+	FAULT_SCHEMA	/* or one that will not do */
 } FaultCode;
 
 typedef struct Fault

@@ -31,7 +31,8 @@ whole_number(const Variant *value, bool *negative, uint64_t *magnitude)
 	if (value->kind == VALUE_INT)
 	{
 		*negative = value->integer < 0;
-		*magnitude = *negative ? 0 - (uint64_t) value->integer : (uint64_t) value->integer;
+		*magnitude =
+			*negative ? 0 - (uint64_t) value->integer : (uint64_t) value->integer;
 		return true;
 	}
 	if (value->kind != VALUE_NUMBER)
@@ -76,9 +77,9 @@ fit_real(const Variant *value, bool single, Arena *arena, double *result)
 	if (value->kind == VALUE_DOUBLE || (value->kind == VALUE_FLOAT && single))
 		*result = value->real;
 	else if (json_is_number(value) || value->kind == VALUE_FLOAT ||
-			 (value->kind == VALUE_STRING && (bytes_are(value->bytes, "NaN") ||
-											  bytes_are(value->bytes, "Infinity") ||
-											  bytes_are(value->bytes, "-Infinity"))))
+			 (value->kind == VALUE_STRING &&
+			  (bytes_are(value->bytes, "NaN") || bytes_are(value->bytes, "Infinity") ||
+			   bytes_are(value->bytes, "-Infinity"))))
 	{
 		ByteBuf text = {.arena = arena};
 

@@ -18,11 +18,16 @@
 /* A schema's outline goes no deeper than a table needs; all below is JSON. */
 #define OUTLINE_DEPTH 3
 
+/* More than a table has room for */
+#define OUTLINE_MAX_MEMBERS 1500
+
 /* A member's depth.  Of all nested records, only a change event's row has columns. */
 static inline int
 outline_depth_of(Bytes name, int parent_depth)
 {
-	return parent_depth == 0 && bytes_are(name, "after") ? 1 : OUTLINE_DEPTH - 1;
+	return parent_depth == 0 && (bytes_are(name, "after") || bytes_are(name, "before"))
+			   ? 1
+			   : OUTLINE_DEPTH - 1;
 }
 
 static inline bool
@@ -31,5 +36,13 @@ outline_ends(const Variant *outline, int depth)
 	return outline->kind == VALUE_ARRAY ? depth >= OUTLINE_DEPTH
 										: outline->kind == VALUE_OBJECT && depth > 1;
 }
+
+/* Finds an object's member, or adds it at the end. */
+extern Variant *outline_member(Variant *object, Bytes name, Arena *arena);
+
+/* These widen an outline to cover another, or a value from JSON or CSV. */
+extern void outline_merge(Variant *outline, const Variant *other, Arena *arena);
+extern void outline_observe(Variant *outline, const Variant *value, int depth,
+							Arena *arena);
 
 #endif

@@ -100,13 +100,12 @@ add_field(Reader *reader, ProtoType *type, Bytes source)
 	ProtoItem oneof = get(reader, source, FIELD_ONEOF);
 	uint64_t label = get(reader, source, FIELD_LABEL).bits;
 	uint64_t kind = get(reader, source, FIELD_TYPE).bits;
-	ProtoField field = {
-		.name = get_text(reader, source, ANY_NAME),
-		.number = (int32_t) get(reader, source, FIELD_NUMBER).bits,
-		.kind = kind < PROTO_KINDS ? (ProtoKind) kind : PROTO_UNRESOLVED,
-		.repeated = label == LABEL_REPEATED,
-		.features = get_features(reader, options, FIELD_OPTIONS_FEATURES),
-		.type_name = get_text(reader, source, FIELD_TYPE_NAME)};
+	ProtoField field = {.name = get_text(reader, source, ANY_NAME),
+						.number = (int32_t) get(reader, source, FIELD_NUMBER).bits,
+						.kind = kind < PROTO_KINDS ? (ProtoKind) kind : PROTO_UNRESOLVED,
+						.repeated = label == LABEL_REPEATED,
+						.features = get_features(reader, options, FIELD_OPTIONS_FEATURES),
+						.type_name = get_text(reader, source, FIELD_TYPE_NAME)};
 
 	if (label == LABEL_REQUIRED)
 		field.features.presence = PRESENCE_REQUIRED;

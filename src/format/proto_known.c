@@ -46,12 +46,15 @@ static const char *const known_sources[] = {
 	NULL};
 /* clang-format on */
 
-const ValueKind proto_meaning_kinds[] = {
-	[MEANS_ITSELF] = VALUE_OBJECT,		   [MEANS_UNDEFINED] = VALUE_INVALID,
-	[MEANS_JSON_VALUE] = VALUE_JSON,	   [MEANS_JSON_TEXT] = VALUE_JSON,
-	[MEANS_TIMESTAMP] = VALUE_TIMESTAMPTZ, [MEANS_DURATION] = VALUE_INTERVAL,
-	[MEANS_DATE] = VALUE_DATE,			   [MEANS_TIME] = VALUE_TIME,
-	[MEANS_DECIMAL] = VALUE_DECIMAL};
+const ValueKind proto_meaning_kinds[] = {[MEANS_ITSELF] = VALUE_OBJECT,
+										 [MEANS_UNDEFINED] = VALUE_INVALID,
+										 [MEANS_JSON_VALUE] = VALUE_JSON,
+										 [MEANS_JSON_TEXT] = VALUE_JSON,
+										 [MEANS_TIMESTAMP] = VALUE_TIMESTAMPTZ,
+										 [MEANS_DURATION] = VALUE_INTERVAL,
+										 [MEANS_DATE] = VALUE_DATE,
+										 [MEANS_TIME] = VALUE_TIME,
+										 [MEANS_DECIMAL] = VALUE_DECIMAL};
 
 /* A Value's fields, in order */
 static const ValueKind json_kinds[] = {VALUE_NULL, VALUE_NUMBER, VALUE_STRING,
@@ -98,8 +101,8 @@ proto_meaning(const ProtoType *type)
 		fields[0].kind == PROTO_STRING && !fields[0].repeated)
 		return MEANS_JSON_TEXT;
 	if (bytes_are(scope, "kafka_fdw") && type->nfields == 2 && fields[0].repeated &&
-		!proto_is_map(&fields[0]) && fields[1].repeated && fields[1].kind == PROTO_UINT32 &&
-		bytes_are(fields[1].name, "null_positions"))
+		!proto_is_map(&fields[0]) && fields[1].repeated &&
+		fields[1].kind == PROTO_UINT32 && bytes_are(fields[1].name, "null_positions"))
 		return MEANS_LIST;
 
 	if (!type->is_built_in)
@@ -135,7 +138,8 @@ to_timestamp(int64_t seconds, int64_t nanos, Variant *value, Arena *arena)
 	/* No one unit has room for both all the years and all the digits. */
 	print_date(&text, floor_divide(seconds, SECONDS_PER_DAY));
 	buf_add_char(&text, 'T');
-	print_time(&text, (seconds - FIRST_SECOND) % SECONDS_PER_DAY * NANOS_PER_SECOND + nanos,
+	print_time(&text,
+			   (seconds - FIRST_SECOND) % SECONDS_PER_DAY * NANOS_PER_SECOND + nanos,
 			   SCALE_NANOS);
 	buf_add_char(&text, 'Z');
 	variant_set_bytes(value, VALUE_STRING, buf_bytes(&text));
@@ -184,10 +188,10 @@ to_time(const Variant *fields, Variant *value)
 	if (!within(&fields[0], 0, 24) || !within(&fields[1], 0, 59) ||
 		!within(&fields[2], 0, 60) || !within(&fields[3], 0, NANOS_PER_SECOND - 1))
 		return false;
-	variant_set_integer(
-		value, VALUE_TIME,
-		(minutes * 60 + fields[2].integer) * NANOS_PER_SECOND + fields[3].integer,
-		SCALE_NANOS);
+	variant_set_integer(value, VALUE_TIME,
+						(minutes * 60 + fields[2].integer) * NANOS_PER_SECOND +
+							fields[3].integer,
+						SCALE_NANOS);
 	return true;
 }
 
@@ -232,7 +236,8 @@ to_meaning(const ProtoType *type, const Variant *fields, Variant *value, Arena *
 			return true;
 		case MEANS_JSON_TEXT:
 			variant_set_bytes(value, VALUE_TEXT,
-							  fields->kind == VALUE_STRING ? fields->bytes : bytes_of(""));
+							  fields->kind == VALUE_STRING ? fields->bytes
+														   : bytes_of(""));
 			return true;
 		case MEANS_LIST:
 			return to_list(fields, value, arena);
@@ -245,9 +250,9 @@ to_meaning(const ProtoType *type, const Variant *fields, Variant *value, Arena *
 		case MEANS_TIME:
 			return to_time(fields, value);
 		case MEANS_DECIMAL:
-			variant_set_decimal(value,
-								fields[0].bytes.len > 0 ? fields[0].bytes : (Bytes){"", 1},
-								fields[2].integer);
+			variant_set_decimal(
+				value, fields[0].bytes.len > 0 ? fields[0].bytes : (Bytes){"", 1},
+				fields[2].integer);
 			return true;
 		default:
 			return false;

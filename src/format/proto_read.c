@@ -31,7 +31,8 @@ read_tag(Wire *wire, ProtoItem *item)
 		return false;
 	item->number = (int32_t) (tag >> 3);
 	item->wire = (WireType) (tag & 7);
-	return (tag >> 3 >= 1 && tag >> 3 <= PROTO_MAX_NUMBER && item->wire <= WIRE_FIXED32) ||
+	return (tag >> 3 >= 1 && tag >> 3 <= PROTO_MAX_NUMBER &&
+			item->wire <= WIRE_FIXED32) ||
 		   wire_fail(wire, FAULT_SYNTAX, "a field's tag is not valid");
 }
 
@@ -66,8 +67,9 @@ pass_over(Wire *wire, ProtoItem *item)
 {
 	static const ProtoType unknown;
 
-	return item->wire == WIRE_GROUP ? read_fields(wire, &unknown, item->number, NULL, NULL)
-									: read_payload(wire, item);
+	return item->wire == WIRE_GROUP
+			   ? read_fields(wire, &unknown, item->number, NULL, NULL)
+			   : read_payload(wire, item);
 }
 
 bool
@@ -190,7 +192,8 @@ read_nested(Wire *wire, const ProtoField *field, ProtoItem *item, Variant *value
 	wire->depth -= in_array;
 
 	if (value != NULL && field->repeated)
-		(in_array ? finish_message : finish_entry)(type, value->first, value, wire->arena);
+		(in_array ? finish_message : finish_entry)(type, value->first, value,
+												   wire->arena);
 	return true;
 }
 

@@ -26,7 +26,8 @@ static bool write_field(Writer *writer, const ProtoField *field, const Variant *
 static bool
 refuse(Writer *writer, const ProtoField *field, const Variant *value)
 {
-	Bytes type = field->type ? field->type->name : bytes_of(proto_kinds[field->kind].name);
+	Bytes type =
+		field->type ? field->type->name : bytes_of(proto_kinds[field->kind].name);
 
 	return fit_refuse(value, writer->field, proto_is_map(field) ? bytes_of("map") : type,
 					  writer->arena, writer->fault);
@@ -170,9 +171,10 @@ write_absence(Writer *writer, const ProtoField *field, bool is_null)
 						 NAME_ARGS(field->name));
 	return !is_null ||
 		   (!field->repeated && field->features.presence != PRESENCE_IMPLICIT) ||
-		   fault_set(writer->fault, FAULT_SYNTAX, 0,
-					 "field \"%.*s\" is not optional, so NULL would read back as zero or empty",
-					 NAME_ARGS(field->name));
+		   fault_set(
+			   writer->fault, FAULT_SYNTAX, 0,
+			   "field \"%.*s\" is not optional, so NULL would read back as zero or empty",
+			   NAME_ARGS(field->name));
 }
 
 static bool
@@ -277,8 +279,8 @@ static bool
 write_field(Writer *writer, const ProtoField *field, const Variant *value)
 {
 	WireType wire = proto_kinds[field->kind].wire;
-	bool packed = field->features.repetition == REPETITION_PACKED && wire != WIRE_LENGTH &&
-				  wire != WIRE_GROUP;
+	bool packed = field->features.repetition == REPETITION_PACKED &&
+				  wire != WIRE_LENGTH && wire != WIRE_GROUP;
 	bool is_map = proto_is_map(field);
 	size_t start = 0;
 

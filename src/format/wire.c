@@ -86,6 +86,7 @@ check_field_name(Bytes name, Fault *fault)
 	for (size_t i = 0; i < name.len; i++)
 		valid &= name.data[i] == '_' || is_digit(name.data[i]) ||
 				 (uint8_t) ((name.data[i] | 0x20) - 'a') < 26;
-	return valid || fault_set(fault, FAULT_SYNTAX, 0,
-							  "\"%.*s\" is not a valid name for a field", NAME_ARGS(name));
+	return valid ||
+		   fault_set(fault, FAULT_SYNTAX, 0, "\"%.*s\" is not a valid name for a field",
+					 NAME_ARGS(name));
 }

@@ -8,6 +8,7 @@
 #include "format/json.h"
 #include "row/encoding.h"
 #include "row/formats.h"
+#include "row/schema.h"
 
 static CsvDialect
 csv_dialect(const TableOptions *options)
@@ -21,15 +22,9 @@ csv_dialect(const TableOptions *options)
 		.header = options->csv_header};
 }
 
-static void
-refuse_format(void)
-{
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("this build supports only the formats json, csv and raw")));
-}
-
 Decoder *
-decoder_create(const TableOptions *options, Arena *plan)
+decoder_create(const ServerOptions *server, const TableOptions *options,
+			   const Shape *shape, Arena *plan)
 {
 	switch (options->format)
 	{
@@ -39,8 +34,7 @@ decoder_create(const TableOptions *options, Arena *plan)
 			return csv_decoder_create(csv_dialect(options), plan);
 		case FORMAT_AVRO:
 		case FORMAT_PROTOBUF:
-			refuse_format();
-			break;
+			return schema_decoder_create(server, options, shape, plan);
 		case FORMAT_RAW:
 			break;
 	}
@@ -48,7 +42,8 @@ decoder_create(const TableOptions *options, Arena *plan)
 }
 
 Encoder *
-encoder_create(const TableOptions *options, Arena *plan)
+encoder_create(const ServerOptions *server, const TableOptions *options,
+			   const List *columns, Arena *plan)
 {
 	switch (options->format)
 	{
@@ -58,8 +53,7 @@ encoder_create(const TableOptions *options, Arena *plan)
 			return csv_encoder_create(csv_dialect(options), plan);
 		case FORMAT_AVRO:
 		case FORMAT_PROTOBUF:
-			refuse_format();
-			break;
+			return schema_encoder_create(server, options, columns, plan);
 		case FORMAT_RAW:
 			break;
 	}

@@ -9,7 +9,9 @@
 #include "option/option.h"
 
 /* Both return NULL for format 'raw'. */
-extern Decoder *decoder_create(const TableOptions *options, Arena *plan);
-extern Encoder *encoder_create(const TableOptions *options, Arena *plan);
+extern Decoder *decoder_create(const ServerOptions *server, const TableOptions *options,
+							   const Shape *shape, Arena *plan);
+extern Encoder *encoder_create(const ServerOptions *server, const TableOptions *options,
+							   const List *columns, Arena *plan);
 
 #endif

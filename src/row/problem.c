@@ -8,6 +8,7 @@
 #include "format/json.h"
 #include "row/encoding.h"
 #include "row/problem.h"
+#include "row/schema.h"
 
 static char *
 describe_place(const Place *place)
@@ -100,6 +101,13 @@ suggest_cure(const TableOptions *options, Bytes value, const Fault *fault)
 		return "Check the table's envelope option.";
 	if (format != FORMAT_JSON && like_json && is_utf8(json_skip_prefix(value)))
 		return "The message looks like JSON. Try format 'json'.";
+	if (fault->code == FAULT_SCHEMA)
+		return "Check the table's format, and the server's schema_registry_url.";
+	if (fault->code == FAULT_UNFRAMED)
+		return "For bare messages, set the table's avro_schema or protobuf_descriptor.";
+	if (!textual && is_bare(options) && value.len >= CONFLUENT_PREFIX_LENGTH &&
+		memcmp(value.data, "\0\0", 2) == 0)
+		return "The message begins as a schema registry's do. Set the server's schema_registry_url in place of the table's schema.";
 	if (!textual || fault->code == FAULT_LIMIT)
 		return NULL;
 
@@ -140,7 +148,7 @@ problem_from_fault(const Place *place, const Fault *fault, Arena *arena)
 									excerpt(bytes_of(fault->message), arena)),
 					   .hint = suggest_cure(place->options, value, fault)};
 
-	if (fault->code != FAULT_ENVELOPE && value.len > 0)
+	if (fault->code < FAULT_ENVELOPE && value.len > 0)
 		problem.detail = psprintf("The fault is after %zu of its %zu bytes.",
 								  fault->position, value.len);
 	return problem;

@@ -13,6 +13,7 @@
 #include "row/formats.h"
 #include "row/guard.h"
 #include "row/reader.h"
+#include "row/schema.h"
 #include "row/scratch.h"
 #include "row/unmatched.h"
 
@@ -74,7 +75,8 @@ matches_keys(const RowPlan *plan, const TableOptions *options)
 }
 
 RowReader *
-row_reader_create(Relation rel, const TableOptions *options, const Bitmapset *used)
+row_reader_create(Relation rel, const ServerOptions *server, const TableOptions *options,
+				  const Bitmapset *used)
 {
 	RowReader *reader = palloc0(sizeof(RowReader));
 
@@ -82,7 +84,8 @@ row_reader_create(Relation rel, const TableOptions *options, const Bitmapset *us
 	reader->options = options;
 	reader->natts = RelationGetDescr(rel)->natts;
 	reader->skip_tombstones = options->tombstones == TOMBSTONES_SKIP;
-	reader->decoder = decoder_create(options, reader->plan.conversion.plan);
+	reader->decoder = decoder_create(server, options, reader->plan.unwrapper->outer,
+									 reader->plan.conversion.plan);
 	reader->decoding.shape = reader->plan.unwrapper->outer;
 	reader->decoding.arena = reader->plan.conversion.scratch;
 
@@ -101,7 +104,12 @@ row_reader_create(Relation rel, const TableOptions *options, const Bitmapset *us
 bool
 row_reader_needs_headers(const RowReader *reader)
 {
-	return reader->plan.needs_headers;
+	Format format = reader->options->format;
+
+	/* A message may name its schema in one. */
+	return reader->plan.needs_headers ||
+		   ((format == FORMAT_AVRO || format == FORMAT_PROTOBUF) &&
+			!is_bare(reader->options));
 }
 
 void

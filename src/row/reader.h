@@ -18,8 +18,8 @@ typedef struct RowReader RowReader;
  * table's columns.  "used" has the numbers of the attributes that the query
  * needs; the others always come back NULL.
  */
-extern RowReader *row_reader_create(Relation rel, const TableOptions *options,
-									const Bitmapset *used);
+extern RowReader *row_reader_create(Relation rel, const ServerOptions *server,
+									const TableOptions *options, const Bitmapset *used);
 
 /* Whether messages must come with their headers. */
 extern bool row_reader_needs_headers(const RowReader *reader);

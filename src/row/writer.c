@@ -128,7 +128,7 @@ check_writable(const TableOptions *options, const List *columns)
 }
 
 RowWriter *
-row_writer_create(Relation rel, const TableOptions *options)
+row_writer_create(Relation rel, const ServerOptions *server, const TableOptions *options)
 {
 	RowWriter *writer = palloc0(sizeof(RowWriter));
 	Arena *plan = scratch_create();
@@ -156,7 +156,7 @@ row_writer_create(Relation rel, const TableOptions *options)
 				payload ? place_column(&writer->record, column, plan)
 						: palloc0(sizeof(Variant))};
 	}
-	writer->encoder = encoder_create(options, plan);
+	writer->encoder = encoder_create(server, options, columns, plan);
 	return writer;
 }
 

@@ -13,7 +13,8 @@
 typedef struct RowWriter RowWriter;
 
 /* Compiles the column plan in the current memory context, and checks the columns. */
-extern RowWriter *row_writer_create(Relation rel, const TableOptions *options);
+extern RowWriter *row_writer_create(Relation rel, const ServerOptions *server,
+									const TableOptions *options);
 
 /*
  * Encodes a row.  The message is valid until the next call, or until the

@@ -1,0 +1,12 @@
+/*
+ * import.h
+ *		IMPORT FOREIGN SCHEMA, where the server has it.
+ */
+#ifndef KAFKA_FDW_IMPORT_H
+#define KAFKA_FDW_IMPORT_H
+
+#include "foreign/fdwapi.h"
+
+extern void set_import_routine(FdwRoutine *routine);
+
+#endif

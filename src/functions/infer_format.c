@@ -1,0 +1,378 @@
+/*
+ * infer_format.c
+ *		A topic's format and the outline of its rows, from a sample of messages.
+ *
+ * Each guess returns how many of the messages bear it out.  The first that most
+ * of them do is taken.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "format/csv.h"
+#include "format/json.h"
+#include "functions/infer.h"
+#include "row/encoding.h"
+#include "row/schema.h"
+#include "row/scratch.h"
+
+typedef struct Sample
+{
+	List *messages;
+	Arena *arena;
+	Arena *scratch; /* for a record */
+} Sample;
+
+static void
+add_type(Inference *inference, RecordType type, Arena *arena)
+{
+	Variant outline = {.kind = VALUE_NULL};
+
+	if (type.proto != NULL)
+		proto_outline(type.proto, &outline, arena);
+	else
+		avro_outline(type.avro, &outline, arena);
+	outline_merge(&inference->row, &outline, arena);
+}
+
+/* Whether a message has a schema of the format, which the first such one sets. */
+static bool
+add_framed(Inference *inference, const Registry *registry, Frame *frame)
+{
+	RegistrySchema *schema = fetch_framed(registry, frame);
+	RecordType type;
+	Fault fault;
+
+	if (schema == NULL || schema->format == FORMAT_JSON ||
+		(inference->format != FORMAT_RAW && inference->format != schema->format) ||
+		!compile_framed(schema, frame, registry->arena, &type, &fault) ||
+		(type.avro != NULL && !avro_may_be_row(type.avro)))
+		return false;
+	inference->format = schema->format;
+	add_type(inference, type, registry->arena);
+	return true;
+}
+
+static bool
+has_frame(const List *frames, const Frame *frame)
+{
+	ListCell *cell;
+
+	foreach(cell, frames)
+	{
+		if (frame_begins_with(frame, *(Bytes *) lfirst(cell)))
+			return true;
+	}
+	return false;
+}
+
+static int
+guess_registered(Inference *inference, const Registry *registry, const Sample *sample)
+{
+	List *good = NIL;
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, sample->messages)
+	{
+		Frame *frame = palloc(sizeof(Frame));
+
+		if (!find_frame(lfirst(cell), frame))
+			continue;
+		if (has_frame(good, frame))
+			count++;
+		else if (add_framed(inference, registry, frame))
+		{
+			frame->bytes.len = frame->length;
+			good = lappend(good, &frame->bytes);
+			count++;
+		}
+	}
+	return count;
+}
+
+/* The subject's schema says what is to come, and its columns go first. */
+static void
+add_subject(Inference *inference, const Registry *registry, const char *topic)
+{
+	const char *subject = psprintf("%s-value", topic);
+	RegistrySchema *schema = registry_latest(registry, subject);
+	Variant seen = inference->row;
+	RecordType type;
+
+	if (schema == NULL || schema->format == FORMAT_JSON ||
+		(inference->format != FORMAT_RAW && inference->format != schema->format))
+		return;
+
+	/* Only messages can tell which of a file's types the topic has. */
+	if (inference->format == FORMAT_PROTOBUF)
+		return;
+	type =
+		compile_texts(schema->format, schema->texts, NULL,
+					  psprintf("the schema of subject \"%s\"", subject), registry->arena);
+	if (type.avro != NULL && !avro_may_be_row(type.avro))
+		return;
+	inference->format = schema->format;
+	inference->row = (Variant){.kind = VALUE_NULL};
+	add_type(inference, type, registry->arena);
+	outline_merge(&inference->row, &seen, registry->arena);
+}
+
+static DecodeStatus
+next_record(Decoder *decoder, Decoding *decoding)
+{
+	CHECK_FOR_INTERRUPTS();
+	scratch_reset(decoding->arena);
+	return decoder->next(decoder, decoding);
+}
+
+/* A message is good or bad as a whole.  Returns its number of records, or -1. */
+static int
+count_records(Decoder *decoder, Decoding decoding)
+{
+	DecodeStatus status;
+	int count = 0;
+
+	while ((status = next_record(decoder, &decoding)) == DECODE_MORE)
+		count++;
+	return status == DECODE_MALFORMED ? -1 : count + (status == DECODE_LAST);
+}
+
+static void
+add_json(Inference *inference, const Variant *record, const Sample *sample)
+{
+	const Variant *schema = variant_member(record, bytes_of("schema"));
+	const Variant *payload = variant_member(record, bytes_of("payload"));
+	Variant outline = {.kind = VALUE_NULL};
+
+	if (record->count != 2 || schema == NULL || payload == NULL ||
+		(schema->kind != VALUE_NULL && schema->kind != VALUE_OBJECT))
+	{
+		outline_observe(&inference->row, record, 0, sample->arena);
+		return;
+	}
+	inference->wrapped = true;
+	connect_outline(schema, &outline, sample->scratch);
+	if (outline.kind == VALUE_OBJECT)
+		outline_merge(&inference->row, &outline, sample->arena);
+	else
+		outline_observe(&inference->row, payload, 0, sample->arena);
+}
+
+static int
+guess_json(Inference *inference, const Sample *sample)
+{
+	Decoder *decoder = json_decoder_create(sample->arena);
+	Shape *shape = shape_create(0, sample->arena);
+	int count = 0;
+	ListCell *cell;
+
+	inference->format = FORMAT_JSON;
+	foreach(cell, sample->messages)
+	{
+		Decoding decoding = {lfirst(cell), 0, shape, sample->scratch};
+		int records = count_records(decoder, decoding);
+
+		count += records >= 0;
+		for (; records > 0; records--)
+		{
+			next_record(decoder, &decoding);
+			add_json(inference, json_expand(&shape->whole, sample->scratch), sample);
+		}
+	}
+	return count;
+}
+
+/* The number of fields in a message's first line; 0 if it is not CSV. */
+static int
+count_fields(Decoder *decoder, const Message *message, const Sample *sample)
+{
+	Decoding decoding = {message, 0, shape_create(0, sample->scratch), sample->arena};
+	DecodeStatus status = decoder->next(decoder, &decoding);
+	size_t count = decoding.shape->nkeys;
+
+	return status >= DECODE_LAST && count <= OUTLINE_MAX_MEMBERS ? (int) count : 0;
+}
+
+static void
+add_line(Variant *row, const Shape *shape, Arena *arena)
+{
+	Variant *column = row->first;
+
+	for (int i = 0; i < shape->nfields; i++, column = column->next)
+		if (shape_value(shape, i) != NULL)
+			outline_observe(column, shape_value(shape, i), OUTLINE_DEPTH, arena);
+}
+
+/* Takes the names from the first line that comes; false if a later one differs. */
+static bool
+match_header(Bytes *names, const Shape *shape)
+{
+	for (int i = 0; i < shape->nfields; i++)
+	{
+		const Variant *value = shape_value(shape, i);
+		Variant outline = {.kind = VALUE_NULL};
+
+		if (value != NULL)
+			outline_observe(&outline, value, OUTLINE_DEPTH, NULL);
+		if (outline.kind != VALUE_STRING)
+			return false;
+		if (names[i].data == NULL)
+			names[i] = (Bytes){
+				memcpy(palloc(value->bytes.len), value->bytes.data, value->bytes.len),
+				value->bytes.len};
+		if (!bytes_equal(names[i], value->bytes))
+			return false;
+	}
+	return true;
+}
+
+/* Outlines the lines that are no header.  Returns whether all messages may have one. */
+static bool
+outline_lines(Inference *inference, Decoder *decoder, Shape *shape, const Sample *sample,
+			  int *count)
+{
+	Bytes *names = palloc0(shape->nfields * sizeof(Bytes));
+	Variant *column = NULL;
+	bool headed = true;
+	bool typed = false;
+	ListCell *cell;
+
+	inference->row = (Variant){.kind = VALUE_OBJECT};
+	for (int i = 0; i < shape->nfields; i++)
+		column = variant_append(&inference->row, column, sample->arena);
+
+	*count = 0;
+	foreach(cell, sample->messages)
+	{
+		Decoding decoding = {lfirst(cell), 0, shape, sample->scratch};
+		int lines = count_records(decoder, decoding);
+
+		*count += lines > 0;
+		for (int line = 0; line < lines; line++)
+		{
+			next_record(decoder, &decoding);
+			if (line == 0 && inference->csv_header)
+				headed &= lines > 1 && match_header(names, shape);
+			else
+				add_line(&inference->row, shape, sample->arena);
+		}
+	}
+
+	column = inference->row.first;
+	for (int i = 0; i < shape->nfields; i++, column = column->next)
+	{
+		column->name = names[i].data ? names[i] : shape->fields[i].name;
+		typed |= column->kind != VALUE_STRING && column->kind != VALUE_NULL;
+	}
+	return headed && (typed || *count > 1);
+}
+
+static int
+guess_csv(Inference *inference, const char *delimiter, const Sample *sample)
+{
+	CsvDialect dialect = {bytes_of(delimiter), bytes_of("\""), bytes_of("\""),
+						  bytes_of(""), false};
+	Decoder *decoder = csv_decoder_create(dialect, sample->arena);
+	int nfields = 0;
+	int count = 0;
+	ListCell *cell;
+	Shape *shape;
+
+	/* Boyer and Moore's vote finds the number that most messages have, if any. */
+	foreach(cell, sample->messages)
+	{
+		int own;
+
+		scratch_reset(sample->scratch);
+		own = count_fields(decoder, lfirst(cell), sample);
+		if (count == 0)
+			nfields = own;
+		count += own == nfields ? 1 : -1;
+	}
+	if (nfields < 2)
+		return 0;
+
+	shape = shape_create(nfields, sample->arena);
+	for (int i = 0; i < nfields; i++)
+		shape_add(shape, bytes_of(psprintf("column_%d", i + 1)), true, WANT_VALUE);
+	*inference = (Inference){FORMAT_CSV, .delimiter = delimiter, .csv_header = true};
+	if (!outline_lines(inference, decoder, shape, sample, &count))
+	{
+		inference->csv_header = false;
+		outline_lines(inference, decoder, shape, sample, &count);
+	}
+	return count;
+}
+
+static bool
+is_borne_out(Inference *inference, int count, const Sample *sample)
+{
+	int total = list_length(sample->messages);
+
+	if (2 * count > total)
+		inference->has_misfits = count < total;
+	else
+		*inference = (Inference){FORMAT_RAW};
+	return 2 * count > total;
+}
+
+static void
+choose_format(Inference *inference, const ServerOptions *server, const char *topic,
+			  const Sample *sample)
+{
+	static const char *const delimiters[] = {"\t", "|", ";", ","};
+	Registry registry = {server, FORMAT_RAW, sample->arena};
+
+	if (server->schema_registry_url != NULL &&
+		(is_borne_out(inference, guess_registered(inference, &registry, sample),
+					  sample) ||
+		 sample->messages == NIL))
+	{
+		add_subject(inference, &registry, topic);
+		return;
+	}
+	if (is_borne_out(inference, guess_json(inference, sample), sample))
+		return;
+	for (int i = 0; i < lengthof(delimiters); i++)
+		if (is_borne_out(inference, guess_csv(inference, delimiters[i], sample), sample))
+			return;
+}
+
+Inference *
+infer_format(const ServerOptions *server, const char *topic, List *messages)
+{
+	Sample sample = {messages, scratch_create(), scratch_create()};
+	Inference *inference = palloc0(sizeof(Inference));
+	bool binary_keys = false;
+	bool binary_values = messages == NIL;
+	int framed = 0;
+	ListCell *cell;
+
+	inference->format = FORMAT_RAW;
+	choose_format(inference, server, topic, &sample);
+
+	foreach(cell, messages)
+	{
+		const Message *message = lfirst(cell);
+		Frame frame;
+
+		binary_keys |= message->key.data != NULL && !is_storable(message->key);
+		binary_values |= !is_storable(message->value);
+		framed += find_frame(message, &frame);
+		if (message->key.data != NULL)
+			inference->key_type = binary_keys ? "bytea" : "text";
+	}
+	inference->value_type = binary_values ? "bytea" : "text";
+
+	if (inference->format == FORMAT_RAW && messages == NIL)
+		ereport(NOTICE,
+				(errmsg("topic \"%s\" has no messages to take columns from", topic)));
+	else if (inference->format == FORMAT_RAW && 2 * framed > list_length(messages))
+		ereport(
+			NOTICE,
+			(errmsg("topic \"%s\" seems to need a schema registry", topic),
+			 errhint(
+				 "Set the server's schema_registry_url to the one that has its schemas.")));
+	return inference;
+}

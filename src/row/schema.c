@@ -1,0 +1,177 @@
+/*
+ * schema.c
+ *		Compiling Avro and Protobuf schemas, and the options that give them.
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+
+#include "format/binary.h"
+#include "row/encoding.h"
+#include "row/schema.h"
+#include "row/scratch.h"
+
+static void __attribute__((noreturn))
+refuse_schema(const char *source, const Fault *fault, const char *hint, Arena *arena)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("%s is not valid: %s", source,
+						   server_string(make_storable(bytes_of(fault->message), arena))),
+					hint ? errhint("%s", hint) : 0));
+	pg_unreachable();
+}
+
+static const ProtoType *
+choose_message(const ProtoPool *pool, const char *name, const char *source)
+{
+	const ProtoType *type = name ? proto_find(pool, to_utf8(bytes_of(name)))
+								 : proto_child(pool->last_file, 0);
+	ByteBuf names = {.arena = pool->arena};
+
+	if (type != NULL)
+		return type;
+	for (int i = 0; i < 20 && (type = proto_child(pool->last_file, i)) != NULL; i++)
+	{
+		buf_add_string(&names, i > 0 ? ", " : "");
+		buf_add(&names, type->name.data, type->name.len);
+	}
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					name ? errmsg("%s has no message \"%s\"", source, name)
+						 : errmsg("%s has no message", source),
+					names.len > 0 ? errhint("Set protobuf_message to one of: %s.",
+											server_string(buf_bytes(&names)))
+								  : 0));
+	pg_unreachable();
+}
+
+/* A registry gives a file as its text, or compiled and in base64. */
+RecordType
+compile_texts(Format format, const List *texts, const char *message, const char *source,
+			  Arena *arena)
+{
+	RecordType type = {NULL, NULL};
+	Fault fault;
+	ProtoPool pool = {arena, &fault};
+	AvroNames names = {NULL, 0};
+	ListCell *cell;
+
+	foreach(cell, texts)
+	{
+		Bytes text = *(Bytes *) lfirst(cell);
+		Bytes descriptor;
+
+		if (format == FORMAT_AVRO
+				? (type.avro = avro_compile(text, &names, arena, &fault)) == NULL
+			: parse_base64(text, arena, &descriptor)
+				? !proto_add_descriptor(&pool, descriptor)
+				: !proto_add_source(&pool, text))
+			refuse_schema(source, &fault, NULL, arena);
+	}
+	if (format == FORMAT_AVRO)
+		return type;
+	if (!proto_link(&pool))
+		refuse_schema(source, &fault, NULL, arena);
+	type.proto = choose_message(&pool, message, source);
+	return type;
+}
+
+static const ProtoType *
+compile_descriptor(const TableOptions *options, Arena *arena)
+{
+	const char *source = "option \"protobuf_descriptor\"";
+	ByteBuf text = {.arena = arena};
+	Fault fault;
+	ProtoPool pool = {arena, &fault};
+	Bytes set;
+
+	/* Both the base64 program and SQL's encode() break lines. */
+	for (const char *p = options->protobuf_descriptor; *p != '\0'; p++)
+		if (!isspace((unsigned char) *p))
+			buf_add_char(&text, *p);
+	if (!(parse_base64(buf_bytes(&text), arena, &set) ||
+		  proto_refuse(&pool, "it is not base64")) ||
+		!proto_add_descriptor_set(&pool, set) || !proto_link(&pool))
+		refuse_schema(source, &fault,
+					  "Make it with: protoc --include_imports "
+					  "--descriptor_set_out=/dev/stdout file.proto | base64",
+					  arena);
+	return choose_message(&pool, options->protobuf_message, source);
+}
+
+RecordType
+type_from_options(const TableOptions *options, Arena *arena)
+{
+	Bytes text;
+
+	if (options->protobuf_descriptor != NULL)
+		return (RecordType){NULL, compile_descriptor(options, arena)};
+	text = to_utf8(bytes_of(options->avro_schema));
+	return compile_texts(FORMAT_AVRO, list_make1(&text), NULL, "option \"avro_schema\"",
+						 arena);
+}
+
+/* With a subject, the table's own schema is one to register. */
+bool
+is_bare(const TableOptions *options)
+{
+	return options->protobuf_descriptor != NULL ||
+		   (options->avro_schema != NULL && options->schema_subject == NULL);
+}
+
+static void
+check_option(const char *name, const char *value, bool allowed, const char *needs)
+{
+	if (value != NULL && !allowed)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("option \"%s\" needs %s", name, needs)));
+}
+
+void
+check_schema_options(const TableOptions *options)
+{
+	bool avro = options->format == FORMAT_AVRO;
+	bool protobuf = options->format == FORMAT_PROTOBUF;
+	RecordType type;
+
+	check_option("avro_schema", options->avro_schema, avro, "format 'avro'");
+	check_option("protobuf_descriptor", options->protobuf_descriptor, protobuf,
+				 "format 'protobuf'");
+	check_option("protobuf_message", options->protobuf_message, protobuf,
+				 "format 'protobuf'");
+	check_option("schema_subject", options->schema_subject,
+				 avro || (protobuf && options->protobuf_descriptor == NULL),
+				 "format 'avro', or format 'protobuf' with no protobuf_descriptor");
+	if (options->avro_schema == NULL && options->protobuf_descriptor == NULL)
+		return;
+
+	type = type_from_options(options, scratch_create());
+	check_option("avro_schema", options->avro_schema,
+				 type.avro == NULL || avro_may_be_row(type.avro),
+				 "to describe a record, a map or a union of those");
+}
+
+Registry
+open_registry(const ServerOptions *server, Format format, Arena *arena)
+{
+	if (server->schema_registry_url == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+				 errmsg("the table needs a schema registry, and server \"%s\" has none",
+						server->name),
+				 errhint("Set the server's schema_registry_url; or, for bare messages, "
+						 "the table's %s.",
+						 format == FORMAT_AVRO ? "avro_schema with no schema_subject"
+											   : "protobuf_descriptor")));
+	return (Registry){server, format, arena};
+}
+
+/* In UTF-8 */
+const char *
+subject_of(const TableOptions *options)
+{
+	Bytes subject =
+		to_utf8(bytes_of(options->schema_subject ? options->schema_subject
+												 : psprintf("%s-value", options->topic)));
+
+	return pnstrdup(subject.data, subject.len);
+}

@@ -1,0 +1,60 @@
+/*
+ * schema.h
+ *		Avro and Protobuf tables: their schemas, from options or from a registry.
+ */
+#ifndef KAFKA_FDW_SCHEMA_H
+#define KAFKA_FDW_SCHEMA_H
+
+#include "format/avro.h"
+#include "format/proto.h"
+#include "kafka/registry.h"
+
+/* One of the two is set. */
+typedef struct RecordType
+{
+	const AvroType *avro;
+	const ProtoType *proto;
+} RecordType;
+
+/* The schema that a message names, and how. */
+typedef struct Frame
+{
+	Bytes bytes; /* from the magic byte on */
+	bool in_header;
+	size_t length; /* of the magic byte and the id; then also of any indexes */
+} Frame;
+
+/* No frame is the start of another, so this tells whether it is the known one. */
+static inline bool
+frame_begins_with(const Frame *frame, Bytes known)
+{
+	return known.len <= frame->bytes.len &&
+		   memcmp(known.data, frame->bytes.data, known.len) == 0;
+}
+
+/* schema.c */
+extern void check_schema_options(const TableOptions *options);
+extern bool is_bare(const TableOptions *options);
+extern RecordType type_from_options(const TableOptions *options, Arena *arena);
+
+/* For Protobuf it gives the message of that name, or else the file's first. */
+extern RecordType compile_texts(Format format, const List *texts, const char *message,
+								const char *source, Arena *arena);
+extern Registry open_registry(const ServerOptions *server, Format format, Arena *arena);
+extern const char *subject_of(const TableOptions *options);
+
+/* schema_reader.c */
+extern bool find_frame(const Message *message, Frame *frame);
+extern RegistrySchema *fetch_framed(const Registry *registry, const Frame *frame);
+extern bool compile_framed(const RegistrySchema *schema, Frame *frame, Arena *arena,
+						   RecordType *type, Fault *fault);
+extern Decoder *schema_decoder_create(const ServerOptions *server,
+									  const TableOptions *options, const Shape *shape,
+									  Arena *plan);
+
+/* schema_writer.c; the columns are TableColumns */
+extern Encoder *schema_encoder_create(const ServerOptions *server,
+									  const TableOptions *options, const List *columns,
+									  Arena *plan);
+
+#endif
