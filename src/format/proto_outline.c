@@ -5,8 +5,7 @@
 #include "format/outline.h"
 #include "format/proto.h"
 
-/* The digits of the largest uint64 */
-#define UINT64_WIDTH 20
+#define LARGEST_UINT64_DIGITS 20
 
 /* A type of its own that a derived file is still to define. */
 typedef struct Pending
@@ -47,7 +46,7 @@ outline_one(const ProtoField *field, Variant *outline, int depth, Arena *arena)
 	const ProtoKindInfo *info = &proto_kinds[field->kind];
 
 	if (info->yields == VALUE_UINT && info->bits == 64)
-		variant_set_integer(outline, VALUE_DECIMAL, UINT64_WIDTH, 0);
+		variant_set_integer(outline, VALUE_DECIMAL, LARGEST_UINT64_DIGITS, 0);
 	else if (info->yields == VALUE_UINT || info->yields == VALUE_INT)
 		variant_set_integer(outline, VALUE_INT,
 							info->yields == VALUE_UINT ? 64 : info->bits, 0);
