@@ -122,7 +122,9 @@ kafka_fdw_decode(PG_FUNCTION_ARGS)
 	nulls = palloc(RelationGetNumberOfAttributes(rel) * sizeof(bool));
 
 	result_begin(fcinfo);
-	reader = row_reader_create(rel, get_table_options(relid), all);
+	reader = row_reader_create(
+		rel, get_server_options(GetForeignTable(relid)->serverid, GetUserId()),
+		get_table_options(relid), all);
 	row_reader_open(reader, &message);
 	while (row_reader_next(reader, values, nulls))
 		result_add(fcinfo, values, nulls);
