@@ -24,7 +24,9 @@ def owned(workspace, db, kafka, table):
 
 
 def add_trigger(owned, body, deferred=False):
-    owned.db.run(f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; RETURN NULL; END$$")
+    owned.db.run(
+        f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {body}; RETURN NULL; END$$"
+    )
     kind, timing = ("CONSTRAINT", "INITIALLY DEFERRED") if deferred else ("", "")
     owned.db.run(f"CREATE {kind} TRIGGER f AFTER INSERT ON t {timing} FOR EACH ROW EXECUTE PROCEDURE f()")
 
@@ -42,7 +44,10 @@ def test_others_see_and_change_nothing(workspace, owned):
         assert other.error(f"SELECT kafka.{call}", owned.name).sqlstate == "42704"
     for private in ("* FROM kafka._connectors", "* FROM kafka._dead_letters", "kafka._run_as('a', 'b', 'c')"):
         assert other.error(f"SELECT {private}").sqlstate == "42501"
-    assert other.error("SELECT kafka.create_connector('x', %s)", json.dumps(owned.connector.config)).sqlstate == "42501"
+    assert (
+        other.error("SELECT kafka.create_connector('x', %s)", json.dumps(owned.connector.config)).sqlstate
+        == "42501"
+    )
 
 
 def test_the_owners_rights_count_whoever_runs_it(workspace, db, server, owned):
@@ -83,7 +88,9 @@ def test_a_trigger_leaves_nothing_for_the_caller(db, owned):
     db.run("ROLLBACK")
 
     owned.db.run("DROP FUNCTION f CASCADE")
-    add_trigger(owned, "IF NEW.id = 1 THEN SET CONSTRAINTS ALL DEFERRED; INSERT INTO t VALUES (2); END IF", True)
+    add_trigger(
+        owned, "IF NEW.id = 1 THEN SET CONSTRAINTS ALL DEFERRED; INSERT INTO t VALUES (2); END IF", True
+    )
     assert "cannot fire deferred trigger" in db.error("SELECT kafka.run_connector(%s)", owned.name)
 
 

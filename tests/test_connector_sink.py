@@ -112,11 +112,15 @@ def test_a_batch_acts_as_its_events_one_by_one(db, kafka, table, sink, batch_siz
             messages += [Message(event("d", id=key), str(key)), Message(None, str(key))]
             continue
         sent = [rng.choice([f"v{n}", None, *[UNCHANGED] * 3 * (key in model)]) for _ in "ab"]
-        messages.append(Message(event("u" if key in model else "c", id=key, a=sent[0], b=sent[1], n=n), str(key)))
+        messages.append(
+            Message(event("u" if key in model else "c", id=key, a=sent[0], b=sent[1], n=n), str(key))
+        )
         model[key] = (*(model[key][i] if sent[i] == UNCHANGED else sent[i] for i in (0, 1)), n)
 
     source = table("id int, a text, b text, n int", kafka.topic(3, messages), envelope="debezium")
-    connector = sink(source, "id bigint PRIMARY KEY, a text, b varchar(9), n int", batch_size=batch_size, **UPSERT)
+    connector = sink(
+        source, "id bigint PRIMARY KEY, a text, b varchar(9), n int", batch_size=batch_size, **UPSERT
+    )
     assert connector.drain() == len(messages)
     assert db.rows("SELECT * FROM t ORDER BY id") == [(key, *model[key]) for key in sorted(model)]
 
@@ -130,7 +134,9 @@ def test_a_change_of_key_keeps_toast_values(db, kafka, table, sink, batch_size):
         event("u", id=3, a=UNCHANGED),
     ]
     source = table("id int, a text", kafka.topic(1, messages), envelope="debezium")
-    connector = sink(source, "id int PRIMARY KEY, a text", errors_tolerance="all", batch_size=batch_size, **UPSERT)
+    connector = sink(
+        source, "id int PRIMARY KEY, a text", errors_tolerance="all", batch_size=batch_size, **UPSERT
+    )
     connector.drain()
     assert db.rows("SELECT * FROM t") == [(2, "big")]
     ((offset, error),) = connector.dead_letters('"offset", error')
@@ -141,7 +147,11 @@ def test_a_change_of_key_keeps_toast_values(db, kafka, table, sink, batch_size):
 def test_tombstones_delete_by_key(db, kafka, table, sink):
     keys = ["1", '{"id": 2}', '{"schema": {}, "payload": {"ID": 3}}', '"4"', "x", None]
     rows = [{"id": n, "a": "old"} for n in range(1, 6)]
-    messages = [rows, *(Message(None, key) for key in keys), [{"id": 4, "a": "first"}, {"id": 4, "a": "last"}]]
+    messages = [
+        rows,
+        *(Message(None, key) for key in keys),
+        [{"id": 4, "a": "first"}, {"id": 4, "a": "last"}],
+    ]
     source = table("id int, a text", kafka.topic(1, messages))
     connector = sink(source, "id int PRIMARY KEY, a text", errors_tolerance="all", **UPSERT)
     assert connector.run() == 8

@@ -118,7 +118,9 @@ def test_a_passing_fault_is_outlasted(workspace, db, mock, start_worker):
 def test_a_source_feeds_a_sink_and_then_both_write_nothing(db, kafka, table, start_worker):
     topic = table("id int", kafka.topic(2))
     db.run("CREATE TABLE s (id int); CREATE TABLE t (id int)")
-    Connector(db, "source", topic, "s", mode="incrementing", incrementing_column_name="id", poll_interval_ms=100)
+    Connector(
+        db, "source", topic, "s", mode="incrementing", incrementing_column_name="id", poll_interval_ms=100
+    )
     Connector(db, "sink", topic, "t", insert_mode="upsert", pk_fields="id", poll_interval_ms=100)
     start_worker()
     for end in (3, 6):
@@ -138,7 +140,10 @@ def test_connectors_survive_a_dump(sandbox, dbname, workspace, db, kafka, table)
     db.run("CREATE TABLE t (id int)")
     connector = Connector(db, "sink", table("id int", topic), "t", errors_tolerance="all")
     connector.run()
-    dump = run([sandbox.database.installation.bin / "pg_dump", dbname], env=os.environ | sandbox.database.installation.environment)
+    dump = run(
+        [sandbox.database.installation.bin / "pg_dump", dbname],
+        env=os.environ | sandbox.database.installation.environment,
+    )
     with own_database(with_extension=False) as other:
         sandbox.database.sql(dump, PGDATABASE=other)
         connector.db = workspace.connect(dbname=other)
@@ -271,7 +276,21 @@ def test_tls_and_the_command_line(sandbox, start_worker):
     folder = sandbox.scratch("tls")
     key, certificate = folder / "key.pem", folder / "certificate.pem"
     subject = ["-subj", "/CN=worker", "-addext", "subjectAltName=IP:127.0.0.1"]
-    run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, *subject])
+    run(
+        [
+            "openssl",
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            "-keyout",
+            key,
+            "-out",
+            certificate,
+            *subject,
+        ]
+    )
     key.chmod(0o644)
     worker = start_worker(f"--tls-certificate={certificate}", f"--tls-key={key}")
     assert request(worker.address, "GET", "/", tls=ssl.create_default_context(cafile=certificate))[0] == 401

@@ -65,9 +65,13 @@ def _inserts(rig: Rig, report: Report) -> None:
         rig.db.run("TRUNCATE appended")
         return rig.db.time(f"INSERT INTO appended SELECT * FROM {source}", data.rows)
 
-    results = race({"INSERT ... SELECT": plain, "sink": partial(_drain, rig, source, "appended", data)}, rig.rounds)
+    results = race(
+        {"INSERT ... SELECT": plain, "sink": partial(_drain, rig, source, "appended", data)}, rig.rounds
+    )
     report.race("A sink with a backlog", results)
-    report.at_least("sink: rate against INSERT ... SELECT", results["INSERT ... SELECT"].relative_to(results["sink"]), 0.8)
+    report.at_least(
+        "sink: rate against INSERT ... SELECT", results["INSERT ... SELECT"].relative_to(results["sink"]), 0.8
+    )
 
 
 def _upserts(rig: Rig, report: Report) -> None:
@@ -85,7 +89,9 @@ def _upserts(rig: Rig, report: Report) -> None:
         peer.load(data)
         results = race({"sink": ours, peer.name: partial(peer.load, data)}, rig.rounds)
         report.race("Upserts of new keys", results)
-        report.at_least("sink: upserts against Kafka Connect", results[peer.name].relative_to(results["sink"]), 5)
+        report.at_least(
+            "sink: upserts against Kafka Connect", results[peer.name].relative_to(results["sink"]), 5
+        )
 
 
 def _delay(rig: Rig, report: Report) -> None:

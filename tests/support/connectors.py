@@ -59,7 +59,9 @@ class Connector:
         wait_until(lambda: self.status(column) == value, f"{column} {value}", 60)
 
     def dead_letters(self, columns='"offset"'):
-        query = f'SELECT {columns} FROM kafka.dead_letters WHERE connector = %s ORDER BY "partition", "offset"'
+        query = (
+            f'SELECT {columns} FROM kafka.dead_letters WHERE connector = %s ORDER BY "partition", "offset"'
+        )
         return self.db.rows(query, self.name)
 
 
