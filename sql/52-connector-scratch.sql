@@ -75,7 +75,7 @@ CREATE FUNCTION kafka._scratch_exists(name text) RETURNS boolean AS $$
 DECLARE
 	relation oid;
 BEGIN
-	EXECUTE format('SELECT to_regclass(%L)', name) INTO relation;
+	EXECUTE format('SELECT to_regclass(%L)::oid', name) INTO relation;
 	-- One that the caller made under our name is not ours, and creating ours will fail.
 	RETURN EXISTS (SELECT FROM pg_class WHERE oid = relation AND pg_get_userbyid(relowner) = current_user);
 END

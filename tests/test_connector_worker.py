@@ -207,7 +207,6 @@ def converse(address, config, topic):
     for query in ("", "?expand=status", "?expand=info", "?expand=info&expand=status"):
         note("GET", f"/connectors{query}")
     note("GET", "/connectors/c/tasks/7/status")
-    note("POST", "/connectors/c/tasks/7/restart")
     note("PATCH", "/connectors/c/offsets", offsets)
     note("DELETE", "/connectors/c/offsets")
     for path in ("restart", "tasks/0/restart", "restart?includeTasks=true"):
@@ -262,6 +261,7 @@ def test_the_database_decides_who_may_do_what(sandbox, dbname, workspace, db, ka
     assert ask("PUT", "/connectors/{}/config", config, f"{role}:one")[1]["name"] == name
     assert ask("GET", "/connectors", login=f"{other}:two") == (200, [])
     assert ask("DELETE", "/connectors/{}", login=f"{other}:two")[0] == 404
+    assert ask("POST", "/connectors/{}/tasks/7/restart", login=f"{role}:one")[0] == 404
 
     wait_for_rows(db, 1)
     label = name.replace("\\", "\\\\").replace('"', '\\"')
