@@ -12,6 +12,7 @@ from support import unique
 from support.client import Client
 from support.loads import Load
 from support.reading import Reader
+from support.registry import FakeRegistry
 from support.secure import SecureKafka
 from support.session import Session
 from support.workspace import Workspace
@@ -145,3 +146,17 @@ def new_load(workspace, kafka, server, group, storage):
 def load(new_load):
     """A Load of ids 0 to 8, in turn over three partitions."""
     return new_load()
+
+
+@pytest.fixture
+def registry():
+    """A FakeRegistry, which keeps count of its requests and can be made to fail."""
+    with FakeRegistry() as fake:
+        yield fake
+
+
+@pytest.fixture
+def framed_table(workspace, kafka, registry):
+    """As table, on a server that has the registry."""
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url, connect_timeout_ms=3000)
+    return functools.partial(workspace.table, server=server)

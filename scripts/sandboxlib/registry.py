@@ -1,0 +1,43 @@
+"""Apicurio Registry, in memory, through its Confluent-compatible interface."""
+
+import urllib.request
+from pathlib import Path
+
+from .java import LIGHT_JVM
+from .system import HOST, Daemon, cache, free_port, locked, run, say, server_folder
+
+VERSION = "2.6.13.Final"
+
+
+def _runner() -> Path:
+    folder = cache() / f"apicurio-{VERSION}"
+    with locked(folder):
+        if not (folder / "complete").exists():
+            say(f"Installing with Maven into {folder}: Apicurio Registry")
+            artifact = f"-Dartifact=io.apicurio:apicurio-registry-app:{VERSION}:tar.gz:all"
+            goal = ["dependency:copy", artifact, f"-DoutputDirectory={folder}"]
+            run(["mvn", "--batch-mode", "--quiet", *goal], cwd=folder)
+            (archive,) = folder.glob("*.tar.gz")
+            run(["tar", "--extract", "--no-same-owner", "--file", archive], cwd=folder)
+            archive.unlink()
+            (folder / "complete").touch()
+    return folder / f"apicurio-registry-app-{VERSION}-runner.jar"
+
+
+class SchemaRegistry(Daemon):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(server_folder(folder))
+        self._port = free_port()
+        self.url = f"http://{HOST}:{self._port}/apis/ccompat/v7"
+
+    def start(self) -> None:
+        address = (f"-Dquarkus.http.host={HOST}", f"-Dquarkus.http.port={self._port}")
+        self.spawn(["java", *LIGHT_JVM, "-XX:-UsePerfData", *address, "-jar", _runner()])
+        self.wait_ready(self._answers)
+
+    def _answers(self) -> bool:
+        try:
+            with urllib.request.urlopen(f"{self.url}/subjects", timeout=30):
+                return True
+        except OSError:
+            return False

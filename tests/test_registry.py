@@ -1,0 +1,197 @@
+"""Schema registries: Apicurio with Confluent's serializers, and a stand-in for faults."""
+
+import json
+import time
+import uuid
+
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from sandboxlib.registry import SchemaRegistry
+from support import unique
+from support.certificates import Authority
+from support.client import Message
+from support.registry import FakeRegistry, framed
+from support.schemas import ProtoFile, check_round_trip, record
+
+ROW = record(a="int")
+real = pytest.mark.xdist_group("apicurio")
+
+
+@pytest.fixture(scope="module")
+def apicurio(sandbox):
+    server = SchemaRegistry(sandbox.scratch("registry"))
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def real_server(workspace, kafka, apicurio):
+    return workspace.server(kafka.bootstrap, schema_registry_url=apicurio.url, connect_timeout_ms=60000)
+
+
+def context(topic):
+    return SerializationContext(topic, MessageField.VALUE)
+
+
+@real
+def test_three_versions_of_a_schema_load_whole(db, kafka, workspace, apicurio, real_server):
+    client = SchemaRegistryClient({"url": apicurio.url})
+    topic = kafka.topic(3)
+    for schema, value in [
+        (record(id="int", old="string"), {"id": 1, "old": "x"}),
+        (record(new="double", id="long", old=["null", "string"]), {"id": 2, "new": 0.5, "old": None}),
+        (record(id="long", new="double"), {"id": 2**40, "new": 1.0}),
+    ]:
+        kafka.produce(topic, [AvroSerializer(client, json.dumps(schema))(value, context(topic))])
+    expected = [(1, None, "x"), (2, 0.5, None), (2**40, 1.0, None)]
+    db.run(db.value("SELECT kafka.infer_table(%s, %s)", real_server, topic))
+    assert db.rows(f'SELECT id, "new", "old" FROM "{topic}" ORDER BY id') == expected
+
+    t = workspace.table('id int, "new" real', topic, real_server, format="avro")
+    db.run(f"INSERT INTO {t} VALUES (4, 0.25)")
+    read = [AvroDeserializer(client)(message.value(), context(topic)) for message in kafka.consume(topic)]
+    assert {"id": 4, "new": 0.25} in read
+
+
+@real
+def test_references_are_followed(db, kafka, workspace, apicurio, real_server):
+    client = SchemaRegistryClient({"url": apicurio.url})
+    topic, subject = kafka.topic(1), unique("part")
+    client.register_schema(subject, Schema(json.dumps(record("p.Part", x="int")), "AVRO"))
+    schema = Schema(json.dumps(record(part="p.Part")), "AVRO", [SchemaReference("p.Part", subject, 1)])
+    kafka.produce(topic, [AvroSerializer(client, schema)({"part": {"x": 5}}, context(topic))])
+    t = workspace.table("x int OPTIONS (path '$.part.x')", topic, real_server, format="avro")
+    assert db.column(f"SELECT x FROM {t}") == [5]
+
+
+@real
+@pytest.mark.parametrize("format", ["avro", "protobuf"])
+def test_a_derived_schema_is_registered_once_and_reads_back(
+    db, kafka, workspace, apicurio, real_server, format
+):
+    topic = kafka.topic(3)
+    check_round_trip(db, lambda columns: workspace.table(columns, topic, real_server, format=format))
+    (prefix,) = {message.value()[:5] for message in kafka.consume(topic)}
+    client = SchemaRegistryClient({"url": apicurio.url})
+    text = client.get_latest_version(f"{topic}-value").schema.schema_str
+    values = [message.value() for message in kafka.consume(topic)]
+    if format == "avro":
+        ids = [AvroDeserializer(client)(value, context(topic))["id"] for value in values]
+    else:
+        row = ProtoFile(text)["kafka_fdw.Row"]
+        ids = [row.FromString(value.removeprefix(prefix + b"\0")).id for value in values]
+    assert sorted(ids) == [1, 2, 3]
+
+
+def test_confluents_protobuf_serializers(db, kafka, registry, framed_table):
+    file = ProtoFile(
+        'syntax = "proto3"; import "part.proto"; message Other {} message Row { p.Part part = 1; }',
+        part='syntax = "proto3"; package p; message Part { sint32 x = 1; }',
+    )
+    row, topic = file["Row"], kafka.topic(1)
+    serialize = ProtobufSerializer(row, SchemaRegistryClient({"url": registry.url}))
+    kafka.produce(topic, [serialize(row(part={"x": -5}), context(topic))])
+    t = framed_table("x int OPTIONS (path '$.part.x')", topic, format="protobuf", protobuf_message="Row")
+    assert db.column(f"SELECT x FROM {t}") == [-5]
+    db.run(f"INSERT INTO {t} VALUES (9)")
+    assert ProtobufDeserializer(row)(kafka.consume(topic)[1].value(), context(topic)) == row(part={"x": 9})
+
+
+def test_a_header_may_name_the_schema(db, kafka, registry, framed_table):
+    guid = uuid.UUID(int=registry.add("s", ROW))
+    topic = kafka.topic(1, [Message(b"\x0e", headers=[("__value_schema_id", b"\1" + guid.bytes)])])
+    assert db.column(f"SELECT a FROM {framed_table('a int', topic, format='avro')}") == [7]
+
+
+def test_messages_without_a_usable_schema_are_bad(db, kafka, registry, framed_table):
+    other = registry.add("s", "message A {}", schemaType="PROTOBUF")
+    topic = kafka.topic(1, [framed(99, b""), framed(other, b"\0"), b"\2"])
+    t = framed_table("__error text, __offset bigint", topic, format="avro", error_action="keep")
+    missing, mismatched, bare = db.column(f"SELECT __error FROM {t} ORDER BY __offset")
+    assert "the registry has no schema 99" in missing
+    assert "is for format 'protobuf'" in mismatched
+    assert "does not name its schema" in bare
+
+
+@pytest.mark.parametrize("action", ["skip", "keep"])
+def test_a_failing_registry_fails_the_query(db, kafka, workspace, registry, action):
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url, connect_timeout_ms=1500)
+    topic = kafka.topic(1, [framed(registry.add("s", ROW), b"\2")])
+    t = workspace.table("a int, __error text", topic, server, format="avro", error_action=action)
+    for fault, reason in [
+        ((503, {"message": "Busy"}), "Busy"),
+        ((404, b"<html>"), "Check schema_registry_url"),
+        ((200, b"<html>"), "not one that a schema registry gives"),
+        ("hang", "could not get an answer"),
+        ((200, {"schema": "[1]"}), "the registry's schema 1 is not valid"),
+    ]:
+        registry.fault = lambda *_, fault=fault: fault
+        assert reason in db.error(f"SELECT * FROM {t}")
+
+
+def test_passing_faults_are_waited_out_and_schemas_cached(db, kafka, registry, framed_table):
+    faults = [(429, {}), (500, {})]
+    registry.fault = lambda *_: faults and faults.pop()
+    t = framed_table("a int", kafka.topic(1, [framed(registry.add("s", ROW), b"\2")] * 5), format="avro")
+    for _ in range(2):
+        assert db.value(f"SELECT sum(a) FROM {t}") == 5
+    assert registry.requests == ["/schemas/ids/1"] * 3
+
+
+def test_a_wait_can_be_cancelled(db, kafka, workspace, registry):
+    registry.fault = lambda *_: "hang"
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url, connect_timeout_ms=60000)
+    t = workspace.table("a int", kafka.topic(1, [framed(1, b"\2")]), server, format="avro")
+    db.run("SET statement_timeout = '2s'")
+    started = time.monotonic()
+    assert db.error(f"SELECT * FROM {t}").sqlstate == "57014"
+    assert time.monotonic() - started < 20
+
+
+def test_tls_and_logins_and_that_users_share_no_cache(db, kafka, workspace, sandbox):
+    authority = Authority(sandbox.scratch("tls"), "ca")
+    with FakeRegistry(authority.issue("registry"), ("alice", "se:cr@t")) as registry:
+        mapping = {"schema_registry_username": "alice", "schema_registry_password": "se:cr@t"}
+        server = workspace.server(kafka.bootstrap, mapping, schema_registry_url=registry.url)
+        topic = kafka.topic(1, [framed(registry.add("s", ROW), b"\2")])
+        t, role = workspace.table("a int", topic, server, format="avro"), workspace.role()
+        assert "schema_registry_ca_location" in db.error(f"SELECT * FROM {t}").hint
+
+        db.run(f"ALTER SERVER {server} OPTIONS (schema_registry_ca_location %s)", str(authority.certificate))
+        db.run(
+            f"GRANT SELECT ON {t} TO {role}; CREATE USER MAPPING FOR {role} SERVER {server}"
+            " OPTIONS (schema_registry_username 'bob', schema_registry_password 'hunter2')"
+        )
+        assert db.column(f"SELECT * FROM {t}") == [1]
+        db.run(f"SET ROLE {role}")
+        error = db.error(f"SELECT * FROM {t}")
+        assert error.sqlstate == "28000"
+        assert "hunter2" not in error
+        assert "Basic" not in error
+
+
+def test_a_subject_stays_text_and_a_lost_race_takes_the_winners_schema(db, kafka, registry, framed_table):
+    subject = 'a/../b?c#"é %41'
+
+    def lose(_, body):
+        return body and registry.add(subject, record(b=["null", "int"], a="long")) and (409, {})
+
+    registry.fault = lose
+    topic = kafka.topic(1)
+    t = framed_table("a int", topic, format="avro", schema_subject=subject)
+    db.run(f"INSERT INTO {t} SELECT 1 FROM generate_series(1, 30)")
+    assert list(registry.subjects) == [subject]
+    assert {message.value() for message in kafka.consume(topic)} == {framed(1, b"\0\2")}
+
+
+def test_a_tables_own_schema_is_registered_under_its_subject(db, kafka, registry, framed_table):
+    topic = kafka.topic(1)
+    t = framed_table("a int", topic, format="avro", avro_schema=json.dumps(ROW), schema_subject="s")
+    db.run(f"INSERT INTO {t} VALUES (1)")
+    assert registry.schemas == [{"schema": json.dumps(ROW)}]
+    assert kafka.consume(topic)[0].value() == framed(1, b"\2")
