@@ -80,6 +80,8 @@ def test_statements_that_may_leave_rows_out_hold_it_and_say_why(db, load):
         (f"DECLARE held CURSOR WITH HOLD FOR SELECT * FROM {t}", "cursor"),
         (f"{cursor}; SAVEPOINT s; FETCH ALL FROM c; ROLLBACK TO s; COMMIT", "savepoint"),
         (f"DO 'DECLARE n int; BEGIN SELECT id INTO n FROM {t}; END'", "stopped"),
+        (f"DO 'DECLARE r record; BEGIN FOR r IN SELECT * FROM {t} LOOP EXIT; END LOOP; END'", "stopped"),
+        (f"SELECT * FROM {t} WHERE __timestamp > 9000000000000", "filter"),
         (f"SELECT * FROM {t} WHERE __offset >= 1", "lower bound"),
         (f"SELECT * FROM {t} WHERE __offset IN (0, 2)", "filter"),
         (f"SELECT * FROM {t} WHERE __offset % 2 = 0", "filter"),
@@ -128,6 +130,44 @@ def test_writing_rows_without_moving_it(db, load, storage):
             assert db.run(f"{load.insert} {clause}").rowcount > 0
             assert load.notice()
     assert load.positions() == UNSET
+
+
+@pytest.mark.postgres
+def test_explain_that_serializes_rows_holds_it(db, load):
+    serialize = ", SERIALIZE" if db.connection.info.server_version >= 170000 else ""
+    db.run(f"EXPLAIN (ANALYZE{serialize}) SELECT * FROM {load.table}")
+    assert "discarded" in load.notice() and load.positions() == UNSET
+
+
+@pytest.mark.parametrize("storage", ["table"])
+def test_rows_that_a_trigger_diverts_count_as_written(db, load):
+    db.run("CREATE FUNCTION divert() RETURNS trigger AS 'BEGIN RETURN NULL; END' LANGUAGE plpgsql")
+    db.run(f"CREATE TRIGGER divert BEFORE INSERT ON {load.target} FOR EACH ROW EXECUTE PROCEDURE divert()")
+    assert db.error(f"{load.insert} LIMIT 2").sqlstate == "0A000"
+
+
+@pytest.mark.postgres
+def test_a_function_resumed_after_its_savepoint_was_rolled_back(db, load):
+    db.run(f"CREATE FUNCTION f() RETURNS SETOF int AS 'SELECT id FROM {load.table}' LANGUAGE sql STABLE")
+    db.run("BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT f(); SAVEPOINT s; FETCH 1 FROM c; ROLLBACK TO s")
+    assert len(db.rows("FETCH ALL FROM c")) == 8
+    db.run("COMMIT")
+    assert load.positions() == UNSET
+
+
+def test_two_scans_that_a_cap_would_cut_differently_are_refused(db, new_load):
+    t = new_load(max_messages=3).table
+    error = db.error(f"SELECT * FROM {t} WHERE __partition = 0 AND id IN (SELECT max(id) FROM {t})")
+    assert error.sqlstate == "0A000" and "max_messages" in error
+    assert ids(db, f"{t} a JOIN {t} b USING (id)") == [0, 1, 2]
+
+
+@pytest.mark.greenplum
+def test_loads_leave_no_files_behind(db, load, sandbox):
+    for _ in range(3):
+        db.run(load.insert)
+    for segment in sandbox.database.segments:
+        assert list(segment.data.glob(f"base/pgsql_tmp/*kafka_fdw.*.{db.pid}.*")) == []
 
 
 def test_a_rollback_or_an_error_takes_it_back(db, load):

@@ -149,6 +149,16 @@ plan_state_gives_one_row(PlanState *node)
 	return IsA(plan, Agg) && ((Agg *) plan)->aggstrategy == AGG_PLAIN;
 }
 
+bool
+destination_discards_rows(const DestReceiver *destination)
+{
+#if PG_VERSION_NUM >= 170000
+	if (destination->mydest == DestExplainSerialize)
+		return true;
+#endif
+	return destination->mydest == DestNone;
+}
+
 /* Whether the rows that the statement counts as processed go into a table. */
 bool
 statement_writes_rows(QueryDesc *query)

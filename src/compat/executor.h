@@ -102,6 +102,7 @@ extern Oid modify_user(ModifyTableState *node, ResultRelInfo *target);
 extern bool modify_has_on_conflict(const ModifyTable *plan);
 extern List *plan_state_children(PlanState *node);
 extern bool plan_state_gives_one_row(PlanState *node);
+extern bool destination_discards_rows(const DestReceiver *destination);
 extern bool statement_writes_rows(QueryDesc *query);
 extern uint64 end_executor(ExecutorEnd_hook_type end, QueryDesc *query);
 extern void set_routed_insert(FdwRoutine *routine,

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "foreign/foreign.h"
 #include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "compat/mpp.h"
@@ -17,6 +18,15 @@
 
 int64 messages_reported = 0;
 
+static bool
+has_work(const Orders *orders)
+{
+	for (int p = 0; p < orders->npartitions; p++)
+		if (!span_is_empty(&orders->ranges[p].span))
+			return true;
+	return false;
+}
+
 /* The plan is this statement's own copy, and has not been sent anywhere yet. */
 static void
 publish_orders(Lead *lead)
@@ -26,6 +36,7 @@ publish_orders(Lead *lead)
 	size_t size = orders_size(lead->orders->npartitions);
 	bytea *bytes = palloc(VARHDRSZ + size);
 
+	lead->orders->wants_reports &= has_work(lead->orders);
 	SET_VARSIZE(bytes, VARHDRSZ + size);
 	memcpy(VARDATA(bytes), lead->orders, size);
 	plan->fdw_private = list_make2(
@@ -73,6 +84,38 @@ fix_ends(Lead *lead)
 		span->spare = 0;
 	}
 	publish_orders(lead);
+}
+
+/* Roughly where max_messages cuts a span short, if it does. */
+static int64
+cut_point(const Span *span)
+{
+	return span->quota < Min(span->end, span->log_end) - span->start
+			   ? span->start + span->quota
+			   : UNLIMITED;
+}
+
+/* A cap is shared out within each scan's bounds, so it may cut two scans differently. */
+static void
+check_same_cuts(const Lead *a, const Lead *b)
+{
+	for (int p = 0; p < a->orders->npartitions; p++)
+	{
+		const Range *x = &a->orders->ranges[p];
+		const Range *y = &b->orders->ranges[p];
+
+		if (!x->is_excluded && !y->is_excluded &&
+			cut_point(&x->span) != cut_point(&y->span))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg(
+					 "cannot scan Kafka table \"%s\" twice with different bounds under max_messages",
+					 get_rel_name(a->relid)),
+				 errdetail("The scans would not see the same messages."),
+				 errhint(
+					 "Give both the same conditions on __partition and __offset, or load the batch into a temporary table first.")));
+	}
 }
 
 static Orders *
@@ -134,9 +177,12 @@ lead_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earlie
 	lead->claim.planned = lead->orders->ranges;
 	publish_orders(lead);
 
-	if (twin != NULL)
+	foreach(cell, earlier)
 	{
-		fix_ends(twin);
+		if (((Lead *) lfirst(cell))->relid != lead->relid)
+			continue;
+		check_same_cuts(lfirst(cell), lead);
+		fix_ends(lfirst(cell));
 		fix_ends(lead);
 	}
 	return lead;
@@ -163,12 +209,9 @@ lead_hear_report(Lead *lead, const Report *report)
 void
 lead_collect_reports(Lead *lead)
 {
-	bool has_work = false;
 	ListCell *cell;
 
-	for (int p = 0; p < lead->orders->npartitions; p++)
-		has_work |= !span_is_empty(&lead->orders->ranges[p].span);
-	if (!has_work || !lead->has_remote_readers)
+	if (!lead->orders->wants_reports || !lead->has_remote_readers)
 		return;
 
 	foreach(cell, collect_reports(&lead->orders->id))

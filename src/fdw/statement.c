@@ -25,6 +25,7 @@ typedef struct Statement
 	int start_level; /* of the subtransaction that it dies with */
 	int fetch_level; /* of the deepest that has taken rows from it */
 	bool writes;
+	bool is_suspended; /* between fetches */
 	bool is_consumed;
 	bool is_settled;
 	Hold hold;
@@ -143,12 +144,31 @@ statement_lead_scan(ForeignScanState *node, Bounds *bounds)
 	return llast(statement->leads);
 }
 
-/* A cursor WITH HOLD is run to its end at commit, though nobody has those rows. */
-static bool
-is_being_held(const QueryDesc *query)
+static Portal
+portal_of(const QueryDesc *query)
 {
-	return ActivePortal != NULL && ActivePortal->queryDesc == query &&
-		   ActivePortal->holdStore != NULL;
+	return ActivePortal != NULL && ActivePortal->queryDesc == query ? ActivePortal : NULL;
+}
+
+/* Whether a run that asked for "count" rows has shown that its caller took them all. */
+static bool
+has_reached_end(QueryDesc *query, ScanDirection direction, uint64 count)
+{
+	Portal portal = portal_of(query);
+
+	/* A cursor WITH HOLD is run to its end at commit, though nobody has those rows. */
+	if (ScanDirectionIsBackward(direction) ||
+		(portal != NULL && portal->holdStore != NULL))
+		return false;
+
+	/* A PL/pgSQL loop fetches ahead, and has used its rows only when it asks again. */
+	if (portal != NULL && portal->portalPinned)
+		return query->estate->es_processed == 0;
+
+	/* Its SELECT count(*) INTO asks for one row, and never for the end. */
+	return ScanDirectionIsForward(direction) &&
+		   (count == 0 || query->estate->es_processed < count ||
+			plan_state_gives_one_row(query->planstate));
 }
 
 static void
@@ -156,20 +176,32 @@ run_statement(RUN_PARAMETERS)
 {
 	Statement *statement = find_statement(query);
 
+	if (statement != NULL)
+		statement->is_suspended = false;
 	next_run(RUN_ARGUMENTS);
-	if (statement == NULL || statement->is_consumed || is_being_held(query) ||
-		!ScanDirectionIsForward(direction))
+	if (statement == NULL || statement->is_consumed)
 		return;
 
 	statement->writes = statement_writes_rows(query);
 	statement->fetch_level =
 		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
-	if (query->dest->mydest == DestNone && !statement->writes)
+	if (!statement->writes && destination_discards_rows(query->dest))
 		statement->hold = HOLD_DISCARDED;
+	statement->is_consumed = has_reached_end(query, direction, count);
+	statement->is_suspended = count != 0;
+}
 
-	/* PL/pgSQL's SELECT count(*) INTO asks for one row, and never for the end. */
-	statement->is_consumed = count == 0 || query->estate->es_processed < (uint64) count ||
-							 plan_state_gives_one_row(query->planstate);
+/* A trigger may write a row elsewhere, and keep it out of the count. */
+static bool
+may_divert_rows(const QueryDesc *query)
+{
+	const TriggerDesc *triggers =
+		IsA(query->planstate, ModifyTableState)
+			? ((ModifyTableState *) query->planstate)->resultRelInfo->ri_TrigDesc
+			: NULL;
+
+	return triggers != NULL &&
+		   (triggers->trig_insert_before_row || triggers->trig_insert_instead_row);
 }
 
 static Hold
@@ -213,7 +245,7 @@ static void
 end_statement(QueryDesc *query)
 {
 	Statement *statement = find_statement(query);
-	uint64 processed;
+	bool wrote_rows;
 
 	if (statement == NULL)
 	{
@@ -221,9 +253,10 @@ end_statement(QueryDesc *query)
 		return;
 	}
 
-	processed = end_executor(next_end, query);
+	wrote_rows = may_divert_rows(query);
+	wrote_rows |= end_executor(next_end, query) > 0 && statement->writes;
 	if (!statement->is_settled && IsTransactionState())
-		settle_statement(statement, statement->writes && processed > 0);
+		settle_statement(statement, wrote_rows);
 	forget_statement(statement);
 }
 
@@ -271,8 +304,13 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 
 		if (!is_commit && statement->start_level >= nest_level)
 		{
-			forget_statement(statement);
-			continue;
+			/* An SQL function under an older cursor can be resumed, without its lock. */
+			statement->is_settled = true;
+			if (!statement->is_suspended)
+			{
+				forget_statement(statement);
+				continue;
+			}
 		}
 
 		/* A cursor keeps its place, but what was done with its rows is undone. */

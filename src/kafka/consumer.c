@@ -476,14 +476,23 @@ run_out_of_time(Consumer *consumer)
 	}
 }
 
+static bool
+has_progress(const Fetch *fetch)
+{
+	for (int i = 0; i < fetch->count; i++)
+		if (fetch->batch[i]->err == RD_KAFKA_RESP_ERR_NO_ERROR ||
+			fetch->batch[i]->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+			return true;
+	return false;
+}
+
 /* Takes what the library has ready, or waits one slice for more. */
 static void
 refill(Consumer *consumer)
 {
 	Fetch *fetch = consumer->fetch;
 	rd_kafka_queue_t *queue = consumer->client->replies;
-	bool was_flowing =
-		fetch->count > 0 && fetch->batch[0]->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+	bool was_flowing = has_progress(fetch);
 
 	free_batch(fetch);
 	client_attend(consumer->client, 0);

@@ -39,7 +39,9 @@ hear_range(Verdict *verdict, const Range *range, Hold hold)
 	if (hold == HOLD_NONE)
 		hold = range->hold;
 
-	verdict->was_wanted |= !span_is_empty(&range->span) || hold == HOLD_LOWER_BOUND;
+	verdict->was_wanted |=
+		!span_is_empty(&range->span) ||
+		(range->hold != HOLD_NONE && range->floor < range->span.log_end);
 	verdict->gave_rows |= range->span.messages > 0;
 	if (hold != HOLD_NONE)
 		verdict->hold = hold;
