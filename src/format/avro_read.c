@@ -11,9 +11,9 @@ typedef struct AvroDecoder
 	Decoder base;
 	const AvroType *type;
 
-	/* If the type is a record */
-	Variant *members;
-	bool *wanted;
+	/* If the type is a record, and only some of its fields are wanted */
+	KeyGuess *keys;
+	Variant names; /* an object whose members are all NULL */
 } AvroDecoder;
 
 static bool read_value(Wire *wire, const AvroType *type, Variant *value);
@@ -245,25 +245,40 @@ read_value(Wire *wire, const AvroType *type, Variant *value)
 	return true;
 }
 
-/* The usual case: the members are at hand, and only those that are wanted are set. */
+/* The usual case: values go straight to their places in the shape. */
 static bool
-read_row(Wire *wire, const AvroDecoder *decoder, Variant *row)
+read_row(Wire *wire, const AvroDecoder *decoder, Shape *shape)
 {
 	const AvroType *type = decoder->type;
 
-	row->kind = VALUE_OBJECT;
-	row->count = (uint32_t) type->count;
-	row->first = type->count > 0 ? decoder->members : NULL;
+	shape_clear(shape);
+	shape->whole = decoder->names;
+	shape->nkeys = type->count;
 	wire->depth++;
+	if (!wire_count_values(wire, type->count))
+		return false;
 	for (size_t i = 0; i < type->count; i++)
 	{
-		Variant *member = decoder->wanted[i] ? &decoder->members[i] : NULL;
+		Variant *place = shape_claim(shape, &decoder->keys[i]);
 
-		if (member != NULL)
-			memset(member, 0, offsetof(Variant, name));
-		if (!read_value(wire, type->parts[i].type, member))
+		if (place != NULL)
+			*place = (Variant){.kind = VALUE_NULL};
+		if (!read_value(wire, type->parts[i].type, place))
 			return false;
 	}
+	return true;
+}
+
+static bool
+read_whole(Wire *wire, const AvroType *type, Shape *shape)
+{
+	Variant row = {.kind = VALUE_NULL};
+
+	if (!read_value(wire, type, &row))
+		return false;
+	if (row.kind != VALUE_OBJECT)
+		return wire_fail(wire, FAULT_SYNTAX, "it is not a record");
+	shape_fill(shape, &row);
 	return true;
 }
 
@@ -272,40 +287,34 @@ avro_next(Decoder *base, Decoding *decoding)
 {
 	const AvroDecoder *decoder = (AvroDecoder *) base;
 	Wire wire = wire_open(decoding->message->value, decoding->arena, &decoding->fault);
-	Variant row = {.kind = VALUE_NULL};
 
 	wire.p += decoding->position;
-	if (!(decoder->members ? read_row(&wire, decoder, &row)
-						   : read_value(&wire, decoder->type, &row)))
-		return DECODE_MALFORMED;
-	if (wire.p < wire.end || row.kind != VALUE_OBJECT)
-	{
-		(void) wire_fail(&wire, FAULT_SYNTAX,
-						 wire.p < wire.end ? "bytes are left over after the record"
-										   : "it is not a record");
-		return DECODE_MALFORMED;
-	}
-	shape_fill(decoding->shape, &row);
-	return DECODE_LAST;
+	if ((decoder->keys ? read_row(&wire, decoder, decoding->shape)
+					   : read_whole(&wire, decoder->type, decoding->shape)) &&
+		(wire.p == wire.end ||
+		 wire_fail(&wire, FAULT_SYNTAX, "bytes are left over after the record")))
+		return DECODE_LAST;
+	return DECODE_MALFORMED;
 }
 
 Decoder *
 avro_decoder_create(const AvroType *type, const Shape *shape, Arena *arena)
 {
 	AvroDecoder *decoder = arena_zero(arena, sizeof(AvroDecoder));
+	Variant *member = NULL;
 
 	decoder->base.next = avro_next;
 	decoder->type = type;
-	if (type->kind != AVRO_RECORD)
+	if (type->kind != AVRO_RECORD || type->connect != NULL || shape->whole_wanted)
 		return &decoder->base;
 
-	decoder->members = arena_zero(arena, type->count * sizeof(Variant));
-	decoder->wanted = arena_alloc(arena, type->count * sizeof(bool));
+	decoder->keys = arena_alloc(arena, type->count * sizeof(KeyGuess));
+	decoder->names.kind = VALUE_OBJECT;
 	for (size_t i = 0; i < type->count; i++)
 	{
-		decoder->members[i].name = type->parts[i].name;
-		decoder->members[i].next = i + 1 < type->count ? &decoder->members[i + 1] : NULL;
-		decoder->wanted[i] = shape_wants(shape, type->parts[i].name);
+		member = variant_append(&decoder->names, member, arena);
+		member->name = type->parts[i].name;
+		shape_guess(shape, member->name, member->name, &decoder->keys[i]);
 	}
 	return &decoder->base;
 }

@@ -60,8 +60,28 @@ print_zeros(ByteBuf *out, size_t count)
 	out->len += count;
 }
 
-void
-print_decimal(ByteBuf *out, Bytes unscaled, int scale)
+/* Most decimals fit in a word. */
+static void
+print_short_decimal(ByteBuf *out, Bytes unscaled, int scale)
+{
+	bool negative = (unscaled.data[0] & 0x80) != 0;
+	uint64_t count = negative ? UINT64_MAX : 0;
+
+	for (size_t i = 0; i < unscaled.len; i++)
+		count = count << 8 | (uint8_t) unscaled.data[i];
+	if (negative)
+	{
+		buf_add_char(out, '-');
+		count = 0 - count;
+	}
+	print_unsigned(out, count / powers_of_ten[scale]);
+	buf_add_char(out, '.');
+	put_digits(buf_reserve(out, (size_t) scale), count % powers_of_ten[scale], scale);
+	out->len += (size_t) scale;
+}
+
+static void
+print_any_decimal(ByteBuf *out, Bytes unscaled, int scale)
 {
 	uint8_t *magnitude = arena_alloc(out->arena, unscaled.len);
 	size_t places = scale > 0 ? (size_t) scale : 0;
@@ -88,6 +108,15 @@ print_decimal(ByteBuf *out, Bytes unscaled, int scale)
 		print_zeros(out, places - (digits.len - whole));
 		buf_add(out, digits.data + whole, digits.len - whole);
 	}
+}
+
+void
+print_decimal(ByteBuf *out, Bytes unscaled, int scale)
+{
+	if (unscaled.len <= sizeof(uint64_t) && scale > 0 && scale <= UINT64_DIGITS)
+		print_short_decimal(out, unscaled, scale);
+	else
+		print_any_decimal(out, unscaled, scale);
 }
 
 /* Multiplies the integer in [start, end) by ten and adds a digit; it may grow left. */

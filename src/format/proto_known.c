@@ -141,7 +141,7 @@ to_timestamp(int64_t seconds, int64_t nanos, Variant *value, Arena *arena)
 	print_time(&text,
 			   (seconds - FIRST_SECOND) % SECONDS_PER_DAY * NANOS_PER_SECOND + nanos,
 			   SCALE_NANOS);
-	buf_add_char(&text, 'Z');
+	buf_add_string(&text, "+00:00");
 	variant_set_bytes(value, VALUE_STRING, buf_bytes(&text));
 	return true;
 }

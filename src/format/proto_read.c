@@ -14,6 +14,7 @@ typedef struct ProtoDecoder
 {
 	Decoder base;
 	const ProtoType *type;
+	KeyGuess *keys;
 	bool *wanted;
 } ProtoDecoder;
 
@@ -37,7 +38,7 @@ read_tag(Wire *wire, ProtoItem *item)
 }
 
 /* Reads what follows a tag, unless that begins a group. */
-static inline bool
+static inline __attribute__((always_inline)) bool
 read_payload(Wire *wire, ProtoItem *item)
 {
 	switch (item->wire)
@@ -92,7 +93,7 @@ find_number(const ProtoType *type, int32_t number)
 	return NULL;
 }
 
-static inline void
+static inline __attribute__((always_inline)) void
 set_scalar(const ProtoField *field, const ProtoItem *item, Variant *value)
 {
 	const ProtoKindInfo *info = &proto_kinds[field->kind];
@@ -347,15 +348,24 @@ proto_next(Decoder *base, Decoding *decoding)
 	const ProtoType *type = decoder->type;
 	Wire wire = wire_open(decoding->message->value, decoding->arena, &decoding->fault);
 	Variant *slots = make_slots(type, decoding->arena);
-	Variant row = {.kind = VALUE_NULL};
+	Shape *shape = decoding->shape;
 
 	wire.p += decoding->position;
 	if (!read_fields(&wire, type, 0, slots, decoder->wanted))
 		return DECODE_MALFORMED;
+
+	shape_clear(shape);
+	shape->nkeys = type->nfields;
 	for (size_t i = 0; i < type->nfields; i++)
+	{
+		Variant *place = shape_claim(shape, &decoder->keys[i]);
+
 		finish_slot(&type->fields[i], &slots[i], decoding->arena);
-	link_members(type, slots, true, &row);
-	shape_fill(decoding->shape, &row);
+		if (place != NULL)
+			*place = slots[i];
+	}
+	shape->whole = (Variant){.kind = VALUE_NULL};
+	link_members(type, slots, true, &shape->whole);
 	return DECODE_LAST;
 }
 
@@ -367,7 +377,11 @@ proto_decoder_create(const ProtoType *type, const Shape *shape, Arena *arena)
 	decoder->base.next = proto_next;
 	decoder->type = type;
 	decoder->wanted = arena_alloc(arena, type->nfields * sizeof(bool));
+	decoder->keys = arena_alloc(arena, type->nfields * sizeof(KeyGuess));
 	for (size_t i = 0; i < type->nfields; i++)
-		decoder->wanted[i] = shape_wants(shape, type->fields[i].name);
+	{
+		shape_guess(shape, type->fields[i].name, type->fields[i].name, &decoder->keys[i]);
+		decoder->wanted[i] = shape->whole_wanted || decoder->keys[i].want != WANT_NOTHING;
+	}
 	return &decoder->base;
 }

@@ -73,16 +73,6 @@ shape_find(const Shape *shape, Bytes key, KeyMatch *match)
 	return found;
 }
 
-bool
-shape_wants(const Shape *shape, Bytes key)
-{
-	KeyMatch match;
-	int field = shape_find(shape, key, &match);
-
-	return shape->whole_wanted ||
-		   (field != NO_FIELD && shape->fields[field].want != WANT_NOTHING);
-}
-
 void
 shape_guess(const Shape *shape, Bytes key, Bytes spelling, KeyGuess *guess)
 {

@@ -69,8 +69,6 @@ extern int shape_add(Shape *shape, Bytes name, bool exact_only, Want want);
 
 extern int shape_find(const Shape *shape, Bytes key, KeyMatch *match);
 
-extern bool shape_wants(const Shape *shape, Bytes key);
-
 /* Looks a key up, and remembers the outcome under "spelling" if that fits. */
 extern void shape_guess(const Shape *shape, Bytes key, Bytes spelling, KeyGuess *guess);
 
