@@ -72,7 +72,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List
 
 /*
  * Workers must all see the same messages, report to nobody but EXPLAIN, and
- * count nothing together.  And they pay only on a topic known to be large.
+ * count nothing together; nor can they catch every error for 'keep'.  And they pay only
+ * on a topic known to be large.
  */
 static bool
 may_run_in_workers(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
@@ -80,7 +81,8 @@ may_run_in_workers(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry)
 	TableOptions *table = get_table_options(entry->relid);
 
 	return table->offset_storage == STORAGE_NONE && table->end_offset == END_LATEST &&
-		   table->error_limit == 0 && analyzed_rows(entry->relid) > 0;
+		   table->error_limit == 0 && table->error_action != ON_ERROR_KEEP &&
+		   analyzed_rows(entry->relid) > 0;
 }
 
 void
