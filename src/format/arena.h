@@ -51,6 +51,30 @@ arena_zero(Arena *arena, size_t size)
 	return memset(arena_alloc(arena, size), 0, size);
 }
 
+/* Most values are so short that calling memcpy would cost more than copying. */
+static inline void
+copy_bytes(char *to, const char *from, size_t len)
+{
+	if (len > 16)
+		memcpy(to, from, len);
+	else if (len >= 8)
+	{
+		memcpy(to, from, 8);
+		memcpy(to + len - 8, from + len - 8, 8);
+	}
+	else if (len >= 4)
+	{
+		memcpy(to, from, 4);
+		memcpy(to + len - 4, from + len - 4, 4);
+	}
+	else if (len > 0)
+	{
+		to[0] = from[0];
+		to[len / 2] = from[len / 2];
+		to[len - 1] = from[len - 1];
+	}
+}
+
 /* Makes room at the end and returns it; the caller adds what it used to len. */
 static inline char *
 buf_reserve(ByteBuf *buf, size_t more)
@@ -63,7 +87,7 @@ buf_reserve(ByteBuf *buf, size_t more)
 static inline void
 buf_add(ByteBuf *buf, const void *data, size_t len)
 {
-	memcpy(buf_reserve(buf, len), data, len);
+	copy_bytes(buf_reserve(buf, len), data, len);
 	buf->len += len;
 }
 

@@ -118,8 +118,7 @@ static inline void
 put_field(char *p, char separator, unsigned value)
 {
 	p[0] = separator;
-	p[1] = (char) ('0' + value / 10);
-	p[2] = (char) ('0' + value % 10);
+	put_digits(p + 1, value, 2);
 }
 
 /* Returns whether the year is BC. */

@@ -162,8 +162,9 @@ scan_key(const Scanner *s, const char *p, Variant *member)
 	if (member != NULL)
 	{
 		member->name = key.bytes;
-		member->bad_name =
-			key.escaped && !json_unescape(key.bytes, s->arena, &member->name);
+		member->name_check = key.escaped ? NAME_UNCHECKED : NAME_NO_NUL;
+		if (key.escaped && !json_unescape(key.bytes, s->arena, &member->name))
+			member->name_check = NAME_HALF_SURROGATE;
 	}
 	p = skip_space(s, p);
 	return is_at(s, p, ':') ? skip_space(s, p + 1) : fail(s, p, "expected \":\"");

@@ -24,6 +24,13 @@ const uint64_t powers_of_ten[UINT64_DIGITS + 1] = {
 	1e0,  1e1,	1e2,  1e3,	1e4,  1e5,	1e6,  1e7,	1e8,  1e9,
 	1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
 
+#define PAIRS(tens)                                                                      \
+	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens         \
+		 "8" tens "9"
+
+const char digit_pairs[] = PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3") PAIRS("4")
+	PAIRS("5") PAIRS("6") PAIRS("7") PAIRS("8") PAIRS("9");
+
 bool doubles_round_twice = false;
 
 static uint64_t
@@ -173,20 +180,6 @@ parse_float(Bytes text, float *result)
 	/* Midway between two floats, rounding twice differs from rounding once. */
 	memcpy(&bits, &wide, sizeof(bits));
 	return (bits & (2 * half - 1)) != half;
-}
-
-void
-put_digits(char *out, uint64_t value, int width)
-{
-	for (; width >= 2; width -= 2, value /= 100)
-	{
-		unsigned pair = (unsigned) (value % 100);
-
-		out[width - 2] = (char) ('0' + pair / 10);
-		out[width - 1] = (char) ('0' + pair % 10);
-	}
-	if (width > 0)
-		out[0] = (char) ('0' + value % 10);
 }
 
 static int

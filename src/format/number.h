@@ -61,7 +61,16 @@ extern bool parse_double(Bytes text, double *result);
 extern bool parse_float(Bytes text, float *result);
 
 /* Writes exactly "width" digits, with zeros in front. */
-extern void put_digits(char *out, uint64_t value, int width);
+static inline void
+put_digits(char *out, uint64_t value, int width)
+{
+	extern const char digit_pairs[];
+
+	for (; width >= 2; width -= 2, value /= 100)
+		memcpy(out + width - 2, digit_pairs + 2 * (value % 100), 2);
+	if (width > 0)
+		out[0] = (char) ('0' + value % 10);
+}
 
 extern void print_unsigned(ByteBuf *out, uint64_t value);
 extern void print_signed(ByteBuf *out, int64_t value);

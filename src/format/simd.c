@@ -6,6 +6,7 @@
 
 #include "format/unicode.h"
 
+#define PREFETCH_DISTANCE 2048
 #define EACH_BYTE(c) (UINT64_C(0x0101010101010101) * (uint8_t) (c))
 
 static inline uint64_t
@@ -55,6 +56,16 @@ find_bad_utf8_portable(const char *p, const char *end)
 }
 
 #ifdef USE_SIMD
+/*
+ * The UTF-8 check is the first to touch a message, which another thread wrote.
+ * The next message usually lies right behind it, and a hint cannot fault.
+ */
+static inline void
+prefetch_ahead(const char *p)
+{
+	__builtin_prefetch((const void *) ((uintptr_t) p + PREFETCH_DISTANCE));
+}
+
 #define WIDTH 16
 #define KERNEL(name) name##_sse2
 #define NARROWER(name) name##_portable

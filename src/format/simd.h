@@ -16,6 +16,7 @@
 #endif
 
 #define PREFIX_ROOM 32
+#define INLINE_BLOCKS 4
 
 typedef struct SimdKernels
 {
@@ -40,6 +41,12 @@ at_most_16(__m128i bytes, char limit)
 	return _mm_cmpeq_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(limit)), bytes);
 }
 
+static inline uint64_t
+equal_16(const char *a, const char *b)
+{
+	return (unsigned) _mm_movemask_epi8(_mm_cmpeq_epi8(load_16(a), load_16(b)));
+}
+
 static inline unsigned
 stops_16(const char *p, char a, char b)
 {
@@ -62,11 +69,12 @@ static inline const char *
 find_stop(const char *p, const char *end, char a, char b)
 {
 #ifdef USE_SIMD
-	if (end - p >= 16)
+	for (int block = 0; block < INLINE_BLOCKS && end - p >= 16; block++, p += 16)
 	{
 		unsigned stops = stops_16(p, a, b);
 
-		return stops ? p + __builtin_ctz(stops) : simd->find_stop(p + 16, end, a, b);
+		if (stops)
+			return p + __builtin_ctz(stops);
 	}
 #endif
 	if (end - p >= 16)
@@ -115,12 +123,11 @@ has_prefix(const char *p, const char *end, const char *prefix, size_t len)
 #ifdef USE_SIMD
 	if (end - p >= PREFIX_ROOM && len <= PREFIX_ROOM)
 	{
-		uint64_t low =
-			(uint64_t) _mm_movemask_epi8(_mm_cmpeq_epi8(load_16(p), load_16(prefix)));
-		uint64_t high = (uint64_t) _mm_movemask_epi8(
-			_mm_cmpeq_epi8(load_16(p + 16), load_16(prefix + 16)));
+		uint64_t same = equal_16(p, prefix);
 
-		return (size_t) __builtin_ctzll(~(high << 16 | low)) >= len;
+		if (len > 16)
+			same |= equal_16(p + 16, prefix + 16) << 16;
+		return (size_t) __builtin_ctzll(~same) >= len;
 	}
 #endif
 	return (size_t) (end - p) >= len && memcmp(p, prefix, len) == 0;

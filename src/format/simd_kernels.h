@@ -62,8 +62,8 @@ KERNEL(find_bad_utf8)(const char *start, const char *end)
 		return NARROWER(find_bad_utf8)(start, end);
 
 	last = end - WIDTH;
-	while (p < last && HIGH_BITS(LOAD(p)) == 0)
-		p += WIDTH;
+	for (; p < last && HIGH_BITS(LOAD(p)) == 0; p += WIDTH)
+		prefetch_ahead(p);
 	if (p >= last && HIGH_BITS(LOAD(last)) == 0)
 		return end;
 
@@ -76,8 +76,8 @@ KERNEL(find_bad_utf8)(const char *start, const char *end)
 			return p;
 		p += len;
 	}
-	while (p < last && KERNEL(block_is_utf8)(p))
-		p += WIDTH;
+	for (; p < last && KERNEL(block_is_utf8)(p); p += WIDTH)
+		prefetch_ahead(p);
 	if (p >= last)
 		p = KERNEL(block_is_utf8)(last) ? end : last;
 

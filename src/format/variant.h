@@ -38,14 +38,21 @@ typedef enum ValueKind
 	VALUE_INVALID	   /* bytes: the reason why no column can take it */
 } ValueKind;
 
+typedef enum NameCheck
+{
+	NAME_UNCHECKED,
+	NAME_NO_NUL,
+	NAME_HALF_SURROGATE
+} NameCheck;
+
 /* Zero is the right value for every field that a kind does not name. */
 typedef struct Variant
 {
 	ValueKind kind;
-	bool escaped;  /* the string still has its JSON escapes */
-	bool no_nul;   /* the text is known to be free of zero bytes */
-	bool declared; /* a string by a Connect schema; a count in an epoch's unit */
-	bool bad_name; /* the name has half a surrogate pair */
+	bool escaped;		/* the string still has its JSON escapes */
+	bool no_nul;		/* the text is known to be free of zero bytes */
+	bool declared;		/* a string by a Connect schema; a count in an epoch's unit */
+	uint8_t name_check; /* a NameCheck */
 	union
 	{
 		int32_t scale;

@@ -48,7 +48,7 @@ apply_nul_chars(Conversion *conversion, Bytes text)
 }
 
 Bytes
-value_text(Conversion *conversion, const Variant *value)
+make_text(Conversion *conversion, const Variant *value)
 {
 	ByteBuf out = {.arena = conversion->scratch};
 	const Variant *invalid;
@@ -56,8 +56,6 @@ value_text(Conversion *conversion, const Variant *value)
 
 	if (variant_is_textual(value))
 	{
-		if (value->no_nul && !value->escaped)
-			return text;
 		if (value->escaped && !json_unescape(value->bytes, conversion->scratch, &text))
 			refuse_half_surrogate(conversion);
 		return apply_nul_chars(conversion, text);
@@ -86,7 +84,8 @@ convert_by_input(Converter *converter, const Variant *value)
 static Datum
 convert_text(Converter *converter, const Variant *value)
 {
-	Bytes text = to_server(value_text(converter->conversion, value));
+	Conversion *conversion = converter->conversion;
+	Bytes text = server_text(conversion, value_text(conversion, value));
 	int limit = converter->typmod - (int) VARHDRSZ;
 
 	if (limit >= 0 && text.len > (size_t) limit &&

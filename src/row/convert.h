@@ -13,6 +13,7 @@
 
 #include "compat/compat.h"
 #include "format/variant.h"
+#include "row/encoding.h"
 #include "row/problem.h"
 
 /* What all of a scan's converters share. */
@@ -21,6 +22,7 @@ typedef struct Conversion
 	Place place;
 	Arena *plan;	/* lasts for the scan */
 	Arena *scratch; /* lasts for a record */
+	bool server_takes_utf8;
 	bool user_code; /* a converter may call a function that a user wrote */
 } Conversion;
 
@@ -46,8 +48,7 @@ struct Converter
 extern Converter *converter_create(Conversion *conversion, Oid type, int32 typmod,
 								   const ColumnOptions *options);
 
-/* A value's text, unescaped and with nul_chars applied; still UTF-8. */
-extern Bytes value_text(Conversion *conversion, const Variant *value);
+extern Bytes make_text(Conversion *conversion, const Variant *value);
 extern Bytes apply_nul_chars(Conversion *conversion, Bytes text);
 extern void refuse_half_surrogate(Conversion *conversion) __attribute__((noreturn));
 
@@ -69,6 +70,21 @@ extern void plan_composite(Converter *converter);
 
 /* Whether a converter needs nested values as trees. */
 extern bool converter_wants_tree(const Converter *converter);
+
+/* A value's text, unescaped and with nul_chars applied; still UTF-8. */
+static inline Bytes
+value_text(Conversion *conversion, const Variant *value)
+{
+	if (variant_is_textual(value) && value->no_nul && !value->escaped)
+		return value->bytes;
+	return make_text(conversion, value);
+}
+
+static inline Bytes
+server_text(const Conversion *conversion, Bytes utf8)
+{
+	return conversion->server_takes_utf8 ? utf8 : to_server(utf8);
+}
 
 /* A missing value is a NULL pointer. */
 static inline Datum
@@ -94,7 +110,7 @@ varlena_of(Bytes bytes)
 	char *result = palloc(VARHDRSZ + bytes.len);
 
 	SET_VARSIZE(result, VARHDRSZ + bytes.len);
-	memcpy(result + VARHDRSZ, bytes.data, bytes.len);
+	copy_bytes(result + VARHDRSZ, bytes.data, bytes.len);
 	return PointerGetDatum(result);
 }
 

@@ -129,10 +129,13 @@ add_object(JsonbBuilder *builder, const Variant *object)
 
 	for (const Variant *value = object->first; value; value = value->next, count++)
 	{
-		if (value->bad_name)
+		Bytes name = value->name;
+
+		if (value->name_check == NAME_HALF_SURROGATE)
 			refuse_half_surrogate(conversion);
-		members[count] =
-			(Member){to_server(apply_nul_chars(conversion, value->name)), value, count};
+		if (value->name_check == NAME_UNCHECKED)
+			name = apply_nul_chars(conversion, name);
+		members[count] = (Member){server_text(conversion, name), value, count};
 	}
 	sort_members(members, count);
 
@@ -208,12 +211,12 @@ add_value(JsonbBuilder *builder, const Variant *value)
 	}
 
 	text = value_text(builder->conversion, value);
-	if (json_is_number(value))
+	if (value->kind != VALUE_STRING && json_is_number(value))
 	{
 		add_number(&builder->out, text);
 		return JENTRY_ISNUMERIC;
 	}
-	text = to_server(text);
+	text = server_text(builder->conversion, text);
 	buf_add(&builder->out, text.data, text.len);
 	return JENTRY_ISSTRING;
 }
@@ -277,5 +280,5 @@ convert_json(Converter *converter, const Variant *value)
 	if (action != NUL_FAIL)
 		text = json_replace_nuls(text, action == NUL_STRIP ? "" : replacement_character(),
 								 conversion->scratch);
-	return varlena_of(to_server(text));
+	return varlena_of(server_text(conversion, text));
 }

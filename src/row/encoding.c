@@ -13,7 +13,7 @@
 
 #define EXCERPT_BYTES 200
 
-static bool
+bool
 server_takes_utf8(void)
 {
 	int encoding = GetDatabaseEncoding();

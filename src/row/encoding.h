@@ -7,6 +7,8 @@
 
 #include "format/arena.h"
 
+extern bool server_takes_utf8(void);
+
 /* Both return their argument if it needs no change, and may raise an error. */
 extern Bytes to_server(Bytes utf8);
 extern Bytes to_utf8(Bytes text);

@@ -113,7 +113,11 @@ plan_column(RowPlan *plan, const TableColumn *column, bool used)
 	ColumnPlans *group = role == ROLE_PAYLOAD || role == ROLE_OP || role == ROLE_TOMBSTONE
 							 ? &plan->per_record
 							 : &plan->per_message;
-	ColumnPlan item = {.column = column, .used = used, .fallback = NO_FIELD};
+	ColumnPlan item = {.column = column,
+					   .name = column->name,
+					   .index = column->index,
+					   .used = used,
+					   .fallback = NO_FIELD};
 
 	if (used || (plan->error_index >= 0 && can_be_unconvertible(column)))
 		item.converter = converter_create(&plan->conversion, column->type, column->typmod,
@@ -154,6 +158,7 @@ plan_rows(RowPlan *plan, Relation rel, const TableOptions *options, const Bitmap
 
 	*plan = (RowPlan){.conversion = {.place.options = options,
 									 .plan = arena,
+									 .server_takes_utf8 = server_takes_utf8(),
 									 .scratch = scratch_create()},
 					  .shape = shape_create(count + WRAPPER_FIELDS, arena),
 					  .per_record.items = palloc(count * sizeof(ColumnPlan)),
@@ -177,10 +182,10 @@ plan_rows(RowPlan *plan, Relation rel, const TableOptions *options, const Bitmap
 static inline void
 fill_column(const ColumnPlan *item, const Variant *value, Datum *values, bool *nulls)
 {
-	int index = item->column->index;
+	bool isnull;
 
-	values[index] = convert_value(item->converter, value, &nulls[index]);
-	nulls[index] |= !item->used;
+	values[item->index] = convert_value(item->converter, value, &isnull);
+	nulls[item->index] = isnull || !item->used;
 }
 
 static const Variant *
@@ -216,7 +221,7 @@ fill_record_columns(RowPlan *plan, Datum *values, bool *nulls)
 	{
 		Variant space;
 
-		plan->conversion.place.column = item->column->name;
+		plan->conversion.place.column = item->name;
 		fill_column(item,
 					item->plain ? shape_value(plan->shape, item->field)
 								: find_in_record(plan, item, &space),
@@ -301,7 +306,7 @@ fill_message_columns(RowPlan *plan, Datum *values, bool *nulls)
 		const ColumnPlan *item = &plan->per_message.items[i];
 		Variant value;
 
-		plan->conversion.place.column = item->column->name;
+		plan->conversion.place.column = item->name;
 		value = find_in_message(&plan->conversion, item);
 		fill_column(item, &value, values, nulls);
 	}
@@ -350,8 +355,7 @@ fill_kept_row(RowPlan *plan, const Problem *problem, Datum *values, bool *nulls)
 		const ColumnPlan *item = &plan->per_message.items[i];
 
 		if (item->used)
-			salvage_column(plan, item, &values[item->column->index],
-						   &nulls[item->column->index]);
+			salvage_column(plan, item, &values[item->index], &nulls[item->index]);
 	}
 	for (int i = 0; i < plan->per_record.count; i++)
 	{

@@ -14,6 +14,8 @@
 typedef struct ColumnPlan
 {
 	const TableColumn *column;
+	const char *name; /* these two are the column's, copied for speed */
+	int index;
 	Converter *converter;
 	bool used; /* else it is converted only to judge the message */
 
