@@ -44,6 +44,17 @@ fail(const Scanner *s, const char *p, const char *message)
 	return NULL;
 }
 
+/* The same where a value should be, naming what lax producers put there. */
+static __attribute__((cold)) const char *
+fail_value(const Scanner *s, const char *p, const char *message)
+{
+	size_t left = (size_t) (s->end - p);
+
+	if (left >= 3 && (memcmp(p, "NaN", 3) == 0 || memcmp(p, "Inf", 3) == 0))
+		return fail(s, p, "NaN and Infinity must be in quotes");
+	return fail(s, p, message);
+}
+
 static ALWAYS_INLINE bool
 is_at(const Scanner *s, const char *p, char c)
 {
@@ -101,7 +112,7 @@ scan_digits(const Scanner *s, const char *start)
 {
 	const char *p = skip_digits(start, s->end);
 
-	return p > start ? p : fail(s, p, "expected a digit");
+	return p > start ? p : fail_value(s, p, "expected a digit");
 }
 
 static ALWAYS_INLINE const char *
@@ -129,8 +140,8 @@ scan_word(const Scanner *s, const char *p, const char *word)
 
 	if (left >= len && memcmp(p, word, len) == 0)
 		return p + len;
-	return fail(s, left < len && memcmp(p, word, left) == 0 ? s->end : p,
-				"expected a JSON value");
+	return fail_value(s, left < len && memcmp(p, word, left) == 0 ? s->end : p,
+					  "expected a JSON value");
 }
 
 static ALWAYS_INLINE const char *

@@ -122,7 +122,8 @@ suggest_cure(const TableOptions *options, Bytes value, const Fault *fault)
 	if (format == FORMAT_CSV && delimiter != NULL)
 		return psprintf("The message may have another delimiter. Try csv_delimiter %s.",
 						delimiter);
-	if (format == FORMAT_JSON && delimiter != NULL && fault->position == 0)
+	if (format == FORMAT_JSON && delimiter != NULL && fault->position == 0 &&
+		memchr(value.data, '{', value.len) == NULL)
 		return "The message may be CSV. Try format 'csv'.";
 	return NULL;
 }
