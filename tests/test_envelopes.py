@@ -146,3 +146,16 @@ def test_base64_decimals_in_flattened_events(read):
     verdicts = read.verdicts("v numeric(10,2) OPTIONS (decimal 'base64')", [{"v": "B88="}, {"v": "19.99"}])
     assert verdicts[0] == "19.99"
     assert "not base64" in verdicts[1]
+
+
+def test_other_types_without_a_schema(read):
+    change = {"op": "c", "after": {"b": "AQID", "t": 123456, "i": 5000000}}
+    assert read.column("b bytea, t time, i interval", [change], "b", envelope="debezium") == ["\\x010203"]
+    for column in ("t time", "i interval"):
+        assert "epoch" in read.error(column, None, envelope="debezium").hint
+
+
+def test_a_huge_schema_takes_no_quadratic_time(read):
+    schema = ",".join(["{}"] * 150_000)
+    payload = ",".join(['"v":1'] * 80_000)
+    assert read.column("v int", [f'{{"schema":{{"fields":[{schema}]}},"payload":{{{payload}}}}}']) == ["1"]

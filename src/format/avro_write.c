@@ -281,7 +281,7 @@ write_block(Writer *writer, const AvroType *type, const Variant *parent)
 	{
 		if (type->kind == AVRO_MAP)
 			print_bytes(writer->out, item->name);
-		if (item->bad_name)
+		if (item->name_check == NAME_HALF_SURROGATE)
 			return refuse(writer, type, parent);
 		if (!write_value(writer, type->items, item))
 			return false;

@@ -2,6 +2,8 @@
  * connect.c
  *		The logical types of Kafka Connect and Debezium.
  */
+#include <stdlib.h>
+
 #include "format/connect.h"
 
 #include "format/binary.h"
@@ -27,7 +29,7 @@ struct ConnectType
 	ValueKind kind; /* what its values become; VALUE_NULL leaves them alone */
 	int64_t scale;
 	const ConnectType *items;	/* of an array or map */
-	const ConnectType *members; /* of a struct */
+	const ConnectType *members; /* of a struct, sorted by name */
 	size_t nmembers;
 };
 
@@ -113,6 +115,17 @@ integer_of(const Variant *value, int64_t *result)
 		   (variant_is_textual(value) && parse_integer(value->bytes, result));
 }
 
+static int
+compare_fields(const void *left, const void *right)
+{
+	Bytes a = ((const ConnectType *) left)->field;
+	Bytes b = ((const ConnectType *) right)->field;
+
+	if (a.len != b.len)
+		return a.len < b.len ? -1 : 1;
+	return memcmp(a.data, b.data, a.len);
+}
+
 static void
 compile(const Variant *schema, ConnectType *type, Arena *arena)
 {
@@ -147,6 +160,7 @@ compile(const Variant *schema, ConnectType *type, Arena *arena)
 		type->members = members;
 		for (const Variant *field = fields->first; field; field = field->next)
 			compile(field, &members[type->nmembers++], arena);
+		qsort(members, type->nmembers, sizeof(ConnectType), compare_fields);
 	}
 }
 
@@ -283,7 +297,6 @@ static bool
 apply_children(const ConnectType *type, Variant *value, Arena *arena)
 {
 	bool changed = false;
-	size_t place = 0;
 
 	if (value->kind != VALUE_OBJECT && value->kind != VALUE_ARRAY)
 		return false;
@@ -291,14 +304,9 @@ apply_children(const ConnectType *type, Variant *value, Arena *arena)
 	{
 		const ConnectType *child_type = type->items;
 
-		/* Members nearly always come in the schema's order, so go on from the last. */
-		for (size_t tried = 0; !child_type && tried < type->nmembers; tried++)
-		{
-			if (value->kind == VALUE_OBJECT &&
-				bytes_equal(type->members[place].field, child->name))
-				child_type = &type->members[place];
-			place = place + 1 < type->nmembers ? place + 1 : 0;
-		}
+		if (type->nmembers > 0 && value->kind == VALUE_OBJECT)
+			child_type = bsearch(&(ConnectType){.field = child->name}, type->members,
+								 type->nmembers, sizeof(ConnectType), compare_fields);
 		if (child_type != NULL)
 			changed |= connect_apply(child_type, child, arena);
 	}

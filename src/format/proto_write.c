@@ -231,7 +231,7 @@ write_entry(Writer *writer, const ProtoType *type, const Variant *member)
 	Variant key = {.kind = VALUE_STRING, .bytes = member->name};
 
 	/* Keys other than strings are spelt as JSON spells their values. */
-	if (member->bad_name ||
+	if (member->name_check == NAME_HALF_SURROGATE ||
 		(type->fields[0].kind != PROTO_STRING &&
 		 !json_parse(member->name, &key, writer->arena, writer->fault)))
 		return refuse(writer, &type->fields[0],

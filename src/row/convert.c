@@ -112,8 +112,18 @@ convert_bool(Converter *converter, const Variant *value)
 static Datum
 convert_bytea(Converter *converter, const Variant *value)
 {
+	Conversion *conversion = converter->conversion;
+	const TableOptions *options = conversion->place.options;
+	Bytes bytes;
+
 	if (value->kind == VALUE_BYTES || value->kind == VALUE_UUID)
 		return varlena_of(value->bytes);
+
+	/* This is how Debezium spells bytes in JSON, with a schema or without. */
+	if (options->envelope == ENVELOPE_DEBEZIUM && options->format == FORMAT_JSON &&
+		value->kind == VALUE_STRING && !value->declared &&
+		parse_base64(value_text(conversion, value), conversion->scratch, &bytes))
+		return varlena_of(bytes);
 	return convert_by_input(converter, value);
 }
 

@@ -181,10 +181,14 @@ convert_time(Converter *converter, const Variant *value)
 		return convert_by_input(converter, value);
 	if (converter->options->epoch != EPOCH_UNSET)
 		return convert_epoch(converter, &number, text);
-	if (on_calendar && !is_yyyymmdd(text))
+
+	/* Debezium's times and intervals are counts too, in units that only a schema tells.
+	 */
+	if (on_calendar ? !is_yyyymmdd(text)
+					: conversion->place.options->envelope == ENVELOPE_DEBEZIUM)
 		unconvertible(
 			&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
-			psprintf("the number %s has no unit, so it is not a date or timestamp",
+			psprintf("the number %s has no unit, so it is not a date or time",
 					 excerpt(text, conversion->scratch)),
 			"Set the column's epoch option to 'days', 's', 'ms', 'us' or 'ns'.");
 	return convert_by_input(converter, value);
