@@ -53,7 +53,7 @@ arena_zero(Arena *arena, size_t size)
 
 /* Most values are so short that calling memcpy would cost more than copying. */
 static inline void
-copy_bytes(char *to, const char *from, size_t len)
+quick_copy(char *to, const char *from, size_t len)
 {
 	if (len > 16)
 		memcpy(to, from, len);
@@ -87,7 +87,7 @@ buf_reserve(ByteBuf *buf, size_t more)
 static inline void
 buf_add(ByteBuf *buf, const void *data, size_t len)
 {
-	copy_bytes(buf_reserve(buf, len), data, len);
+	quick_copy(buf_reserve(buf, len), data, len);
 	buf->len += len;
 }
 

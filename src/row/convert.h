@@ -110,7 +110,7 @@ varlena_of(Bytes bytes)
 	char *result = palloc(VARHDRSZ + bytes.len);
 
 	SET_VARSIZE(result, VARHDRSZ + bytes.len);
-	copy_bytes(result + VARHDRSZ, bytes.data, bytes.len);
+	quick_copy(result + VARHDRSZ, bytes.data, bytes.len);
 	return PointerGetDatum(result);
 }
 
