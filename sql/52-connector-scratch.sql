@@ -31,8 +31,8 @@ BEGIN
 		SELECT 2000 + place, format('%I %s', name, type) FROM (VALUES
 			(1, '__partition', 'integer'), (2, '__offset', 'bigint'), (3, '__tombstone', 'boolean'),
 			(4, '__op', 'text'), (5, '__error', 'text'), (6, '__headers', 'jsonb'),
-			(7, 'kafka.key', 'bytea'), (8, 'kafka.value', 'bytea'), (9, 'kafka.timestamp', 'bigint'),
-			(10, 'kafka.new_key', 'bytea OPTIONS (header ''__debezium.newkey'')')
+			(7, '__sink.key', 'bytea'), (8, '__sink.value', 'bytea'), (9, '__sink.timestamp', 'bigint'),
+			(10, '__sink.new_key', 'bytea OPTIONS (header ''__debezium.newkey'')')
 		) system (place, name, type)
 		WHERE name <> ALL (plan.columns::text[])
 	) columns (place, definition));
@@ -106,7 +106,7 @@ BEGIN
 	END IF;
 
 	-- A domain would refuse the NULLs in the columns that a batch does not fill.
-	EXECUTE format('CREATE TABLE %s (%s, "kafka.ordinal" bigint) %s', plan.stage,
+	EXECUTE format('CREATE TABLE %s (%s, "__sink.ordinal" bigint) %s', plan.stage,
 		(SELECT string_agg(format('%I %s', attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
 														 ELSE format_type(atttypid, atttypmod) END), ', ' ORDER BY attnum)
 		 FROM kafka._columns(plan.reader::regclass) JOIN pg_type ON pg_type.oid = atttypid),

@@ -45,14 +45,14 @@ $$ LANGUAGE sql STABLE;
 CREATE FUNCTION kafka._changes(plan kafka._plan, part text) RETURNS text AS $$
 BEGIN
 	RETURN format(
-		'(SELECT %s, __partition AS "kafka.partition", __offset AS "kafka.offset", "kafka.ordinal",'
-		' "kafka.new_key", __op AS "kafka.op", __tombstone OR __op IS NOT DISTINCT FROM ''d'' AS "kafka.deletes"'
+		'(SELECT %s, __partition AS "__sink.partition", __offset AS "__sink.offset", "__sink.ordinal",'
+		' "__sink.new_key", __op AS "__sink.op", __tombstone OR __op IS NOT DISTINCT FROM ''d'' AS "__sink.deletes"'
 		' FROM %s WHERE __error IS NULL AND %s AND %s) changes',
 		(SELECT string_agg(CASE
 			WHEN name <> ALL (plan.keys) THEN format('%I', name)
 			ELSE format('coalesce(%I::%s, CASE WHEN __tombstone THEN %s END) AS %1$I', name,
 						format_type(kafka._column_type(plan.target, name), -1),
-						kafka._key_from(plan, name, '"kafka.key"')) END, ', ')
+						kafka._key_from(plan, name, '"__sink.key"')) END, ', ')
 		 FROM unnest(plan.columns) name),
 		plan.stage, part,
 		CASE WHEN lower(plan.config->>'delete.enabled') = 'true' THEN 'true'
@@ -61,19 +61,19 @@ END
 $$ LANGUAGE plpgsql STABLE;
 
 -- A query for each key's last state.  A column in "gaps" has its last real value
--- since any delete, and "kafka.keep N" tells where the batch has none.
+-- since any delete, and "__sink.keep N" tells where the batch has none.
 CREATE FUNCTION kafka._last_states(plan kafka._plan, changes text, gaps name[]) RETURNS text AS $$
 DECLARE
 	keys text := kafka._list('%I', plan.keys);
-	newest text := '"kafka.partition" DESC, "kafka.offset" DESC, "kafka.ordinal" DESC';
+	newest text := '"__sink.partition" DESC, "__sink.offset" DESC, "__sink.ordinal" DESC';
 BEGIN
 	RETURN format(
-		'(SELECT * FROM (SELECT DISTINCT ON (%1$s) %2$s, "kafka.deletes" FROM %3$s ORDER BY %1$s, %4$s) newest'
-		' WHERE NOT "kafka.deletes") s',
+		'(SELECT * FROM (SELECT DISTINCT ON (%1$s) %2$s, "__sink.deletes" FROM %3$s ORDER BY %1$s, %4$s) newest'
+		' WHERE NOT "__sink.deletes") s',
 		keys,
 		(SELECT string_agg(CASE WHEN name <> ALL (gaps) THEN format('%I', name) ELSE format(
-				'first_value(%1$I) OVER %2$s AS %1$I, first_value((%3$s) IS TRUE OR "kafka.deletes") OVER %2$s AS "kafka.keep %4$s"',
-				name, format('(PARTITION BY %s ORDER BY (%s) IS TRUE AND NOT "kafka.deletes", %s)', keys, test, newest),
+				'first_value(%1$I) OVER %2$s AS %1$I, first_value((%3$s) IS TRUE OR "__sink.deletes") OVER %2$s AS "__sink.keep %4$s"',
+				name, format('(PARTITION BY %s ORDER BY (%s) IS TRUE AND NOT "__sink.deletes", %s)', keys, test, newest),
 				test, place) END, ', ')
 		 FROM unnest(plan.columns) WITH ORDINALITY c (name, place),
 			kafka._is_placeholder(name, kafka._column_type(plan.stage::regclass, name)) test),
@@ -91,16 +91,16 @@ DECLARE
 	changed bigint := 0;
 BEGIN
 	SELECT string_agg(format(CASE WHEN name = ANY (gaps)
-								  THEN '%1$I = CASE WHEN "kafka.keep %2$s" THEN t.%1$I ELSE s.%1$I::%3$s END'
+								  THEN '%1$I = CASE WHEN "__sink.keep %2$s" THEN t.%1$I ELSE s.%1$I::%3$s END'
 								  ELSE '%1$I = s.%1$I' END,
 							 name, place, format_type(kafka._column_type(plan.target, name), -1)), ', '),
-		   string_agg(CASE WHEN name = ANY (gaps) THEN format('"kafka.keep %s"', place) END, ' OR ')
+		   string_agg(CASE WHEN name = ANY (gaps) THEN format('"__sink.keep %s"', place) END, ' OR ')
 	INTO assignments, has_gap
 	FROM unnest(plan.columns) WITH ORDINALITY c (name, place) WHERE name <> ALL (plan.keys);
 
 	IF has_deletes THEN
 		changed := kafka._run(plan, format(
-			'DELETE FROM %s t USING (SELECT DISTINCT %s FROM %s WHERE "kafka.deletes") s WHERE %s',
+			'DELETE FROM %s t USING (SELECT DISTINCT %s FROM %s WHERE "__sink.deletes") s WHERE %s',
 			plan.target, kafka._list('%I', plan.keys), changes, same_key));
 	END IF;
 	IF has_gap IS NOT NULL AND
@@ -123,10 +123,10 @@ $$ LANGUAGE plpgsql;
 CREATE FUNCTION kafka._move_row(plan kafka._plan, changes text) RETURNS bigint AS $$
 DECLARE
 	moving text := format('(SELECT %s FROM %s) s',
-		(SELECT string_agg(format('%I, %s AS "kafka.new %s"', key, kafka._key_from(plan, key, '"kafka.new_key"'), place), ', ')
+		(SELECT string_agg(format('%I, %s AS "__sink.new %s"', key, kafka._key_from(plan, key, '"__sink.new_key"'), place), ', ')
 		 FROM unnest(plan.keys) WITH ORDINALITY k (key, place)), changes);
 	same_key text := kafka._list('t.%1$I = s.%1$I', plan.keys, ' AND ');
-	new_key text[] := ARRAY(SELECT format('%I = "kafka.new %s"', key, place)
+	new_key text[] := ARRAY(SELECT format('%I = "__sink.new %s"', key, place)
 							FROM unnest(plan.keys) WITH ORDINALITY k (key, place));
 BEGIN
 	PERFORM kafka._run(plan, format('DELETE FROM %s t USING %s WHERE t.%s AND NOT (%s)',
@@ -146,8 +146,8 @@ BEGIN
 		RETURN '{}';
 	END IF;
 	RETURN kafka._run(plan, format(
-		'SELECT coalesce(array_agg("kafka.offset" ORDER BY "kafka.offset"), ''{}'') FROM %s WHERE "kafka.deletes" AND %s', changes,
-		(SELECT string_agg(kafka._key_from(plan, key, '"kafka.new_key"') || ' IS NOT NULL', ' AND ')
+		'SELECT coalesce(array_agg("__sink.offset" ORDER BY "__sink.offset"), ''{}'') FROM %s WHERE "__sink.deletes" AND %s', changes,
+		(SELECT string_agg(kafka._key_from(plan, key, '"__sink.new_key"') || ' IS NOT NULL', ' AND ')
 		 FROM unnest(plan.keys) key)));
 END
 $$ LANGUAGE plpgsql;
@@ -166,8 +166,8 @@ BEGIN
 	FROM kafka._columns(plan.stage::regclass), kafka._is_placeholder(attname, atttypid::regtype) test
 	WHERE plan.is_debezium AND test IS NOT NULL AND attname = ANY (plan.columns) AND attname <> ALL (plan.keys);
 	survey := kafka._run(plan, format(
-		'SELECT json_build_object(''deletes'', bool_or("kafka.deletes"), ''truncates'', bool_or("kafka.op" = ''t''),'
-		' ''moves'', bool_or("kafka.new_key" IS NOT NULL), ''lacks_key'', bool_or(%s), ''gaps'', ARRAY[%s]::text[]) FROM %s',
+		'SELECT json_build_object(''deletes'', bool_or("__sink.deletes"), ''truncates'', bool_or("__sink.op" = ''t''),'
+		' ''moves'', bool_or("__sink.new_key" IS NOT NULL), ''lacks_key'', bool_or(%s), ''gaps'', ARRAY[%s]::text[]) FROM %s',
 		kafka._list('%I IS NULL', plan.keys, ' OR '), find_gaps, changes));
 	SELECT coalesce(array_agg(gap), '{}') INTO gaps FROM jsonb_array_elements_text(survey->'gaps') gap WHERE gap IS NOT NULL;
 

@@ -17,7 +17,7 @@ BEGIN
 		plan.target, kafka._list('%I', plan.columns), source, part,
 		CASE WHEN plan.is_debezium AND '__op' <> ALL (plan.columns)
 			 THEN ' AND coalesce(__op, '''') NOT IN (''d'', ''t'')' END,
-		CASE source WHEN plan.stage THEN ' AND __error IS NULL ORDER BY __partition, __offset, "kafka.ordinal"' END));
+		CASE source WHEN plan.stage THEN ' AND __error IS NULL ORDER BY __partition, __offset, "__sink.ordinal"' END));
 END
 $$ LANGUAGE plpgsql;
 
@@ -28,8 +28,8 @@ DECLARE
 BEGIN
 	EXECUTE format(
 		'INSERT INTO kafka._dead_letters'
-		' SELECT DISTINCT ON (__partition, __offset) %L::text, %L::text, %L::text, __partition, __offset, "kafka.timestamp",'
-		' "kafka.key", "kafka.value", __headers::text::json, coalesce(__error, %L) FROM %s WHERE %s',
+		' SELECT DISTINCT ON (__partition, __offset) %L::text, %L::text, %L::text, __partition, __offset, "__sink.timestamp",'
+		' "__sink.key", "__sink.value", __headers::text::json, coalesce(__error, %L) FROM %s WHERE %s',
 		plan.connector, plan.owner, plan.topic, error, plan.stage, part);
 	GET DIAGNOSTICS buried = ROW_COUNT;
 	RETURN buried;
@@ -107,10 +107,10 @@ $$ LANGUAGE plpgsql;
 CREATE FUNCTION kafka._fill_stage(plan kafka._plan, source text, is_tolerant boolean) RETURNS void AS $$
 BEGIN
 	PERFORM kafka._run(plan, format(
-		'INSERT INTO %1$s (%2$s, "kafka.ordinal") SELECT %2$s, kafka._next_ordinal() FROM %3$s', plan.stage,
-		kafka._list('%I', ARRAY(SELECT DISTINCT unnest(plan.columns || '{__partition,__offset,__tombstone,__op,kafka.key}'
-			|| CASE WHEN plan.is_debezium THEN '{kafka.new_key}'::name[] END
-			|| CASE WHEN is_tolerant THEN '{__error,__headers,kafka.value,kafka.timestamp}'::name[] END))),
+		'INSERT INTO %1$s (%2$s, "__sink.ordinal") SELECT %2$s, kafka._next_ordinal() FROM %3$s', plan.stage,
+		kafka._list('%I', ARRAY(SELECT DISTINCT unnest(plan.columns || '{__partition,__offset,__tombstone,__op,__sink.key}'
+			|| CASE WHEN plan.is_debezium THEN '{__sink.new_key}'::name[] END
+			|| CASE WHEN is_tolerant THEN '{__error,__headers,__sink.value,__sink.timestamp}'::name[] END))),
 		source));
 END
 $$ LANGUAGE plpgsql;

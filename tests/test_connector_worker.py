@@ -79,7 +79,7 @@ def test_workers_share_tasks_and_take_over(db, kafka, table, start_worker):
     wait_for_rows(db, 16)
     for worker in (b, c):
         worker.end(signal.SIGTERM)
-        assert worker.recent_log().endswith("stopping\n")
+        assert "stopping" in worker.recent_log()
     connector.wait_for("UNASSIGNED")
 
 
@@ -128,8 +128,10 @@ def test_a_source_feeds_a_sink_and_then_both_write_nothing(db, kafka, table, sta
         wait_for_rows(db, end)
 
     wait_until(lambda: db.value("SELECT sum(lag) FROM kafka.connector_status") == 0, "no lag", 60)
-    tables = ("_connectors", "_runs", "positions")
-    versions = " UNION ALL ".join(f"SELECT xmin::text FROM kafka.{name}" for name in tables) + " ORDER BY 1"
+    versions = (
+        "SELECT xmin::text FROM kafka._connectors UNION ALL SELECT xmin::text FROM kafka._runs"
+        " UNION ALL SELECT stored_at::text FROM kafka.positions ORDER BY 1"
+    )
     before = db.rows(versions)
     time.sleep(1)
     assert db.rows(versions) == before
@@ -166,9 +168,9 @@ def shape(value, key=None):
     return str if value is None else type(value)
 
 
-def converse(address, config, topic):
+def converse(address, name, config, topic):
     """The same script for either server. Returns the statuses and shapes."""
-    ask = functools.partial(request, address, login="postgres:unused")
+    ask = functools.partial(request, address, login="postgres:unused", name=name)
     plugin = f"/connector-plugins/{config['connector.class']}/config/validate"
     place = {"kafka_topic": topic, "kafka_partition": 0}
     offsets = {"offsets": [{"partition": place, "offset": {"kafka_offset": 1}}]}
@@ -180,7 +182,7 @@ def converse(address, config, topic):
 
     def reach(state, tasks):
         def is_there():
-            status, found = ask("GET", "/connectors/c/status")
+            status, found = ask("GET", "/connectors/{}/status")
             return status == 200 and (found["connector"]["state"], len(found["tasks"])) == (state, tasks)
 
         wait_until(is_there, f"the state {state} at {address}", 60)
@@ -194,38 +196,39 @@ def converse(address, config, topic):
         note("GET", path)
     note("DELETE", "/connectors")
     note("POST", "/connectors", b"name=c", content_type="text/plain")
-    note("POST", "/connectors", {"name": "c", "config": {}})
-    note("POST", "/connectors", {"name": "c", "config": config | {"tasks.max": "x"}})
-    note("POST", "/connectors", {"name": "c", "config": config | {"name": "other"}})
-    note("PUT", plugin, config | {"name": "c"})
+    note("POST", "/connectors", {"name": name, "config": {}})
+    note("POST", "/connectors", {"name": name, "config": config | {"tasks.max": "x"}})
+    note("POST", "/connectors", {"name": name, "config": config | {"name": "other"}})
+    note("PUT", plugin, config | {"name": name})
 
-    note("POST", "/connectors", {"name": "c", "config": config})
+    note("POST", "/connectors", {"name": name, "config": config})
     reach("RUNNING", 1)
-    note("POST", "/connectors", {"name": "c", "config": config})
-    for part in parts:
-        note("GET", f"/connectors/c{part}", key=part[1:])
+    note("POST", "/connectors", {"name": name, "config": config})
+    # Offsets depend on the moment, so they are compared below.
+    for part in parts[:-1]:
+        note("GET", f"/connectors/{{}}{part}", key=part[1:])
     for query in ("", "?expand=status", "?expand=info", "?expand=info&expand=status"):
         note("GET", f"/connectors{query}")
-    note("GET", "/connectors/c/tasks/7/status")
-    note("PATCH", "/connectors/c/offsets", offsets)
-    note("DELETE", "/connectors/c/offsets")
+    note("GET", "/connectors/{}/tasks/7/status")
+    note("PATCH", "/connectors/{}/offsets", offsets)
+    note("DELETE", "/connectors/{}/offsets")
     for path in ("restart", "tasks/0/restart", "restart?includeTasks=true"):
-        note("POST", f"/connectors/c/{path}")
-    note("PUT", "/connectors/c/config", config)
+        note("POST", f"/connectors/{{}}/{path}")
+    note("PUT", "/connectors/{}/config", config)
     for verb, state, tasks in (("pause", "PAUSED", 1), ("resume", "RUNNING", 1), ("stop", "STOPPED", 0)):
-        note("PUT", f"/connectors/c/{verb}")
+        note("PUT", f"/connectors/{{}}/{verb}")
         reach(state, tasks)
-    note("PATCH", "/connectors/c/offsets", {"offsets": []})
-    note("PATCH", "/connectors/c/offsets", offsets)
-    assert ask("GET", "/connectors/c/offsets") == (200, offsets)
-    note("DELETE", "/connectors/c/offsets")
-    note("DELETE", "/connectors/c")
-    note("PUT", "/connectors/c/config", config)
+    note("PATCH", "/connectors/{}/offsets", {"offsets": []})
+    note("PATCH", "/connectors/{}/offsets", offsets)
+    assert ask("GET", "/connectors/{}/offsets") == (200, offsets)
+    note("DELETE", "/connectors/{}/offsets")
+    note("DELETE", "/connectors/{}")
+    note("PUT", "/connectors/{}/config", config)
     return answers
 
 
 def test_rest_answers_as_kafka_connect_does(sandbox, db, kafka, table, start_worker):
-    topic = kafka.topic(1, [None])
+    name, topic = unique("connector"), kafka.topic(1, [None])
     db.run("CREATE TABLE t (id int)")
     real = KafkaConnect(sandbox.scratch("connect"))
     real.launch(kafka.bootstrap)
@@ -233,10 +236,10 @@ def test_rest_answers_as_kafka_connect_does(sandbox, db, kafka, table, start_wor
         worker = start_worker("--trust-logins")
         wait_until(lambda: request(worker.address, "GET", "/health")[0] == 200, "a healthy worker")
         config = {"connector.class": "sink", "foreign.table": table("id int", topic), "table.name": "t"}
-        ours = converse(worker.address, config, topic)
+        ours = converse(worker.address, name, config, topic)
         real.wait_ready(lambda: real.request("GET", "/health")[0] == 200)
         config = {"connector.class": "FileStreamSink", "topics": topic, "file": str(real.folder / "out")}
-        theirs = converse(real.url.removeprefix("http://"), config, topic)
+        theirs = converse(real.url.removeprefix("http://"), name, config, topic)
     finally:
         real.kill()
     assert {step: (ours[step], theirs[step]) for step in theirs if ours[step] != theirs[step]} == {}

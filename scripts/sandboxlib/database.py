@@ -54,8 +54,9 @@ class Postmaster(Daemon):
             # Tests put their realm in the first file.
             kerberos = {"KRB5_CONFIG": f"{self.folder.parent}/krb5.conf:/etc/krb5.conf"}
             command = [str(self._installation.bin / "postgres"), "-D", str(self.data), "-p", str(self.port)]
-            # Greenplum's coordinator connects to itself, by default through a Unix socket.
-            own_address = {"PGHOST": HOST}
+            # Greenplum's coordinator connects to itself, and needs no password only on a Unix socket.
+            own_address = {"PGHOST": str(self.folder)}
+            command += ["-k", str(self.folder)]
             self.spawn([*command, *options], self._installation.environment | kerberos | own_address)
 
     def accepts_connections(self) -> bool:

@@ -37,9 +37,9 @@ static const SystemColumn system_columns[] = {
 	{"__op", ROLE_OP, "text", {TEXTOID}},
 
 	/* A sink's own, for when the table has the ones above in other types */
-	{"kafka.key", ROLE_KEY, "bytea", {BYTEAOID}},
-	{"kafka.value", ROLE_VALUE, "bytea", {BYTEAOID}},
-	{"kafka.timestamp", ROLE_TIMESTAMP, "bigint", {INT8OID}},
+	{"__sink.key", ROLE_KEY, "bytea", {BYTEAOID}},
+	{"__sink.value", ROLE_VALUE, "bytea", {BYTEAOID}},
+	{"__sink.timestamp", ROLE_TIMESTAMP, "bigint", {INT8OID}},
 };
 
 Oid
