@@ -119,6 +119,7 @@ def _delay(rig: Rig, report: Report) -> None:
                 delays.append(time.monotonic() - sent_at[len(delays)])
             else:
                 time.sleep(0.01)
+    producer.flush(10)
     expect("the sink", rig.db.value("SELECT count(*) FROM ticks"), ticks * each)
     slowest = statistics.quantiles(delays, n=100, method="inclusive")[-1]
     report.at_most(f"sink: delay of 99% at {RATE:,} messages a second", slowest, 1, "s")
