@@ -25,6 +25,9 @@ def main() -> None:
     up.add_argument("kind", nargs="?", choices=SEGMENTS, default="postgres")
     commands.add_parser("env", help="print the variables that lead to the latest database, for eval")
     commands.add_parser("install", help="rebuild and reinstall the extension in that database")
+    topic = commands.add_parser("topic", help="create a topic")
+    topic.add_argument("name")
+    topic.add_argument("partitions", nargs="?", type=int, default=3)
     commands.add_parser("down", help="stop the servers and remove the scratch folder")
     arguments = parser.parse_args()
 
@@ -37,6 +40,8 @@ def main() -> None:
             print(f"export {name}={shlex.quote(value)}")
     elif arguments.command == "install":
         sandbox.install()
+    elif arguments.command == "topic":
+        sandbox.kafka.create_topic(arguments.name, arguments.partitions)
     else:
         sandbox.down()
 

@@ -28,7 +28,7 @@ def _brokers(sandbox: Sandbox, kind: str) -> Iterator[str]:
             yield mock.bootstrap
     else:
         sandbox.up(kind)
-        sandbox.kafka.tool("TopicCommand", "--create", f"--topic={TOPIC}", f"--partitions={PARTITIONS}")
+        sandbox.kafka.create_topic(TOPIC, PARTITIONS)
         yield sandbox.kafka.bootstrap
 
 

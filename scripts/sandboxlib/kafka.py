@@ -136,6 +136,9 @@ class KafkaCluster:
         for broker in self.brokers:
             broker.kill()
 
+    def create_topic(self, name: str, partitions: int) -> None:
+        self.tool("TopicCommand", "--create", f"--topic={name}", f"--partitions={partitions}")
+
     def tool(self, name: str, *arguments: str) -> str:
         """Run one of Kafka's tools, such as TopicCommand or consumer.group.ConsumerGroupCommand."""
         return run_java(f"org.apache.kafka.tools.{name}", "--bootstrap-server", self.bootstrap, *arguments)

@@ -240,7 +240,7 @@ read_field(Wire *wire, const ProtoField *field, ProtoItem *item, Variant *slot)
 		return wire_fail(wire, FAULT_SYNTAX, "field \"%.*s\" has the wrong wire type",
 						 NAME_ARGS(field->name));
 	}
-	if (info->yields == VALUE_OBJECT)
+	if (field->type != NULL && info->yields == VALUE_OBJECT)
 		return read_nested(wire, field, item, place_value(wire, field, slot));
 
 	if (!read_payload(wire, item) ||

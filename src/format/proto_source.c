@@ -99,9 +99,11 @@ unexpected(const Parser *parser)
 	for (const char *p = parser->start; p < parser->token.data; p++)
 		line += *p == '\n';
 	if (parser->token.len == 0)
-		return proto_refuse(parser->pool, "it ends too early");
-	return proto_refuse(parser->pool, "unexpected \"%.*s\" on line %d",
-						NAME_ARGS(parser->token), line);
+		proto_refuse(parser->pool, "it ends too early");
+	else
+		proto_refuse(parser->pool, "unexpected \"%.*s\" on line %d",
+					 NAME_ARGS(parser->token), line);
+	return false;
 }
 
 static bool
@@ -210,10 +212,12 @@ parse_assignment(Parser *parser, ProtoField *field)
 static bool
 parse_type_name(Parser *parser, ProtoField *field)
 {
+	Bytes name = parser->token;
+
 	if (!take_word(parser, &field->type_name))
 		return false;
 	for (int kind = 0; kind < PROTO_KINDS; kind++)
-		if (bytes_are(field->type_name, proto_kinds[kind].name))
+		if (bytes_are(name, proto_kinds[kind].name))
 			field->kind = (ProtoKind) kind;
 	return true;
 }
@@ -304,7 +308,7 @@ static bool
 parse_common(Parser *parser, ProtoType *owner, bool *ok)
 {
 	bool is_enum;
-	Bytes name;
+	Bytes name = {0};
 
 	if (!owner->is_enum && (at(parser, "export") || at(parser, "local")))
 		take(parser);
