@@ -242,6 +242,20 @@ def test_hostile_messages_are_bad_whichever_columns_are_used(db, kafka, table):
             assert reason in error
 
 
+def test_a_map_entry_without_a_value_counts_its_default(db, kafka, table):
+    wide = " ".join(f"int32 w{n} = {n};" for n in range(1, 300))
+    file = ProtoFile(
+        f'syntax = "proto3"; message Row {{ map<string, Wide> m = 1; }} message Wide {{ {wide} }}'
+    )
+    topic = kafka.topic(1, [b"\x0a\0" * 4000, b"\x0a\2\x12\0" * 2000])
+    options = {"format": "protobuf", "protobuf_descriptor": file.descriptor_set, "error_action": "keep"}
+    for used in ("m text", "other int"):
+        t = table(f"{used}, __error text, __offset bigint", topic, **options)
+        absent, present = db.column(f"SELECT __error FROM {t} ORDER BY __offset")
+        assert "too many values" in str(absent)
+        assert present is None
+
+
 def test_what_would_not_read_back_equal_is_refused(db, kafka, table):
     file = ProtoFile(
         'syntax = "proto3";'

@@ -173,9 +173,11 @@ read_nested(Wire *wire, const ProtoField *field, ProtoItem *item, Variant *value
 	const ProtoType *type = field->type;
 	const char *end = wire->end;
 	bool in_array = field->repeated && !type->is_map_entry;
+	size_t values_left;
 
 	if (!wire_count_values(wire, count_slots(type)) || (in_array && !wire_descend(wire)))
 		return false;
+	values_left = wire->values_left;
 	if (value != NULL && value->first == NULL)
 		value->first = make_slots(type, wire->arena);
 
@@ -191,6 +193,12 @@ read_nested(Wire *wire, const ProtoField *field, ProtoItem *item, Variant *value
 		return false;
 	wire->end = end;
 	wire->depth -= in_array;
+
+	/* An entry that has no message for its value gets an empty one, which counts too. */
+	if (type->is_map_entry && type->fields[1].kind == PROTO_MESSAGE &&
+		wire->values_left == values_left &&
+		!wire_count_values(wire, count_slots(type->fields[1].type)))
+		return false;
 
 	if (value != NULL && field->repeated)
 		(in_array ? finish_message : finish_entry)(type, value->first, value,
