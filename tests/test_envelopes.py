@@ -142,6 +142,13 @@ def test_a_decimal_without_a_schema_needs_the_users_word(read):
     assert "decimal option" in read.error("v numeric[]", [event(["1234"])], envelope="debezium").hint
 
 
+def test_a_decimal_has_no_larger_scale_than_a_column_can_declare(read):
+    messages = [event({"scale": scale, "value": "AQ=="}) for scale in (1000, 1001, -1001)]
+    largest, *refused = read.verdicts("v numeric", messages, envelope="debezium")
+    assert largest == "0." + "0" * 999 + "1"
+    assert ["too many digits" in verdict for verdict in refused] == [True, True]
+
+
 def test_base64_decimals_in_flattened_events(read):
     verdicts = read.verdicts("v numeric(10,2) OPTIONS (decimal 'base64')", [{"v": "B88="}, {"v": "19.99"}])
     assert verdicts[0] == "19.99"

@@ -10,7 +10,9 @@
 
 /* Conversion takes quadratic time; this is close to 10,000 digits. */
 #define DECIMAL_MAX_BYTES 4096
-#define DECIMAL_MAX_SCALE 16383
+
+/* As much as a column can declare.  A value of one byte spells this many digits. */
+#define DECIMAL_MAX_SCALE 1000
 
 extern void print_decimal(ByteBuf *out, Bytes unscaled, int scale);
 

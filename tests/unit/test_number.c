@@ -255,7 +255,11 @@ TEST(decimals_go_both_ways)
 	CHECK(parse_decimal(LITERAL("1.50"), 1, arena, &bytes) && bytes_are(bytes, "\x0F"));
 	CHECK(!parse_decimal(LITERAL("1.55"), 1, arena, &bytes));
 	CHECK(!parse_decimal(LITERAL("NaN"), 1, arena, &bytes));
-	CHECK(!parse_decimal(LITERAL("1"), DECIMAL_MAX_SCALE, arena, &bytes));
+	CHECK(!parse_decimal(LITERAL("1"), DECIMAL_MAX_SCALE + 1, arena, &bytes));
+
+	bytes.len = (size_t) 3 * DECIMAL_MAX_BYTES;
+	bytes.data = memset(arena_alloc(arena, bytes.len), '9', bytes.len);
+	CHECK(!parse_decimal(bytes, 0, arena, &bytes));
 }
 
 TEST(long_decimals_keep_every_digit)
