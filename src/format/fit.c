@@ -86,6 +86,10 @@ fit_real(const Variant *value, bool single, Arena *arena, double *result)
 		variant_print(&text, value);
 		buf_add_char(&text, '\0');
 		*result = single ? strtof(text.data, NULL) : strtod(text.data, NULL);
+
+		/* An integer is often an id, and rounding would make it another's. */
+		if (value->kind == VALUE_INT)
+			return (__int128) *result == value->integer;
 		return isfinite(*result) || !json_is_number(value);
 	}
 	else
