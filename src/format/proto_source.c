@@ -99,11 +99,9 @@ unexpected(const Parser *parser)
 	for (const char *p = parser->start; p < parser->token.data; p++)
 		line += *p == '\n';
 	if (parser->token.len == 0)
-		proto_refuse(parser->pool, "it ends too early");
-	else
-		proto_refuse(parser->pool, "unexpected \"%.*s\" on line %d",
-					 NAME_ARGS(parser->token), line);
-	return false;
+		return proto_refuse(parser->pool, "it ends too early");
+	return proto_refuse(parser->pool, "unexpected \"%.*s\" on line %d",
+						NAME_ARGS(parser->token), line);
 }
 
 static bool

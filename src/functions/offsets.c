@@ -109,10 +109,13 @@ kafka_fdw_offsets_info(PG_FUNCTION_ARGS)
 static void
 set_positions(Standing *standing, const int64 *offsets)
 {
-	Fingerprint *fingerprints =
+	Fingerprint *fingerprints;
+
+	topic_count_partitions(standing->client, standing->positions->server,
+						   standing->topic);
+	fingerprints =
 		take_fingerprints(standing->client, standing->topic, standing->npartitions,
 						  standing->highs, &standing->deadline);
-
 	client_release(standing->client);
 	positions_set(standing->positions, offsets, fingerprints);
 }

@@ -18,6 +18,7 @@ typedef struct Request
 	rd_kafka_resp_err_t (*find_error)(rd_kafka_event_t *reply); /* among its parts */
 	const char *name; /* of the group or topic */
 	const char *action;
+	const rd_kafka_metadata_broker_t *broker; /* or NULL, to let the library choose */
 } Request;
 
 /* A request can be stuck on a coordinator that has died, so none waits long. */
@@ -32,6 +33,8 @@ send_request(Client *client, const Request *request, const Deadline *deadline)
 
 	rd_kafka_AdminOptions_set_request_timeout(
 		options, (int) Min(remaining, spent + FIRST_TRY_MS), NULL, 0);
+	if (request->broker != NULL)
+		rd_kafka_AdminOptions_set_broker(options, request->broker->id, NULL, 0);
 	request->send(client, request->name, options);
 	rd_kafka_AdminOptions_destroy(options);
 }
@@ -336,11 +339,19 @@ topic_id(Client *client, const char *topic, const Deadline *deadline)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, send_describe_topic,
 					   find_topic_error, topic, psprintf("describe topic \"%s\"", topic)};
+	const rd_kafka_metadata_t *metadata = client->metadata;
 	const rd_kafka_Uuid_t *id;
 	rd_kafka_resp_err_t err;
 
-	while ((err = try_request(client, &request, deadline)) != 0)
+	/* Any broker will do, but the library would insist on the controller. */
+	for (int attempt = 0;; attempt++)
+	{
+		if (metadata != NULL && metadata->broker_cnt > 0)
+			request.broker = &metadata->brokers[attempt % metadata->broker_cnt];
+		if ((err = try_request(client, &request, deadline)) == 0)
+			break;
 		client_retry(client, err, deadline, request.action);
+	}
 
 	id = rd_kafka_TopicDescription_topic_id(topic_in(client->reply));
 	if (rd_kafka_Uuid_most_significant_bits(id) == 0 &&
