@@ -44,6 +44,16 @@ def run(rig: Rig, report: Report) -> None:
         peak = _peak_over_idle(rig, partial(scan, rig.table(EVENT, topic), wanted))
         report.at_most(f"memory over idle: scan, {label}", peak, 128, "MB")
 
-    insert = f"INSERT INTO {rig.table(EVENT, rig.empty_topic())} SELECT * FROM {more.table}"
-    peak = _peak_over_idle(rig, lambda session: session.time(insert, more.rows))
-    report.at_most("memory over idle: INSERT", peak, 128, "MB")
+    def insert(times: int, session: Session) -> None:
+        topic = rig.empty_topic()
+        rows = f"SELECT source.* FROM {more.table} source, generate_series(1, {times})"
+        session.time(f"INSERT INTO {rig.table(EVENT, topic)} {rows}", times * more.rows)
+        stored = session.value(
+            f"SELECT sum(high_watermark) FROM kafka.consumer_lag('bench', 'none', '{topic}')"
+        )
+        expect(topic, stored, times * more.rows)
+        rig.admin.delete_topics([topic])[topic].result()
+
+    for times in (1, 5):
+        peak = _peak_over_idle(rig, partial(insert, times))
+        report.at_most(f"memory over idle: INSERT of {times * more.rows:,} rows", peak, 128, "MB")
