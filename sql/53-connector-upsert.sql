@@ -22,10 +22,22 @@ BEGIN
 END
 $$ LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp;
 
+-- A cast to this rounds as the target's column does.  Unlike one to the column's
+-- own type, it neither cuts a string short nor lets a domain refuse a NULL.
+CREATE FUNCTION kafka._cast_type(plan kafka._plan, name name) RETURNS text AS $$
+	WITH RECURSIVE layers (type, modifier) AS (
+		SELECT atttypid, atttypmod FROM kafka._columns(plan.target) WHERE attname = name
+		UNION ALL
+		SELECT typbasetype, typtypmod FROM layers JOIN pg_type ON oid = type WHERE typtype = 'd'
+	)
+	SELECT format_type(type, CASE WHEN typcategory IN ('N', 'D', 'T') THEN modifier ELSE -1 END)
+	FROM layers JOIN pg_type ON oid = type WHERE typtype <> 'd'
+$$ LANGUAGE sql STABLE;
+
 CREATE FUNCTION kafka._key_from(plan kafka._plan, key name, bytes text) RETURNS text AS $$
 BEGIN
 	RETURN format('kafka._key_field(%s, %L, %L)::%s', bytes, key, cardinality(plan.keys) = 1,
-				  format_type(kafka._column_type(plan.target, key), -1));
+				  kafka._cast_type(plan, key));
 END
 $$ LANGUAGE plpgsql STABLE;
 
@@ -51,7 +63,7 @@ BEGIN
 		(SELECT string_agg(CASE
 			WHEN name <> ALL (plan.keys) THEN format('%I', name)
 			ELSE format('coalesce(%I::%s, CASE WHEN __tombstone THEN %s END) AS %1$I', name,
-						format_type(kafka._column_type(plan.target, name), -1),
+						kafka._cast_type(plan, name),
 						kafka._key_from(plan, name, '"__sink.key"')) END, ', ')
 		 FROM unnest(plan.columns) name),
 		plan.stage, part,
@@ -93,7 +105,7 @@ BEGIN
 	SELECT string_agg(format(CASE WHEN name = ANY (gaps)
 								  THEN '%1$I = CASE WHEN "__sink.keep %2$s" THEN t.%1$I ELSE s.%1$I::%3$s END'
 								  ELSE '%1$I = s.%1$I' END,
-							 name, place, format_type(kafka._column_type(plan.target, name), -1)), ', '),
+							 name, place, kafka._cast_type(plan, name)), ', '),
 		   string_agg(CASE WHEN name = ANY (gaps) THEN format('"__sink.keep %s"', place) END, ' OR ')
 	INTO assignments, has_gap
 	FROM unnest(plan.columns) WITH ORDINALITY c (name, place) WHERE name <> ALL (plan.keys);

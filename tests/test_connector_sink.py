@@ -238,3 +238,26 @@ def test_bad_configurations(db, kafka, table, sink):
     assert connector.error("create_connector", json.dumps(connector.config)).sqlstate == "42710"
     assert db.error("SELECT kafka.run_connector('none such')").sqlstate == "42704"
     assert "1 to 200 bytes" in db.error("SELECT kafka.create_connector('', %s)", json.dumps(connector.config))
+
+
+def test_keys_are_compared_as_the_table_rounds_them(db, kafka, table, sink):
+    topic = kafka.topic(1, [{"id": 1.24, "n": n} for n in range(3)])
+    connector = sink(table("id numeric, n int", topic), "id numeric(5,1), n int", batch_size=2, **UPSERT)
+    assert connector.drain() == 3
+    assert db.rows("SELECT id::text, n FROM t") == [("1.2", 2)]
+
+
+def test_a_key_is_not_cut_to_fit_its_domain(db, kafka, table, sink):
+    db.run("CREATE DOMAIN short AS varchar(3); CREATE DOMAIN code AS short NOT NULL")
+    rows = [{"id": "abc", "n": 1}, {"id": "abcdef", "n": 2}, {"id": "x", "n": 3}, Message(None, "x")]
+    source = table("id text, n int", kafka.topic(1, rows))
+    connector = sink(source, "id code, n int", errors_tolerance="all", **UPSERT)
+    assert connector.run() == 4
+    assert (db.rows("SELECT id::text, n FROM t"), connector.dead_letters()) == ([("abc", 1)], [(1,)])
+
+
+def test_no_row_of_a_dead_letter_is_loaded(db, kafka, table, sink):
+    topic = kafka.topic(1, [[{"id": 1}, {"id": "x"}], {"id": 2}])
+    connector = sink(table("id int", topic), "id int", errors_tolerance="all")
+    assert (connector.run(), connector.call("replay_dead_letters")) == (2, 0)
+    assert (db.column("SELECT id FROM t"), connector.dead_letters()) == ([2], [(0,)])
