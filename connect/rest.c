@@ -105,7 +105,8 @@ take_result(Response *response, const PGresult *result)
 
 	if (status >= 0)
 		response->status = (int) strtol(PQgetvalue(result, 0, status), NULL, 10);
-	if (body >= 0 && response->status != MHD_HTTP_NO_CONTENT)
+	if (body >= 0 && !PQgetisnull(result, 0, body) &&
+		response->status != MHD_HTTP_NO_CONTENT)
 		response->body = checked(strdup(PQgetvalue(result, 0, body)));
 }
 

@@ -48,6 +48,13 @@
 
 #define MESSAGE(text) "SELECT json_build_object('message', '" text "'::text) AS body"
 
+/* A misspelt state must not start the connector. */
+static const char check_state[] =
+	"SELECT CASE WHEN is_bad THEN 400 ELSE 201 END AS status, CASE WHEN is_bad THEN json_build_object("
+	"'error_code', 400, 'message', 'initial_state must be RUNNING, PAUSED or STOPPED'::text) END AS body"
+	" FROM (SELECT upper(" BODY
+	"->>'initial_state') NOT IN ('RUNNING', 'PAUSED', 'STOPPED') AS is_bad) request";
+
 /* One transaction, so that no worker starts a connector that is to begin stopped. */
 static const char create[] =
 	"SELECT kafka.create_connector(name, config), CASE state"
@@ -129,8 +136,9 @@ const Route routes[] = {
 	 "/connectors",
 	 201,
 	 true,
-	 {create, "SELECT " INFO " AS body FROM kafka.connector_status c WHERE name = " BODY
-			  "->>'name'"}},
+	 {check_state, create,
+	  "SELECT " INFO " AS body FROM kafka.connector_status c WHERE name = " BODY
+	  "->>'name'"}},
 	{"GET", "/connectors/*", 200, false, {"SELECT " INFO " AS body" NAMED}},
 	{"DELETE", "/connectors/*", 204, false, {"SELECT kafka.drop_connector($1)"}},
 	{"GET", "/connectors/*/config", 200, false, {"SELECT config AS body" NAMED}},

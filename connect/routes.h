@@ -11,7 +11,7 @@
  * The queries run in turn, as the client's role, with these parameters: $1 and
  * $2, the parts of the path that match "*"; $3, the body; $4, the query string,
  * as an object of arrays.  One that gives no row ends the request with 404.  A
- * column named "body" is the response, and one named "status" its status.
+ * column named "body" is the response, unless NULL, and "status" is its status.
  */
 typedef struct Route
 {
@@ -19,7 +19,7 @@ typedef struct Route
 	const char *path;
 	int status;
 	bool needs_body;
-	const char *queries[3];
+	const char *queries[4];
 	const char *content_type; /* if not JSON */
 } Route;
 

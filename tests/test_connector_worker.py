@@ -312,3 +312,13 @@ def test_tls_and_the_command_line(sandbox, start_worker):
     for argument, words in (("--jobs=0", "1 to 64"), (f"--listen={worker.address}", "in use")):
         with pytest.raises(SandboxError, match=words):
             start_worker(argument)
+
+
+def test_a_misspelt_initial_state_starts_nothing(db, kafka, table, start_worker):
+    db.run("CREATE TABLE t (id int)")
+    config = {"connector.class": "sink", "foreign.table": table("id int", kafka.topic(1)), "table.name": "t"}
+    address, login = start_worker("--trust-logins").address, db.value("SELECT current_user") + ":"
+    for state, status, states in (("PAUSE", 400, []), ("paused", 201, ["PAUSED"])):
+        body = {"name": "careful", "config": config, "initial_state": state}
+        assert request(address, "POST", "/connectors", body, login)[0] == status
+        assert db.column("SELECT state FROM kafka.connector_status") == states
