@@ -92,3 +92,24 @@ def test_bulk_sends_everything_each_time(db, source):
     assert (connector.run(), connector.run(), source.sent()) == (2, 2, [1, 1, 2, 2])
     wrong = connector.config | {"mode": "incrementing", "incrementing.column.name": "changed"}
     assert "integer column" in connector.error("alter_connector", json.dumps(wrong))
+
+
+@pytest.mark.parametrize(
+    ("relation", "read", "written"),
+    [("TABLE child () INHERITS (t)", "t", "child"), ("VIEW v AS SELECT * FROM t", "v", "t")],
+)
+def test_misses_no_late_row_of_a_child_or_under_a_view(workspace, db, source, relation, read, written):
+    db.run(f"CREATE {relation}")
+    db.run("CREATE TABLE seed AS SELECT 1 AS n")
+    connector = source.create("incrementing")
+    connector.alter(table_name=read)
+    late = workspace.connect()
+    # Greenplum would analyze the table, and so lock out the other writer.
+    late.run("SELECT set_config(name, 'none', false) FROM pg_settings WHERE name = 'gp_autostats_mode'")
+    late.run("BEGIN")
+    late.run(f"INSERT INTO {written} (n) SELECT n FROM seed")
+    db.run("INSERT INTO t (n) VALUES (2)")
+    connector.run()
+    late.run("COMMIT")
+    catch_up(connector)
+    assert source.sent() == [1, 2]
