@@ -3,10 +3,12 @@
 import contextlib
 import random
 
+import pytest
+
 from sandboxlib.connect import KafkaConnect
 from sandboxlib.database import DATABASE, USER, Database
 from sandboxlib.installation import Installation, find_pg_config
-from sandboxlib.system import HOST, wait_until
+from sandboxlib.system import HOST, SandboxError, wait_until
 from sandboxlib.worker import Worker
 from support.client import Client
 from support.connectors import Connector, own_database
@@ -97,6 +99,16 @@ def test_the_target_ends_equal_to_the_source(sandbox, private_kafka):
             assert connector.status() != "FAILED", connector.status("last_error")
             return condition
 
+        def wait_for(condition, what):
+            try:
+                wait_until(lambda: holds(condition()), what, 60)
+            except SandboxError as error:
+                state = connector.status("(state, worker, messages, last_error)::text")
+                logs = "\n".join(process.recent_log() for process in (*workers, debezium))
+                pytest.fail(
+                    f"{error}: {state}; the topic ends at {Client(cluster.bootstrap).ends(topic)}\n{logs}"
+                )
+
         start_workers()
         for worker in workers:
             stack.callback(worker.kill)
@@ -105,10 +117,10 @@ def test_the_target_ends_equal_to_the_source(sandbox, private_kafka):
         for fault in (kill_worker, kill_backends, kill_broker, kill_worker):
             loaded = connector.status("messages")
             change(origin, rng, 20)
-            wait_until(lambda n=loaded: holds(connector.status("messages") > n), "a batch")
+            wait_for(lambda n=loaded: connector.status("messages") > n, f"a batch before {fault.__name__}")
             fault()
         change(origin, rng, 20)
 
         wanted = origin.rows(CONTENT)
         assert len(wanted) > 5
-        wait_until(lambda: holds(db.rows(CONTENT) == wanted), "equal tables")
+        wait_for(lambda: db.rows(CONTENT) == wanted, "equal tables")

@@ -147,12 +147,13 @@ def test_rows_that_a_trigger_diverts_count_as_written(db, load):
 
 
 @pytest.mark.postgres
-def test_a_function_resumed_after_its_savepoint_was_rolled_back(db, load):
+def test_a_function_whose_savepoint_was_rolled_back(db, load):
     db.run(f"CREATE FUNCTION f() RETURNS SETOF int AS 'SELECT id FROM {load.table}' LANGUAGE sql STABLE")
     db.run("BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT f(); SAVEPOINT s; FETCH 1 FROM c; ROLLBACK TO s")
-    assert len(db.rows("FETCH ALL FROM c")) == 8
+    # The server starts the function anew, and ends its first run later.
+    assert sorted(db.column("FETCH ALL FROM c")) == ALL
     db.run("COMMIT")
-    assert load.positions() == UNSET
+    assert load.positions() == [3, 3, 3]
 
 
 def test_two_scans_that_a_cap_would_cut_differently_are_refused(db, new_load):

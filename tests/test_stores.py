@@ -1,5 +1,8 @@
 """What differs between positions in Kafka and in kafka.positions."""
 
+import socket
+import struct
+
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
@@ -19,11 +22,20 @@ def commit(load, partition, offset):
     load.kafka.admin.alter_consumer_group_offsets([request])[load.group].result(60)
 
 
-def commit_metadata(load):
-    consumer = load.kafka.consumer({"group.id": load.group})
-    found = consumer.committed([TopicPartition(load.topic, n) for n in range(3)], 60)
-    consumer.close()
-    return [partition.metadata for partition in found]
+def fetch_commits(load):
+    """The broker's raw answer to OffsetFetch; confluent-kafka reads past the end of a commit's metadata."""
+    group, topic = (struct.pack("!h", len(name)) + name.encode() for name in (load.group, load.topic))
+    request = (
+        struct.pack("!hhih", 9, 1, 0, -1)
+        + group
+        + struct.pack("!i", 1)
+        + topic
+        + struct.pack("!4i", 3, 0, 1, 2)
+    )
+    host, port = load.kafka.bootstrap.split(":")
+    with socket.create_connection((host, int(port)), 60) as broker, broker.makefile("rb") as answer:
+        broker.sendall(struct.pack("!i", len(request)) + request)
+        return answer.read(int.from_bytes(answer.read(4)))
 
 
 @in_kafka
@@ -31,7 +43,7 @@ def test_an_offset_that_another_tool_committed_is_used_and_committed_again(load)
     commit(load, 1, 3)
     assert load.read("__partition = 0") == [0, 3, 6]
     assert load.positions() == [3, 3, None]
-    assert commit_metadata(load)[:2] == ["kafka_fdw:1"] * 2
+    assert fetch_commits(load).count(b"\0\x0bkafka_fdw:1") == 2
 
 
 @in_kafka

@@ -304,7 +304,7 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 
 		if (!is_commit && statement->start_level >= nest_level)
 		{
-			/* An SQL function under an older cursor can be resumed, without its lock. */
+			/* An SQL function under an older cursor is ended later, without its lock. */
 			statement->is_settled = true;
 			if (!statement->is_suspended)
 			{
