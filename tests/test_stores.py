@@ -4,7 +4,7 @@ import socket
 import struct
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from sandboxlib.database import Database
 from sandboxlib.system import run, wait_until
@@ -18,8 +18,18 @@ in_table = pytest.mark.parametrize("storage", ["table"])
 
 
 def commit(load, partition, offset):
-    request = ConsumerGroupTopicPartitions(load.group, [TopicPartition(load.topic, partition, offset)])
-    load.kafka.admin.alter_consumer_group_offsets([request])[load.group].result(60)
+    consumer = load.kafka.consumer({"group.id": load.group})
+    offsets = [TopicPartition(load.topic, partition, offset)]
+
+    def committed():
+        try:
+            return not consumer.commit(offsets=offsets, asynchronous=False)[0].error
+        except KafkaException:
+            return False
+
+    # A new broker's coordinator takes a moment.
+    wait_until(committed, "the commit")
+    consumer.close()
 
 
 def fetch_commits(load):
