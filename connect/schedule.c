@@ -147,7 +147,6 @@ want_task(const PGresult *assignments, int row)
 		*link = task_create(assignments, row);
 		say("%s task %s of connector \"%s\"", (*link)->is_active ? "running" : "watching",
 			(*link)->number, (*link)->name);
-		pthread_cond_broadcast(&tasks_changed);
 	}
 	(*link)->is_wanted = true;
 }
@@ -173,8 +172,10 @@ adopt_assignments(const PGresult *assignments)
 		*link = task->next;
 		task_free(task);
 		departures++;
-		pthread_cond_broadcast(&tasks_changed);
 	}
+
+	/* Even with no task new or gone: one that was lost in mid-turn may be back. */
+	pthread_cond_broadcast(&tasks_changed);
 }
 
 /* Returns NULL on failure, which it logs once for as long as the cause is the same. */
