@@ -22,7 +22,7 @@ SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # These goals install what they need, so they must start without PGXS.
-SELF_SUFFICIENT = demo test bench chaos lint
+SELF_SUFFICIENT = demo test bench chaos fuzz lint
 
 ifeq ($(filter $(SELF_SUFFICIENT),$(MAKECMDGOALS)),)
 # The JIT has nothing to inline from a wrapper, and its bitcode would need clang.

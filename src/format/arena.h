@@ -9,7 +9,10 @@
 
 #include "format/message.h"
 
+/* The fuzzers make it 0, so that the sanitizer sees the ends of every piece. */
+#ifndef ARENA_BLOCK_SIZE
 #define ARENA_BLOCK_SIZE ((size_t) 64 * 1024)
+#endif
 
 typedef struct Arena
 {

@@ -2,6 +2,8 @@
  * proto_pool.c
  *		Protobuf types: collecting them, linking them and finding them.
  */
+#include <stdlib.h>
+
 #include "format/proto.h"
 
 const ProtoKindInfo proto_kinds[PROTO_KINDS] = {
@@ -167,6 +169,28 @@ link_field(const Linker *linker, const ProtoType *owner, ProtoField *field)
 	return true;
 }
 
+static int
+compare_numbers(const void *a, const void *b)
+{
+	return *(const int32_t *) a - *(const int32_t *) b;
+}
+
+/* Two fields with one number would read each other's values. */
+static bool
+check_numbers(ProtoPool *pool, const ProtoType *type)
+{
+	int32_t *numbers = arena_alloc(pool->arena, type->nfields * sizeof(int32_t));
+
+	for (size_t i = 0; i < type->nfields; i++)
+		numbers[i] = type->fields[i].number;
+	qsort(numbers, type->nfields, sizeof(int32_t), compare_numbers);
+	for (size_t i = 1; i < type->nfields; i++)
+		if (numbers[i] == numbers[i - 1])
+			return proto_refuse(pool, "\"%.*s\" has two fields numbered %d",
+								NAME_ARGS(type->name), numbers[i]);
+	return true;
+}
+
 static bool
 link_message(const Linker *linker, ProtoType *type)
 {
@@ -181,7 +205,7 @@ link_message(const Linker *linker, ProtoType *type)
 		return proto_refuse(linker->pool, "\"%.*s\" is not a valid entry of a map",
 							NAME_ARGS(type->name));
 	type->meaning = proto_meaning(type);
-	return true;
+	return check_numbers(linker->pool, type);
 }
 
 bool

@@ -61,12 +61,6 @@ encoded(Encoder *encoder, const char *json)
 														: (Bytes){NULL, 0};
 }
 
-static bool
-is_fault(Bytes outcome)
-{
-	return outcome.len > 0 && outcome.data[0] == 'f';
-}
-
 /* Whether a message is bad must not depend on the fields that are wanted. */
 static void
 check_damage(Decoder *all, Shape *wide, Decoder *none, Shape *narrow, Bytes message)
@@ -144,4 +138,10 @@ TEST(damaged_schemas_are_refused_or_usable)
 		usable += avro != NULL && proto != NULL;
 	}
 	CHECK(usable > 0 && usable < ROUNDS / 5);
+}
+
+TEST(two_fields_cannot_share_a_number)
+{
+	CHECK(proto_of(LITERAL("message R { int32 a = 2; string b = 1; R c = 3; }")));
+	CHECK(!proto_of(LITERAL("message R { int32 a = 2; string b = 1; R c = 2; }")));
 }

@@ -28,6 +28,7 @@
 
 /* Emptied after each test. */
 extern Arena *arena;
+extern void empty_arena(void);
 
 extern void unit_register(const char *name, void (*test)(void));
 extern void unit_fail(const char *file, int line, const char *expected, Bytes actual)
@@ -50,5 +51,6 @@ extern Shape *shape_of(const char *letters, Want want);
 
 /* Each record as a JSON array of the shape's fields; or only "fault at N: message". */
 extern Bytes decoded(Decoder *decoder, Shape *shape, Bytes message);
+extern bool is_fault(Bytes outcome);
 
 #endif
