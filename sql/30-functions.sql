@@ -6,6 +6,23 @@ CREATE FUNCTION kafka.version() RETURNS text
 CREATE FUNCTION kafka.librdkafka_version() RETURNS text
 	AS 'MODULE_PATHNAME', 'kafka_fdw_librdkafka_version' LANGUAGE C;
 
+CREATE FUNCTION kafka._check_host(server text) RETURNS text[]
+	AS 'MODULE_PATHNAME', 'kafka_fdw_check_host' LANGUAGE C STRICT;
+
+CREATE FUNCTION kafka.check(server text)
+	RETURNS TABLE (segment integer, host text, version text, librdkafka_version text, problem text)
+	LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN QUERY SELECT -1, f[1], f[2], f[3], f[4] FROM kafka._check_host(server) AS f;
+	IF kafka._is_greenplum() THEN
+		RETURN QUERY SELECT id, f[1], f[2], f[3], f[4]
+			FROM (SELECT gp_segment_id, kafka._check_host(server)
+				  FROM gp_dist_random('gp_id')) AS segments (id, f)
+			ORDER BY id;
+	END IF;
+END
+$$;
+
 CREATE FUNCTION kafka.topic_info(server text)
 	RETURNS TABLE (topic text, "partition" integer, leader integer, replicas integer, isr integer)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_topic_info' LANGUAGE C STRICT;

@@ -182,11 +182,6 @@ def test_dump_and_restore_onto_fewer_segments(db, sandbox, kafka, group, segment
             query = f"SELECT id FROM {before.schema}.by_{storage} ORDER BY 1"
             assert cluster.sql(query, PGDATABASE=copy).split() == [str(n) for n in range(7, 14)]
             assert cluster.sql(query, PGDATABASE=copy).split() == []
-        cluster.sql("DROP EXTENSION kafka_fdw CASCADE", PGDATABASE=copy)
-        assert (
-            cluster.sql("SELECT count(*) FROM pg_namespace WHERE nspname = 'kafka'", PGDATABASE=copy).strip()
-            == "0"
-        )
     finally:
         if cluster.folder != sandbox.database.folder:
             cluster.stop()

@@ -13,7 +13,7 @@
 #include "fdw/fdw.h"
 #include "format/json.h"
 #include "functions/functions.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/headers.h"
 #include "row/reader.h"
 #include "row/scratch.h"

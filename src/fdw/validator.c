@@ -17,7 +17,7 @@
 #include "kafka/client.h"
 #include "option/catalog.h"
 #include "row/schema.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/scratch.h"
 
 SQL_FUNCTION(kafka_fdw_validator);

@@ -26,9 +26,9 @@ refuse_call_on_segment(void)
 		 errhint("Call it in a statement of its own, such as in a loop in a DO block.")));
 }
 
-/* The caller needs USAGE on it, and a user mapping. */
-ServerOptions *
-usable_server(const char *name)
+/* The caller needs USAGE on it. */
+Oid
+usable_server_oid(const char *name)
 {
 	ForeignServer *server = GetForeignServerByName(name, false);
 
@@ -39,8 +39,16 @@ usable_server(const char *name)
 	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, "kafka_fdw") != 0)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("server \"%s\" does not belong to kafka_fdw", name)));
-	return get_server_options(
-		server->serverid, OidIsValid(borrowed_mapping) ? borrowed_mapping : GetUserId());
+	return server->serverid;
+}
+
+/* For its options, the caller needs a user mapping too. */
+ServerOptions *
+usable_server(const char *name)
+{
+	return get_server_options(usable_server_oid(name), OidIsValid(borrowed_mapping)
+														   ? borrowed_mapping
+														   : GetUserId());
 }
 
 /* Kafka's names are UTF-8. */

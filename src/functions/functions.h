@@ -17,6 +17,7 @@
 extern Oid borrowed_mapping;
 
 extern void refuse_call_on_segment(void);
+extern Oid usable_server_oid(const char *name);
 extern ServerOptions *usable_server(const char *name);
 extern Datum foreign_text(const char *utf8);
 

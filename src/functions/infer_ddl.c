@@ -11,7 +11,7 @@
 #include "format/json.h"
 #include "format/unicode.h"
 #include "functions/infer.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/scratch.h"
 
 #define MAX_NUMERIC_DIGITS 1000

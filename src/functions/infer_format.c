@@ -12,7 +12,7 @@
 #include "format/csv.h"
 #include "format/json.h"
 #include "functions/infer.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/schema.h"
 #include "row/scratch.h"
 

@@ -11,7 +11,7 @@
 #include "functions/functions.h"
 #include "position/range.h"
 #include "row/convert.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/headers.h"
 #include "row/scratch.h"
 

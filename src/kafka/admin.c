@@ -306,6 +306,36 @@ group_has_members(Admin *admin, const char *group)
 	return false;
 }
 
+static void
+send_describe_broker(Client *client, const char *id,
+					 const rd_kafka_AdminOptions_t *options)
+{
+	rd_kafka_ConfigResource_t *broker =
+		rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_BROKER, id);
+
+	rd_kafka_DescribeConfigs(client->rk, &broker, 1, options, client->replies);
+	rd_kafka_ConfigResource_destroy(broker);
+}
+
+/* Any answer will do, even a refusal, so this needs no right in Kafka. */
+void
+reach_broker(Admin *admin, const rd_kafka_metadata_broker_t *broker)
+{
+	Request request = {
+		RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
+		send_describe_broker,
+		rd_kafka_event_error,
+		psprintf("%d", broker->id),
+		psprintf("reach broker %d (%s:%d)", broker->id, broker->host, broker->port),
+		broker};
+	rd_kafka_resp_err_t err;
+
+	admin->deadline = deadline_in(admin->deadline.timeout_ms, admin->deadline.option);
+	while ((err = try_request(admin->client, &request, &admin->deadline)) < 0 &&
+		   err != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE)
+		client_retry(admin->client, err, &admin->deadline, request.action);
+}
+
 #if RD_KAFKA_VERSION >= 0x020300ff
 
 static void

@@ -43,6 +43,7 @@ extern const rd_kafka_ConsumerGroupDescription_t *group_describe(Admin *admin,
 																 const char *group);
 extern bool group_has_members(Admin *admin, const char *group);
 
+extern void reach_broker(Admin *admin, const rd_kafka_metadata_broker_t *broker);
 extern char *topic_id(Client *client, const char *topic, const Deadline *deadline);
 
 #endif

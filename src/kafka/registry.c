@@ -21,7 +21,7 @@
 #include "kafka/client.h"
 #include "kafka/http.h"
 #include "kafka/registry.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 
 #define MAX_SCHEMA_SIZE ((size_t) 8 * 1024 * 1024)
 #define MAX_REFERENCES 200

@@ -7,6 +7,7 @@
 #include "foreign/foreign.h"
 
 #include "option/catalog.h"
+#include "util/version.h"
 
 #define MAX_BATCH_SIZE 100000
 
@@ -43,13 +44,17 @@ check_server_options(const ServerOptions *server)
 			NULL);
 }
 
-/* The mechanism comes back unset where the protocol has no use for it. */
+/*
+ * Every use of a server begins here, so this is where versions are checked.
+ * The mechanism comes back unset where the protocol has no use for it.
+ */
 ServerOptions *
 get_server_options(Oid serverid, Oid userid)
 {
 	ForeignServer *foreign = GetForeignServer(serverid);
 	ServerOptions *server = palloc0(sizeof(ServerOptions));
 
+	check_extension_version();
 	server->serverid = serverid;
 	server->userid = userid;
 	server->name = foreign->servername;

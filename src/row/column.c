@@ -10,7 +10,7 @@
 
 #include "compat/compat.h"
 #include "row/column.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/numeric.h"
 
 typedef struct SystemColumn

@@ -13,8 +13,8 @@
 #include "format/json.h"
 #include "row/column.h"
 #include "row/convert.h"
-#include "row/encoding.h"
-#include "row/guard.h"
+#include "util/encoding.h"
+#include "util/guard.h"
 
 void
 refuse_half_surrogate(Conversion *conversion)

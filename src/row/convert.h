@@ -13,7 +13,7 @@
 
 #include "compat/compat.h"
 #include "format/variant.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/problem.h"
 
 /* What all of a scan's converters share. */

@@ -12,7 +12,7 @@
 
 #include "format/json.h"
 #include "row/convert.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/numeric.h"
 
 #define INSERTION_SORT_LIMIT 24

@@ -14,7 +14,7 @@
 #include "format/json.h"
 #include "row/column.h"
 #include "row/convert.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 
 typedef struct ArrayPlan
 {

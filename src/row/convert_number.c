@@ -11,7 +11,7 @@
 #include "format/json.h"
 #include "row/column.h"
 #include "row/convert.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/numeric.h"
 
 /* A number column takes a date or time as the count that it came as. */

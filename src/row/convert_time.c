@@ -14,7 +14,7 @@
 
 #include "format/number.h"
 #include "row/convert.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/epoch.h"
 
 #define YYYYMMDD_LENGTH 8

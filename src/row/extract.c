@@ -18,7 +18,7 @@
 #include "format/decimal.h"
 #include "format/number.h"
 #include "row/column.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/epoch.h"
 #include "row/extract.h"
 #include "row/numeric.h"

@@ -10,9 +10,9 @@
 #include "format/calendar.h"
 #include "format/json.h"
 #include "format/unicode.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/fill.h"
-#include "row/guard.h"
+#include "util/guard.h"
 #include "row/headers.h"
 #include "row/scratch.h"
 

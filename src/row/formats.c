@@ -6,7 +6,7 @@
 
 #include "format/csv.h"
 #include "format/json.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/formats.h"
 #include "row/schema.h"
 

@@ -6,7 +6,7 @@
 
 #include "format/binary.h"
 #include "format/json.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/headers.h"
 
 Bytes

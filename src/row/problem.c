@@ -6,7 +6,7 @@
 
 #include "format/codec.h"
 #include "format/json.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/problem.h"
 #include "row/schema.h"
 

@@ -11,7 +11,7 @@
 
 #include "row/fill.h"
 #include "row/formats.h"
-#include "row/guard.h"
+#include "util/guard.h"
 #include "row/reader.h"
 #include "row/schema.h"
 #include "row/scratch.h"

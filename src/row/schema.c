@@ -7,7 +7,7 @@
 #include <ctype.h>
 
 #include "format/binary.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/schema.h"
 #include "row/scratch.h"
 

@@ -12,7 +12,7 @@
 #include "compat/compat.h"
 #include "format/outline.h"
 #include "row/column.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/schema.h"
 
 typedef struct FramedEncoder

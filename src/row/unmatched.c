@@ -7,7 +7,7 @@
 #include "lib/stringinfo.h"
 
 #include "format/json.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/unmatched.h"
 
 /* Keys are gathered from this many records, which bounds the cost. */

@@ -13,7 +13,7 @@
 #include "format/calendar.h"
 #include "format/json.h"
 #include "row/column.h"
-#include "row/encoding.h"
+#include "util/encoding.h"
 #include "row/extract.h"
 #include "row/formats.h"
 #include "row/headers.h"

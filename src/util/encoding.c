@@ -8,8 +8,8 @@
 
 #include "format/simd.h"
 #include "format/unicode.h"
-#include "row/encoding.h"
-#include "row/guard.h"
+#include "util/encoding.h"
+#include "util/guard.h"
 
 #define EXCERPT_BYTES 200
 

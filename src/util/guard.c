@@ -1,6 +1,6 @@
 /*
  * guard.c
- *		Catching the errors that bad data causes, and no others.
+ *		Catching some errors without a subtransaction, where that is safe.
  *
  * A subtransaction for each row would cost more than converting it.  An input
  * function changes nothing, so it is enough to give back the pins and locks
@@ -18,7 +18,7 @@
 #include "utils/syscache.h"
 
 #include "compat/datum.h"
-#include "row/guard.h"
+#include "util/guard.h"
 
 /* It has no parent, and holds no pins between calls.  NULL while in use. */
 static ResourceOwner spare_owner = NULL;
@@ -85,7 +85,7 @@ release_owner(ResourceOwner owner)
 }
 
 static ErrorData *
-run_with_owner(void (*work)(void *arg), void *arg)
+run_with_owner(void (*work)(void *arg), void *arg, bool (*is_caught)(int sqlstate))
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner caller = CurrentResourceOwner;
@@ -93,7 +93,7 @@ run_with_owner(void (*work)(void *arg), void *arg)
 	ErrorData *volatile error = NULL;
 
 	if (owner == NULL)
-		owner = ResourceOwnerCreate(NULL, "kafka_fdw conversion");
+		owner = ResourceOwnerCreate(NULL, "kafka_fdw guard");
 	spare_owner = NULL;
 	CurrentResourceOwner = owner;
 	PG_TRY();
@@ -107,7 +107,7 @@ run_with_owner(void (*work)(void *arg), void *arg)
 		ResourceOwnerNewParent(owner, caller);
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
-		if (!is_about_data(error->sqlerrcode))
+		if (!is_caught(error->sqlerrcode))
 			PG_RE_THROW();
 		FlushErrorState();
 		LWLockReleaseAll();
@@ -127,13 +127,29 @@ ErrorData *
 run_guarded(void (*work)(void *arg), void *arg, bool user_code)
 {
 	if (!user_code)
-		return run_with_owner(work, arg);
+		return run_with_owner(work, arg, is_about_data);
 	if (can_begin_subtransaction())
 		return run_in_subtransaction(work, arg);
 
 	/* Here no error can be caught safely, so any error fails the query. */
 	work(arg);
 	return NULL;
+}
+
+static bool
+is_about_setup(int sqlstate)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
+
+	return category != ERRCODE_OPERATOR_INTERVENTION &&
+		   category != ERRCODE_INSUFFICIENT_RESOURCES &&
+		   category != ERRCODE_TRANSACTION_ROLLBACK;
+}
+
+ErrorData *
+run_as_trial(void (*work)(void *arg), void *arg)
+{
+	return run_with_owner(work, arg, is_about_setup);
 }
 
 static bool
