@@ -13,7 +13,8 @@ PG_CONFIG ?= pg_config
 # The prefix of a librdkafka to use in place of the system's.
 ifdef RDKAFKA
 RDKAFKA_CPPFLAGS = -I$(RDKAFKA)/include
-RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA)/lib
+RDKAFKA_RPATH ?= $(RDKAFKA)/lib
+RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA_RPATH)
 endif
 
 PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(EXTVERSION)"'
@@ -22,9 +23,10 @@ SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # These goals install what they need, so they must start without PGXS.
-SELF_SUFFICIENT = demo test bench chaos fuzz lint
+SCRIPTS = demo test bench chaos soak fuzz lint
+PACKAGES = dist deb rpm
 
-ifeq ($(filter $(SELF_SUFFICIENT),$(MAKECMDGOALS)),)
+ifeq ($(filter $(SCRIPTS) $(PACKAGES),$(MAKECMDGOALS)),)
 # The JIT has nothing to inline from a wrapper, and its bitcode would need clang.
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -47,6 +49,8 @@ $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif
 endif
 
-.PHONY: $(SELF_SUFFICIENT)
-$(SELF_SUFFICIENT):
+.PHONY: $(SCRIPTS) $(PACKAGES)
+$(SCRIPTS):
 	@$(TOP)/scripts/$@
+$(PACKAGES):
+	@$(TOP)/scripts/package $@
