@@ -23,10 +23,10 @@ SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # These goals install what they need, so they must start without PGXS.
-SCRIPTS = demo test bench chaos soak fuzz lint
-PACKAGES = dist deb rpm
+SCRIPT_GOALS = demo test bench chaos soak fuzz lint
+PACKAGE_GOALS = dist deb rpm
 
-ifeq ($(filter $(SCRIPTS) $(PACKAGES),$(MAKECMDGOALS)),)
+ifeq ($(filter $(SCRIPT_GOALS) $(PACKAGE_GOALS),$(MAKECMDGOALS)),)
 # The JIT has nothing to inline from a wrapper, and its bitcode would need clang.
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -49,8 +49,8 @@ $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif
 endif
 
-.PHONY: $(SCRIPTS) $(PACKAGES)
-$(SCRIPTS):
+.PHONY: $(SCRIPT_GOALS) $(PACKAGE_GOALS)
+$(SCRIPT_GOALS):
 	@$(TOP)/scripts/$@
-$(PACKAGES):
+$(PACKAGE_GOALS):
 	@$(TOP)/scripts/package $@
