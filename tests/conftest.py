@@ -5,9 +5,11 @@ import functools
 
 import pytest
 
+from sandboxlib.database import Database
 from sandboxlib.kafka import KafkaCluster
 from sandboxlib.mock import MockCluster
 from sandboxlib.sandbox import Sandbox
+from sandboxlib.system import end_daemons
 from support import unique
 from support.client import Client
 from support.loads import Load
@@ -114,6 +116,18 @@ def private_kafka(sandbox):
             return cluster
 
         yield start
+
+
+@pytest.fixture
+def private_database(sandbox, segments):
+    """A Database with the extension, whose processes are all the test's own."""
+    folder = sandbox.scratch("database")
+    try:
+        database = Database.create(folder, sandbox.database.installation, segments)
+        database.sql("CREATE EXTENSION kafka_fdw")
+        yield database
+    finally:
+        end_daemons(folder)
 
 
 @pytest.fixture(scope="session")

@@ -16,8 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from sandboxlib.database import Database
-from sandboxlib.system import end_daemons
 from support.client import Client
 from support.faults import Faults
 from support.session import Session
@@ -114,19 +112,9 @@ def strike(race, faults, chance):
     return struck
 
 
-@pytest.fixture
-def database(sandbox, segments):
-    folder = sandbox.scratch("chaos")
-    try:
-        database = Database.create(folder, sandbox.database.installation, segments)
-        database.sql("CREATE EXTENSION kafka_fdw")
-        yield database
-    finally:
-        end_daemons(folder)
-
-
 @pytest.mark.timeout(240 + 10 * FAULTS)
-def test_no_fault_loses_or_repeats_a_message(database, private_kafka):
+def test_no_fault_loses_or_repeats_a_message(private_database, private_kafka):
+    database = private_database
     cluster = private_kafka(3, properties={"auto.leader.rebalance.enable": "false"})
     client = Client(cluster.bootstrap)
     topic = client.topic(6)

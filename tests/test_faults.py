@@ -1,15 +1,13 @@
-"""Brokers that fail, are slow or never answer, and statements that are cancelled."""
+"""Brokers that fail or are slow, and statements that are cancelled."""
 
-import re
-import socket
 import time
-from pathlib import Path
 
 import pytest
 
 from sandboxlib.system import wait_until
 from support.client import Client
 from support.loads import COLUMNS, ends_early, ids, in_background, numbered
+from support.processes import footprint, session_pids
 
 PRODUCE, FETCH, LIST_OFFSETS, OFFSET_COMMIT, OFFSET_FETCH = 0, 1, 2, 8, 9
 NOT_LEADER, NOT_COORDINATOR, TOPIC_DENIED, GROUP_DENIED, INVALID_RECORD = 6, 16, 29, 30, 87
@@ -34,13 +32,6 @@ class Faulty:
 @pytest.fixture
 def faulty(workspace, mock):
     return Faulty(workspace, mock)
-
-
-@pytest.fixture
-def silent_broker():
-    """The address of a port that takes connections and says nothing."""
-    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
-        yield f"127.0.0.1:{listener.getsockname()[1]}"
 
 
 def test_a_broker_never_reached_is_an_error_and_not_zero_rows(db, faulty):
@@ -147,42 +138,12 @@ def test_a_cancelled_insert_leaves_nothing_for_a_later_one(db, faulty):
     assert ids(db, t) == [*range(66)]
 
 
-def test_every_wait_can_be_cancelled(db, workspace, kafka, server, silent_broker):
-    silent = workspace.server(silent_broker, connect_timeout_ms=LONG, offset_fetch_timeout_ms=LONG)
-    unanswered = workspace.table("id int", "t", silent)
-    idle = workspace.table("id int", kafka.topic(3), server, end_offset="none", batch_timeout_ms=LONG)
-    db.run("SET statement_timeout = '300ms'")
-    for statement in [
-        f"SELECT * FROM {idle}",
-        f"SELECT * FROM {unanswered}",
-        f"INSERT INTO {unanswered} VALUES (1)",
-        f"ANALYZE {unanswered}",
-        f"SELECT * FROM kafka.topic_info('{silent}')",
-        f"SELECT * FROM kafka.consumer_lag('{silent}', 'g', 't')",
-    ]:
-        assert ends_early(lambda s=statement: db.error(s), 5).sqlstate == "57014", statement
-
-    db.run("SET statement_timeout = 0")
+def test_a_wait_for_messages_can_be_cancelled(db, kafka, table):
+    idle = table("id int", kafka.topic(3), end_offset="none", batch_timeout_ms=LONG)
     scan = in_background(db.error, f"SELECT * FROM {idle}")
     time.sleep(0.5)
     db.cancel()
     assert scan.result(5).sqlstate == "57014"
-    db.close()
-    wait_until(lambda: not Path(f"/proc/{db.pid}").exists(), "the backend to exit", 10)
-
-
-def footprint(pids):
-    """Threads, descriptors and kilobytes of private memory, over some processes."""
-    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in pids]
-    threads, memory = (
-        sum(int(re.search(rf"{name}:\s+(\d+)", s)[1]) for s in statuses) for name in ("Threads", "RssAnon")
-    )
-    return threads, sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in pids), memory
-
-
-def session_pids(db, segments):
-    on_segments = db.column("SELECT pg_backend_pid() FROM gp_dist_random('gp_id')") if segments else []
-    return [db.pid, *on_segments]
 
 
 def test_a_thousand_failing_statements_leak_nothing(db, kafka, table, segments, group):

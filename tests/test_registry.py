@@ -135,16 +135,24 @@ def test_a_failing_registry_fails_the_query(db, kafka, workspace, registry, acti
 
 
 def test_passing_faults_are_waited_out_and_schemas_cached(db, kafka, registry, framed_table):
-    faults = [(429, {}), (500, {})]
+    faults = [(408, {}), (429, {}), (500, {})]
     registry.fault = lambda *_: faults and faults.pop()
     t = framed_table("a int", kafka.topic(1, [framed(registry.add("s", ROW), b"\2")] * 5), format="avro")
     assert db.value(f"SELECT sum(a) FROM {t}") == 5
-    assert registry.requests == ["/schemas/ids/1"] * 3
+    assert registry.requests == ["/schemas/ids/1"] * 4
 
     # A change to any server, even another test's, empties the cache.
     for _ in range(20):
         assert db.value(f"SELECT sum(a) FROM {t}") == 5
-    assert len(registry.requests) < 3 + 20
+    assert len(registry.requests) < 4 + 20
+
+
+def test_a_deleted_subject_can_still_be_referred_to(db, kafka, registry, framed_table):
+    registry.add("part", record("p.Part", x="int"))
+    whole = registry.add("s", record(part="p.Part"), references=[{"subject": "part", "version": 1}])
+    registry.deleted |= {"part", "s"}
+    t = framed_table("part jsonb", kafka.topic(1, [framed(whole, b"\2")]), format="avro")
+    assert db.column(f"TABLE {t}") == [{"x": 1}]
 
 
 def test_a_wait_can_be_cancelled(db, kafka, workspace, registry):

@@ -78,6 +78,9 @@ struct Client
 /* The longest that we sleep without looking for interrupts. */
 #define WAIT_SLICE_MS 50
 
+/* A broker's answer that is over this limit would be so on every retry. */
+#define ANSWER_LIMIT "receive.message.max.bytes"
+
 /* When to give up, and the option that says so. */
 typedef struct Deadline
 {

@@ -14,6 +14,7 @@
 
 #define TRANSACTION_TIMEOUT_MS 300000
 #define LINGER_MS 20
+#define PRODUCER_QUEUE_KB 32768
 
 /* Later properties override earlier ones. */
 static void
@@ -129,8 +130,25 @@ add_admin(List **properties)
 	add(properties, "group.id", "kafka_fdw");
 }
 
+/* 0 unless it is set. */
+static long
+largest_message(List *tuning)
+{
+	long bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, tuning)
+	{
+		DefElem *property = lfirst(cell);
+
+		if (strcmp(property->defname, "message.max.bytes") == 0)
+			bytes = strtol(defGetString(property), NULL, 0);
+	}
+	return bytes;
+}
+
 static void
-add_producer(List **properties, const TableOptions *table)
+add_producer(List **properties, const TableOptions *table, List *tuning)
 {
 	add(properties, "enable.idempotence", "true");
 	add(properties, "acks", "all");
@@ -138,7 +156,10 @@ add_producer(List **properties, const TableOptions *table)
 	add(properties, "compression.type",
 		option_keyword("compression", table->compression));
 	add(properties, "message.timeout.ms", psprintf("%d", table->delivery_timeout_ms));
-	add(properties, "queue.buffering.max.kbytes", "32768");
+
+	/* The queue must have room for the largest message. */
+	add(properties, "queue.buffering.max.kbytes",
+		psprintf("%ld", Max(PRODUCER_QUEUE_KB, largest_message(tuning) / 1024 + 1)));
 
 	/* The library spins through the last millisecond of each linger. */
 	add(properties, "linger.ms",
@@ -152,6 +173,8 @@ add_producer(List **properties, const TableOptions *table)
 List *
 client_properties(ClientKind kind, const ServerOptions *server, const TableOptions *table)
 {
+	List *tuning = list_concat(list_copy(server->tuning),
+							   table != NULL ? list_copy(table->tuning) : NIL);
 	List *properties = NIL;
 
 	add_connection(&properties, server);
@@ -161,11 +184,12 @@ client_properties(ClientKind kind, const ServerOptions *server, const TableOptio
 	else if (kind == CLIENT_ADMIN)
 		add_admin(&properties);
 	else
-		add_producer(&properties, table);
+		add_producer(&properties, table, tuning);
+	properties = list_concat(properties, tuning);
 
-	properties = list_concat(properties, list_copy(server->tuning));
-	if (table != NULL)
-		properties = list_concat(properties, list_copy(table->tuning));
+	/* A reader has no use for this limit, yet refuses one above its fetch size. */
+	if (kind != CLIENT_PRODUCER && largest_message(tuning) > 0)
+		add(&properties, "message.max.bytes", "1000000");
 
 	/* It is named only when made, but must not pass for a plain producer. */
 	if (kind == CLIENT_PRODUCER && table->transactional)

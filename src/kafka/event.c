@@ -54,6 +54,9 @@ serve_error(Client *client, rd_kafka_event_t *event)
 	}
 	else if (!client->under_way && refused)
 		client_fail(client, err, reason, "connect");
+	else if (err == RD_KAFKA_RESP_ERR__BAD_MSG && strstr(reason, ANSWER_LIMIT) != NULL)
+		client_fail(client, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, reason,
+					"take a broker's answer");
 	else if (err != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) /* repeats the others */
 		client_note_trouble(client, err, reason);
 }

@@ -39,6 +39,7 @@
 #define HTTP_UNAUTHORIZED 401
 #define HTTP_FORBIDDEN 403
 #define HTTP_NOT_FOUND 404
+#define HTTP_TIMEOUT 408
 #define HTTP_CONFLICT 409
 #define HTTP_TOO_MANY 429
 #define HTTP_SERVER_ERROR 500
@@ -161,12 +162,19 @@ number_member(const Variant *object, const char *name)
 	return (int32) number;
 }
 
+static bool
+status_may_pass(long status)
+{
+	return status == HTTP_TIMEOUT || status == HTTP_TOO_MANY ||
+		   status >= HTTP_SERVER_ERROR;
+}
+
 static void
 refuse_answer(const Registry *registry, const char *path, const Answer *answer)
 {
 	long status = answer->status;
 	bool denied = status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN;
-	bool passing = status == HTTP_TOO_MANY || status >= HTTP_SERVER_ERROR;
+	bool passing = status_may_pass(status);
 	Bytes reason = bytes_of("It gave no reason.");
 	bool explained = text_member(registry, &answer->json, "message", &reason);
 
@@ -280,8 +288,7 @@ ask(const Registry *registry, const char *path, const char *body)
 		last = clock_ms() + 2 * pause >= deadline;
 		if (outcome != HTTP_ANSWERED && (last || outcome != HTTP_UNREACHABLE))
 			refuse_silence(server, outcome, response.problem);
-		if (outcome == HTTP_ANSWERED && (last || (answer.status != HTTP_TOO_MANY &&
-												  answer.status < HTTP_SERVER_ERROR)))
+		if (outcome == HTTP_ANSWERED && (last || !status_may_pass(answer.status)))
 			return answer;
 		pause_for(pause);
 	}
@@ -297,7 +304,7 @@ fetch(const Registry *registry, const char *path, bool lasting, Answer *answer)
 
 	/* Those that can compile the text do so; the others ignore this. */
 	if (registry->format == FORMAT_PROTOBUF)
-		path = psprintf("%s?format=serialized", path);
+		path = psprintf("%s%cformat=serialized", path, strchr(path, '?') ? '&' : '?');
 
 	entry = lasting ? recall(registry->server, path) : NULL;
 	*answer = entry ? make_answer(registry, HTTP_SUCCESS, entry->body)
@@ -366,8 +373,10 @@ add_texts(const Registry *registry, const Variant *json, RegistrySchema *schema,
 		char *path;
 
 		text_member(registry, reference, "subject", &subject);
+
+		/* Messages outlive their schemas, and those that these refer to. */
 		path = psprintf("%s/%s", subject_path(subject),
-						version < 0 ? "latest" : psprintf("%d", version));
+						version < 0 ? "latest" : psprintf("%d?deleted=true", version));
 		if (has_path(*seen, path))
 			continue;
 		*seen = lappend(*seen, path);

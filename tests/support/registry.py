@@ -43,6 +43,8 @@ class FakeRegistry:
     def __init__(self, certificate=None, login=None):
         self.schemas = []
         self.subjects = {}
+        # Subjects that are found only by asking for deleted ones too.
+        self.deleted = set()
         self.requests = []
         self.fault = lambda path, body: None
         self.closing = threading.Event()
@@ -87,9 +89,9 @@ class FakeRegistry:
                 return 401, {"error_code": 401, "message": f"Refused: {authorization}"}
             if fault := self.fault(path, body):
                 return None if fault == "hang" else fault
-            return self._route(path.partition("?")[0], body)
+            return self._route(*path.partition("?")[::2], body)
 
-    def _route(self, path, body):
+    def _route(self, path, query, body):
         if match := re.fullmatch(r"/schemas/(ids|guids)/(.+)", path):
             number = int(match[2]) if match[1] == "ids" else uuid.UUID(match[2]).int
             if 0 < number <= len(self.schemas):
@@ -99,7 +101,7 @@ class FakeRegistry:
             subject = unquote(match[1])
             if body:
                 return 200, {"id": self.add(subject, **json.loads(body))}
-            if subject not in self.subjects:
+            if subject not in self.subjects or (subject in self.deleted and "deleted=true" not in query):
                 return 404, {"error_code": 40401, "message": "Subject not found"}
             schema_id = self.subjects[subject][-1 if match[2] == "latest" else int(match[2]) - 1]
             return 200, {"id": schema_id, **self.schemas[schema_id - 1]}
