@@ -22,7 +22,7 @@ from support.connectors import Connector, request
 from support.processes import footprint
 from support.workspace import Workspace
 
-SECONDS = int(os.environ.get("SOAK_SECONDS", "10"))
+SECONDS = int(os.environ.get("SOAK_SECONDS", "60"))
 LEAST_ROUNDS = 24
 ROUNDS_A_FAULT = 7
 COLUMNS = "id int, doc jsonb, __partition int, __offset bigint"
@@ -118,13 +118,14 @@ def test_nothing_grows(private_database, private_kafka, registry, segments):
                 attempt(statement)
         outcomes["faults"] += 1
 
-    # The first quarter is for warming up.
     quarter = len(samples) // 4
-    early, late = (
-        [statistics.median(column) for column in zip(*part, strict=True)]
-        for part in (samples[quarter : 2 * quarter], samples[-quarter:])
-    )
-    print(f"\n{len(samples)} rounds: {dict(outcomes)}\nthreads, descriptors and kB: {early}, then {late}")
+    medians = [
+        [statistics.median(column) for column in zip(*samples[start : start + quarter], strict=True)]
+        for start in range(0, 4 * quarter, quarter)
+    ]
+    print(f"\n{len(samples)} rounds: {dict(outcomes)}\nthreads, descriptors and kB, by quarter: {medians}")
+    # The first quarter is for warming up.
+    early, late = medians[1], medians[3]
     processes = 3 * (segments + 1)
     for before, after, slack in zip(early, late, (5, 8, 4000), strict=True):
         assert after <= before * 1.1 + slack * processes
