@@ -13,10 +13,10 @@
 #include "fdw/fdw.h"
 #include "format/json.h"
 #include "functions/functions.h"
-#include "util/encoding.h"
 #include "row/headers.h"
 #include "row/reader.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
 
 SQL_FUNCTION(kafka_fdw_messages_read);
 SQL_FUNCTION(kafka_fdw_next_ordinal);

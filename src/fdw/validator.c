@@ -17,8 +17,8 @@
 #include "kafka/client.h"
 #include "option/catalog.h"
 #include "row/schema.h"
-#include "util/encoding.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
 
 SQL_FUNCTION(kafka_fdw_validator);
 

@@ -11,8 +11,8 @@
 #include "format/json.h"
 #include "format/unicode.h"
 #include "functions/infer.h"
-#include "util/encoding.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
 
 #define MAX_NUMERIC_DIGITS 1000
 

@@ -12,9 +12,9 @@
 #include "format/csv.h"
 #include "format/json.h"
 #include "functions/infer.h"
-#include "util/encoding.h"
 #include "row/schema.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
 
 typedef struct Sample
 {

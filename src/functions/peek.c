@@ -11,9 +11,9 @@
 #include "functions/functions.h"
 #include "position/range.h"
 #include "row/convert.h"
-#include "util/encoding.h"
 #include "row/headers.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
 
 SQL_FUNCTION(kafka_fdw_peek);
 

@@ -10,8 +10,8 @@
 
 #include "compat/compat.h"
 #include "row/column.h"
-#include "util/encoding.h"
 #include "row/numeric.h"
+#include "util/encoding.h"
 
 typedef struct SystemColumn
 {

@@ -13,8 +13,8 @@
 
 #include "compat/compat.h"
 #include "format/variant.h"
-#include "util/encoding.h"
 #include "row/problem.h"
+#include "util/encoding.h"
 
 /* What all of a scan's converters share. */
 typedef struct Conversion

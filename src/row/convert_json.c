@@ -12,8 +12,8 @@
 
 #include "format/json.h"
 #include "row/convert.h"
-#include "util/encoding.h"
 #include "row/numeric.h"
+#include "util/encoding.h"
 
 #define INSERTION_SORT_LIMIT 24
 

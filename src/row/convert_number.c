@@ -11,8 +11,8 @@
 #include "format/json.h"
 #include "row/column.h"
 #include "row/convert.h"
-#include "util/encoding.h"
 #include "row/numeric.h"
+#include "util/encoding.h"
 
 /* A number column takes a date or time as the count that it came as. */
 static bool

@@ -14,8 +14,8 @@
 
 #include "format/number.h"
 #include "row/convert.h"
-#include "util/encoding.h"
 #include "row/epoch.h"
+#include "util/encoding.h"
 
 #define YYYYMMDD_LENGTH 8
 

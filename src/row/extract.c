@@ -18,10 +18,10 @@
 #include "format/decimal.h"
 #include "format/number.h"
 #include "row/column.h"
-#include "util/encoding.h"
 #include "row/epoch.h"
 #include "row/extract.h"
 #include "row/numeric.h"
+#include "util/encoding.h"
 
 struct Extractor
 {

@@ -10,11 +10,11 @@
 #include "format/calendar.h"
 #include "format/json.h"
 #include "format/unicode.h"
-#include "util/encoding.h"
 #include "row/fill.h"
-#include "util/guard.h"
 #include "row/headers.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
+#include "util/guard.h"
 
 /* One conversion, to be run under a guard. */
 typedef struct Attempt

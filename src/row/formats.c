@@ -6,9 +6,9 @@
 
 #include "format/csv.h"
 #include "format/json.h"
-#include "util/encoding.h"
 #include "row/formats.h"
 #include "row/schema.h"
+#include "util/encoding.h"
 
 static CsvDialect
 csv_dialect(const TableOptions *options)

@@ -6,8 +6,8 @@
 
 #include "format/binary.h"
 #include "format/json.h"
-#include "util/encoding.h"
 #include "row/headers.h"
+#include "util/encoding.h"
 
 Bytes
 find_header(const Message *message, const char *name)

@@ -6,9 +6,9 @@
 
 #include "format/codec.h"
 #include "format/json.h"
-#include "util/encoding.h"
 #include "row/problem.h"
 #include "row/schema.h"
+#include "util/encoding.h"
 
 static char *
 describe_place(const Place *place)

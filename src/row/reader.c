@@ -11,11 +11,11 @@
 
 #include "row/fill.h"
 #include "row/formats.h"
-#include "util/guard.h"
 #include "row/reader.h"
 #include "row/schema.h"
 #include "row/scratch.h"
 #include "row/unmatched.h"
+#include "util/guard.h"
 
 #define MAX_WARNINGS 10
 

@@ -7,9 +7,9 @@
 #include <ctype.h>
 
 #include "format/binary.h"
-#include "util/encoding.h"
 #include "row/schema.h"
 #include "row/scratch.h"
+#include "util/encoding.h"
 
 static void __attribute__((noreturn))
 refuse_schema(const char *source, const Fault *fault, const char *hint, Arena *arena)

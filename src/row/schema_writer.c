@@ -12,8 +12,8 @@
 #include "compat/compat.h"
 #include "format/outline.h"
 #include "row/column.h"
-#include "util/encoding.h"
 #include "row/schema.h"
+#include "util/encoding.h"
 
 typedef struct FramedEncoder
 {

@@ -7,8 +7,8 @@
 #include "lib/stringinfo.h"
 
 #include "format/json.h"
-#include "util/encoding.h"
 #include "row/unmatched.h"
+#include "util/encoding.h"
 
 /* Keys are gathered from this many records, which bounds the cost. */
 #define RECORDS_SAMPLED 100

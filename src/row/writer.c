@@ -13,12 +13,12 @@
 #include "format/calendar.h"
 #include "format/json.h"
 #include "row/column.h"
-#include "util/encoding.h"
 #include "row/extract.h"
 #include "row/formats.h"
 #include "row/headers.h"
 #include "row/scratch.h"
 #include "row/writer.h"
+#include "util/encoding.h"
 
 /* Room to begin a message in, before one has been seen. */
 #define FIRST_MESSAGE_SIZE 256
