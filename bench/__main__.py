@@ -22,7 +22,18 @@ from .peers.jdbc_sink import jar_version
 from .report import Report
 from .rig import Rig
 
-SECTIONS = ("scan", "shapes", "formats", "load", "write", "memory", "idle", "connectors", "greenplum")
+SECTIONS = (
+    "scan",
+    "shapes",
+    "formats",
+    "load",
+    "write",
+    "memory",
+    "idle",
+    "connectors",
+    "greenplum",
+    "scaling",
+)
 CHART = "performance.svg"
 RESULTS = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 

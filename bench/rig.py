@@ -64,9 +64,9 @@ class Rig:
     def name(self, prefix: str) -> str:
         return f"{prefix}_{next(self._numbers)}"
 
-    def empty_topic(self, partitions: int = PARTITIONS) -> str:
+    def empty_topic(self, partitions: int = PARTITIONS, config: dict[str, str] | None = None) -> str:
         topic = self.name(f"bench_{self._run_id}")
-        self.admin.create_topics([NewTopic(topic, partitions)])[topic].result()
+        self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
         wait_until(lambda: self._has_leaders(topic, partitions), f"the topic {topic}")
         return topic
 

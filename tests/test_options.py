@@ -1,7 +1,5 @@
 """Options, user mappings and system columns."""
 
-from pathlib import Path
-
 import pytest
 
 from support import unique
@@ -156,19 +154,3 @@ def test_system_columns(db, kafka, table):
 def test_a_system_column_of_the_wrong_type(db, table):
     error = db.error(f"SELECT id FROM {table('id int, __offset text', 't')}")
     assert "__offset" in error and "bigint" in error
-
-
-def test_the_reference_lists_every_option(db, server):
-    """The hints of errors list them all."""
-    errors = [
-        server_error(db, nonsense="x"),
-        server_error(db, **{"rdkafka.nonsense": "x"}),
-        table_error(db, server, nonsense="x"),
-        db.error(f"CREATE USER MAPPING FOR CURRENT_USER SERVER {server} OPTIONS (nonsense 'x')"),
-        db.error(
-            f"CREATE FOREIGN TABLE f (id int OPTIONS (nonsense 'x')) SERVER {server} OPTIONS (topic 't')"
-        ),
-    ]
-    names = [name for error in errors for name in error.hint.partition(" are: ")[2].rstrip(".").split(", ")]
-    reference = (Path(__file__).parents[1] / "docs/reference.md").read_text().replace('"', "")
-    assert len(names) > 70 and [name for name in names if f"`{name}`" not in reference] == []

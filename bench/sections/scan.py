@@ -2,11 +2,22 @@
 
 from functools import partial
 
-from ..measure import Contender, race
+from ..measure import Contender, expect, race, timed
 from ..peers import adjust
 from ..report import Report
-from ..rig import Rig
+from ..rig import Data, Rig, connect
 from ..workloads import EVENT
+
+
+def _in_parallel(rig: Rig, data: Data) -> Contender:
+    """An aggregate, since rows that pass through a Gather cost more than reading them does."""
+    table = rig.table(EVENT, rig.topic(data.json, "none"))
+    db = connect(rig.database)
+    db.run(f"ANALYZE {table}; SET max_parallel_workers_per_gather = 1")
+    query = f"SELECT {', '.join(f'count({name})' for name, _, _ in EVENT.fields)} FROM {table}"
+    expect(query, "Parallel Foreign Scan" in str(db.run(f"EXPLAIN {query}")), True)
+    wanted = [(data.rows,) * len(EVENT.fields)]
+    return partial(timed, lambda: expect(query, db.run(query), wanted), data.rows, db.postmaster)
 
 
 def run(rig: Rig, report: Report) -> None:
@@ -16,6 +27,8 @@ def run(rig: Rig, report: Report) -> None:
         topic = rig.topic(data.json, compression)
         contenders[f"bare consumer, {label}"] = partial(rig.bare.consume, topic, data.rows, data.json)
         contenders[f"kafka_fdw, {label}"] = rig.scan(rig.table(EVENT, topic), data)
+
+    contenders["kafka_fdw, plain, 2 processes"] = _in_parallel(rig, data)
 
     rig.db.run(
         "CREATE EXTENSION IF NOT EXISTS file_fdw SCHEMA bench;"
