@@ -66,6 +66,11 @@
 #define UPDATE_TARGETS_PARAMETERS Query *query, RangeTblEntry *entry, Relation rel
 #endif
 
+/* Cloudberry's also takes the planner's state, which callers must name "root". */
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM >= 140000
+#define add_path(rel, path) add_path(rel, path, root)
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #define server_aclcheck(server, user, mode)                                              \
 	object_aclcheck(ForeignServerRelationId, server, user, mode)
