@@ -4,16 +4,29 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 
 #include "compat/executor.h"
+
+/* Greenplum 6's ORCA leaves foreign tables to the other planner. */
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM >= 120000
+#define ORCA_PLANS_SCANS
+#endif
 
 Path *
 make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cost startup, Cost total)
 {
 	Relids outer = rel->lateral_relids;
+
+#ifdef ORCA_PLANS_SCANS
+	/* ORCA leaves this unset, and our executor hook picks statements by it. */
+	planner_rt_fetch(rel->relid, root)->relkind = RELKIND_FOREIGN_TABLE;
+#endif
 
 #if PG_VERSION_NUM >= 180000
 	return (Path *) create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, NIL,
@@ -36,6 +49,12 @@ make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cost startup, Co
 ForeignScan *
 make_scan_plan(List *targets, List *quals, Index relid, List *private)
 {
+#ifdef ORCA_PLANS_SCANS
+	/* ORCA gives one AND, but bounds are drawn from each condition by itself. */
+	if (list_length(quals) == 1)
+		quals = make_ands_implicit(linitial(quals));
+#endif
+
 #if PG_VERSION_NUM >= 90500
 	return make_foreignscan(targets, quals, relid, NIL, private, NIL, NIL, NULL);
 #else
@@ -48,7 +67,14 @@ Oid
 scan_user(ForeignScanState *node)
 {
 	ForeignScan *plan = (ForeignScan *) node->ss.ps.plan;
-#if PG_VERSION_NUM >= 160000
+#if PG_VERSION_NUM >= 160000 && defined(ORCA_PLANS_SCANS)
+	/* ORCA does not copy the user into the plan's node. */
+	EState *estate = node->ss.ps.state;
+	RangeTblEntry *entry = exec_rt_fetch(plan->scan.scanrelid, estate);
+	Oid user = entry->perminfoindex != 0
+				   ? getRTEPermissionInfo(estate->es_rteperminfos, entry)->checkAsUser
+				   : plan->checkAsUser;
+#elif PG_VERSION_NUM >= 160000
 	Oid user = plan->checkAsUser;
 #else
 	Oid user =
