@@ -76,19 +76,32 @@ mpp_check_table(Oid relid)
 						errhint("Connect to the coordinator in the usual way.")));
 }
 
+/* With more, some segments would run the scan twice. */
+static void
+check_num_segments(const char *kind, const char *name, int count)
+{
+	if (count > getgpsegmentCount())
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("%s \"%s\" has num_segments %d, but the cluster has %d",
+							   kind, name, count, getgpsegmentCount()),
+						errhint("Lower the option, or drop it.")));
+}
+
 /* The planner puts a scan on as many segments as the server's option says. */
 int
 mpp_count_readers(Oid relid)
 {
-	ForeignServer *server = GetForeignServer(GetForeignTable(relid)->serverid);
+	ForeignTable *table = GetForeignTable(relid);
+	ForeignServer *server = GetForeignServer(table->serverid);
 
-	if (server->num_segments > getgpsegmentCount())
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("server \"%s\" has num_segments %d, but the cluster has %d",
-						server->servername, server->num_segments, getgpsegmentCount()),
-				 errhint("Lower the option, or drop it.")));
+	check_num_segments("server", server->servername, server->num_segments);
+#if PG_VERSION_NUM >= 140000
+	/* Cloudberry's tables have the option too.  The lesser suits a plan for either. */
+	check_num_segments("table", get_rel_name(relid), table->num_segments);
+	return Min(table->num_segments, server->num_segments);
+#else
 	return server->num_segments;
+#endif
 }
 
 static void
