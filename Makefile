@@ -23,7 +23,7 @@ SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # These goals install what they need, so they must start without PGXS.
-SCRIPT_GOALS = demo test bench chaos soak fuzz lint
+SCRIPT_GOALS = demo test bench chaos soak sanitize fuzz lint
 PACKAGE_GOALS = dist deb rpm
 
 ifeq ($(filter $(SCRIPT_GOALS) $(PACKAGE_GOALS),$(MAKECMDGOALS)),)

@@ -9,6 +9,7 @@
 #include "compat/import.h"
 #include "compat/mpp.h"
 #include "fdw/fdw.h"
+#include "functions/infer.h"
 
 #define MAX_IDLE_TIMEOUT_S 86400
 
@@ -45,7 +46,7 @@ kafka_fdw_handler(PG_FUNCTION_ARGS)
 	set_scan_routines(routine);
 	set_modify_routines(routine);
 	set_analyze_routines(routine);
-	set_import_routine(routine);
+	set_import_routine(routine, import_topics);
 	PG_RETURN_POINTER(routine);
 }
 

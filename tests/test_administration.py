@@ -67,14 +67,6 @@ def test_check_names_the_segment_that_lacks_a_file(db, workspace, kafka, sandbox
     ]
 
 
-def test_check_needs_usage(db, workspace, server):
-    role = workspace.role()
-    user = workspace.connect(user=role)
-    assert user.error("SELECT * FROM kafka.check(%s)", server).sqlstate == "42501"
-    db.run(f"GRANT USAGE ON FOREIGN SERVER {server} TO {role}")
-    assert set(problems(user, server)) == {None}
-
-
 def test_a_version_mismatch_names_its_cure(alone, kafka, segments):
     db = alone.db
     server = alone.server(kafka.bootstrap)

@@ -100,7 +100,8 @@ def test_the_reference_has_every_function_view_and_setting(db):
     db.run("SELECT kafka.version()")
     names = db.column("""
         SELECT 'kafka.' || name FROM pg_namespace n, (
-            SELECT pronamespace, proname FROM pg_proc UNION SELECT relnamespace, relname FROM pg_class WHERE relkind IN ('r', 'v')
+            SELECT pronamespace, proname FROM pg_proc
+            UNION SELECT relnamespace, relname FROM pg_class WHERE relkind IN ('r', 'v')
         ) objects (namespace, name)
         WHERE n.oid = namespace AND nspname = 'kafka' AND name !~ '^_'
         UNION ALL SELECT name FROM pg_settings WHERE name ~ '^kafka_fdw'""")

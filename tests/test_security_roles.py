@@ -112,6 +112,8 @@ def test_cached_clients_see_changes_at_once(workspace, db, secure, locked_server
 def test_functions_need_usage_on_the_server(workspace, db, kafka, server, group):
     topic = kafka.topic(1, ["{}"])
     arguments = {
+        "check": (),
+        "_check_host": (),
         "topic_info": (),
         "consumer_groups": (),
         "peek": (topic,),

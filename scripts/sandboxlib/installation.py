@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 from pathlib import Path
 from typing import Self
@@ -49,7 +50,8 @@ class Installation:
             "settings": {} if relocated else paths,
             "pg_config": str(pg_config),
             "bin": f"{root}{programs}",
-            "environment": {"LD_LIBRARY_PATH": libraries} if needs_path else {},
+            "environment": ({"LD_LIBRARY_PATH": libraries} if needs_path else {})
+            | dict(item.split("=", 1) for item in shlex.split(os.environ.get("SERVER_ENV", ""))),
         }
         (root / "installation.json").write_text(json.dumps(saved))
         return cls(root)

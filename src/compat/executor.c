@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -22,11 +21,6 @@ Path *
 make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cost startup, Cost total)
 {
 	Relids outer = rel->lateral_relids;
-
-#ifdef ORCA_PLANS_SCANS
-	/* ORCA leaves this unset, and our executor hook picks statements by it. */
-	planner_rt_fetch(rel->relid, root)->relkind = RELKIND_FOREIGN_TABLE;
-#endif
 
 #if PG_VERSION_NUM >= 180000
 	return (Path *) create_foreignscan_path(root, rel, NULL, rows, 0, startup, total, NIL,

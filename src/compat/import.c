@@ -5,9 +5,10 @@
 #include "postgres.h"
 
 #include "compat/import.h"
-#include "functions/infer.h"
 
 #if PG_VERSION_NUM >= 90500
+
+static ImportTopics import_topics;
 
 /* Kafka has no schemas, so any name stands for all topics. */
 static List *
@@ -26,9 +27,10 @@ import_schema(ImportForeignSchemaStmt *statement, Oid serverid)
 #endif
 
 void
-set_import_routine(FdwRoutine *routine)
+set_import_routine(FdwRoutine *routine, ImportTopics import)
 {
 #if PG_VERSION_NUM >= 90500
+	import_topics = import;
 	routine->ImportForeignSchema = import_schema;
 #endif
 }

@@ -7,6 +7,8 @@
 
 #include "foreign/fdwapi.h"
 
-extern void set_import_routine(FdwRoutine *routine);
+typedef List *(*ImportTopics)(const char *server, const List *only, const List *except);
+
+extern void set_import_routine(FdwRoutine *routine, ImportTopics import);
 
 #endif

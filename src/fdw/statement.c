@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "tcop/pquery.h"
+#include "utils/lsyscache.h"
 
 #include "compat/mpp.h"
 #include "fdw/fdw.h"
@@ -66,7 +67,9 @@ has_foreign_table(const PlannedStmt *plan)
 	{
 		RangeTblEntry *entry = lfirst(cell);
 
-		if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_FOREIGN_TABLE)
+		/* ORCA leaves the entry's own relkind unset. */
+		if (entry->rtekind == RTE_RELATION &&
+			get_rel_relkind(entry->relid) == RELKIND_FOREIGN_TABLE)
 			return true;
 	}
 	return false;

@@ -13,33 +13,10 @@
 
 #include "compat/mpp.h"
 #include "kafka/consumer.h"
+#include "kafka/fetch.h"
 #include "kafka/topic.h"
 
 #define DEFAULT_TIMEOUT_MS 5000
-
-/* A batch should still be in the processor's cache when it is freed. */
-#define MAX_BATCH 256
-
-#define NO_BROKER (-1)
-
-typedef struct Partition
-{
-	Span *span; /* NULL unless it is being fetched */
-	int64 quota;
-	int32 broker; /* that last sent a message */
-	bool heard;
-} Partition;
-
-/* What must be undone after an error, when the executor's memory may be gone. */
-typedef struct Fetch
-{
-	rd_kafka_topic_t *topic;
-	rd_kafka_message_t *batch[MAX_BATCH];
-	int count;
-	int taken;
-	int npartitions;
-	Partition partitions[FLEXIBLE_ARRAY_MEMBER];
-} Fetch;
 
 struct Consumer
 {
@@ -49,12 +26,8 @@ struct Consumer
 	Fetch *fetch;
 	ConsumerMode mode;
 	Deadline deadline;
-	int64 progress; /* the library's, when last we were out of time */
 	int nfetching;
 	int64 spare;
-	bool must_nudge;
-	size_t queued;	 /* messages in the library's queue, when last we looked */
-	size_t nudge_at; /* when it has fewer than this; 0 for never */
 	bool with_headers;
 	int header_room;
 	Message message;
@@ -79,44 +52,6 @@ report_data_loss(const TableOptions *table, int partition, int64 position,
 			 ? errhint(
 				   "To accept the loss, move the position with kafka.set_offset() or kafka.reset_offsets(), or set on_data_loss to 'warn'.")
 			 : errhint("Load more often, or raise the topic's retention.")));
-}
-
-void
-report_position_past_end(const TableOptions *table, int partition, int64 position,
-						 int64 log_end)
-{
-	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("position " INT64_FORMAT
-						   " is past the end of topic \"%s\" partition %d",
-						   position, table->topic, partition),
-					errdetail("The log ends at " INT64_FORMAT
-							  ". The topic may have been recreated or truncated.",
-							  log_end),
-					errhint("Choose where to go on with kafka.reset_offsets().")));
-}
-
-static void
-free_batch(Fetch *fetch)
-{
-	for (int i = 0; i < fetch->count; i++)
-		rd_kafka_message_destroy(fetch->batch[i]);
-	fetch->count = fetch->taken = 0;
-}
-
-static void
-detach_fetch(Client *client)
-{
-	Fetch *fetch = client->attachment;
-
-	free_batch(fetch);
-	for (int p = 0; p < fetch->npartitions; p++)
-		if (fetch->partitions[p].span != NULL)
-			rd_kafka_consume_stop(fetch->topic, p);
-
-	/* A new queue, so that nothing prefetched stays with an idle client. */
-	rd_kafka_queue_destroy(client->replies);
-	client->replies = rd_kafka_queue_new(client->rk);
-	free(fetch);
 }
 
 static char *
@@ -154,24 +89,6 @@ restart_clock(Consumer *consumer)
 	consumer->deadline = deadline_in(timeout_ms, "batch_timeout_ms");
 }
 
-static void
-attach_fetch(Consumer *consumer, List *spans)
-{
-	Client *client = consumer->client;
-	int npartitions = 0;
-	ListCell *cell;
-
-	foreach(cell, spans)
-		npartitions = Max(npartitions, ((Span *) lfirst(cell))->partition + 1);
-
-	consumer->fetch =
-		client_alloc(offsetof(Fetch, partitions) + npartitions * sizeof(Partition));
-	consumer->fetch->npartitions = npartitions;
-	client->attachment = consumer->fetch;
-	client->detach = detach_fetch;
-	consumer->fetch->topic = client_topic(client, consumer->table->topic);
-}
-
 Consumer *
 consumer_open(const ServerOptions *server, const TableOptions *table, List *spans,
 			  ConsumerMode mode, bool with_headers, ResourceOwner owner)
@@ -203,10 +120,9 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 	consumer->mode = mode;
 	consumer->with_headers = with_headers;
 	consumer->message.headers = palloc(0);
-	consumer->must_nudge = !library_has_property("fetch.queue.backoff.ms");
 	consumer->client = client_lease(CLIENT_READER, server, table, owner);
 	topic_count_partitions(consumer->client, server, table->topic);
-	attach_fetch(consumer, wanted);
+	consumer->fetch = fetch_attach(consumer->client, table->topic, wanted);
 
 	foreach(cell, wanted)
 	{
@@ -376,77 +292,13 @@ read_headers(Consumer *consumer, const rd_kafka_message_t *source)
 	}
 }
 
-/*
- * Before 2.2, a fetcher that finds the queue full sleeps for up to a second
- * unless it is given something to do.  We do not wait for the answer.
- */
-static void
-nudge_fetchers(Consumer *consumer)
-{
-	Fetch *fetch = consumer->fetch;
-	rd_kafka_topic_partition_list_t *list =
-		client_new_partitions(consumer->client, consumer->nfetching);
-
-	for (int p = 0; p < fetch->npartitions; p++)
-	{
-		bool is_new_broker = fetch->partitions[p].span != NULL;
-
-		for (int i = 0; is_new_broker && i < list->cnt; i++)
-			is_new_broker = fetch->partitions[list->elems[i].partition].broker !=
-							fetch->partitions[p].broker;
-		if (is_new_broker)
-			rd_kafka_topic_partition_list_add(list, consumer->table->topic, p)->offset =
-				OFFSET_EARLIEST;
-	}
-	rd_kafka_offsets_for_times(consumer->client->rk, list, 0);
-}
-
-/* Nudges when half of the queue has gone, so that more arrives before it runs dry. */
-static void
-keep_fetchers_awake(Consumer *consumer)
-{
-	size_t queued = rd_kafka_queue_length(consumer->client->replies);
-
-	if (queued > consumer->queued)
-		consumer->nudge_at = queued / 2;
-	else if (queued < consumer->nudge_at || queued == 0)
-	{
-		nudge_fetchers(consumer);
-		consumer->nudge_at = 0;
-	}
-	consumer->queued = queued;
-}
-
-/* Transaction markers move the library's position, though we never see them. */
-static bool
-passed_unseen_offsets(Consumer *consumer)
-{
-	Fetch *fetch = consumer->fetch;
-	rd_kafka_topic_partition_list_t *list =
-		client_new_partitions(consumer->client, consumer->nfetching);
-	int64 before = consumer->progress;
-
-	for (int p = 0; p < fetch->npartitions; p++)
-		if (fetch->partitions[p].span != NULL)
-			rd_kafka_topic_partition_list_add(list, consumer->table->topic, p);
-	rd_kafka_position(consumer->client->rk, list);
-
-	consumer->progress = 0;
-	for (int i = 0; i < list->cnt; i++)
-		consumer->progress +=
-			Max(list->elems[i].offset - 1 -
-					fetch->partitions[list->elems[i].partition].span->next,
-				0);
-	return consumer->progress > before;
-}
-
 static void
 run_out_of_time(Consumer *consumer)
 {
 	Fetch *fetch = consumer->fetch;
 	bool reached_a_leader = false;
 
-	if (consumer->mode == READ_TO_END && passed_unseen_offsets(consumer))
+	if (consumer->mode == READ_TO_END && fetch_passed_unseen_offsets(fetch))
 	{
 		restart_clock(consumer);
 		return;
@@ -476,25 +328,14 @@ run_out_of_time(Consumer *consumer)
 	}
 }
 
-static bool
-has_progress(const Fetch *fetch)
-{
-	for (int i = 0; i < fetch->count; i++)
-		if (fetch->batch[i]->err == RD_KAFKA_RESP_ERR_NO_ERROR ||
-			fetch->batch[i]->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
-			return true;
-	return false;
-}
-
 /* Takes what the library has ready, or waits one slice for more. */
 static void
 refill(Consumer *consumer)
 {
 	Fetch *fetch = consumer->fetch;
-	rd_kafka_queue_t *queue = consumer->client->replies;
-	bool was_flowing = has_progress(fetch);
+	bool was_flowing = fetch_batch_has_progress(fetch);
 
-	free_batch(fetch);
+	fetch_free_batch(fetch);
 	client_attend(consumer->client, 0);
 	if (was_flowing && consumer->mode == READ_TO_END)
 		restart_clock(consumer);
@@ -504,18 +345,11 @@ refill(Consumer *consumer)
 		return;
 	}
 
-	if (was_flowing && consumer->must_nudge)
-		keep_fetchers_awake(consumer);
-
-	/* With a timeout, the batch call would wait for the whole array to fill. */
-	fetch->count = (int) rd_kafka_consume_batch_queue(
-		queue, 0, fetch->batch, Min(consumer->table->batch_size, MAX_BATCH));
-	if (fetch->count > 0)
-		return;
-
-	fetch->batch[0] = rd_kafka_consume_queue(
-		queue, (int) Max(Min(consumer->deadline.at - clock_ms(), WAIT_SLICE_MS), 0));
-	fetch->count = fetch->batch[0] != NULL;
+	if (was_flowing)
+		fetch_keep_awake(fetch);
+	fetch_next_batch(
+		fetch, consumer->table->batch_size,
+		(int) Max(Min(consumer->deadline.at - clock_ms(), WAIT_SLICE_MS), 0));
 }
 
 const Message *

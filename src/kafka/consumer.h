@@ -57,7 +57,5 @@ extern void consumer_close(Consumer *consumer);
 
 extern void report_data_loss(const TableOptions *table, int partition, int64 position,
 							 int64 log_start);
-extern void report_position_past_end(const TableOptions *table, int partition,
-									 int64 position, int64 log_end);
 
 #endif

@@ -1,10 +1,6 @@
 /*
  * registry.c
  *		A client for schema registries that speak Confluent's protocol.
- *
- * Answers that never change are cached, for each server and user apart.  The
- * cache is emptied when it is full or old, and when any server or user mapping
- * changes.
  */
 #include "postgres.h"
 
@@ -12,8 +8,6 @@
 
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
-#include "utils/inval.h"
-#include "utils/syscache.h"
 
 #include "compat/compat.h"
 #include "format/binary.h"
@@ -25,12 +19,6 @@
 
 #define MAX_SCHEMA_SIZE ((size_t) 8 * 1024 * 1024)
 #define MAX_REFERENCES 200
-
-#define CACHE_MAX_ENTRIES 1000
-#define CACHE_MAX_SIZE (2 * MAX_SCHEMA_SIZE)
-
-/* A registry that is set up anew gives out the same ids for other schemas. */
-#define CACHE_MAX_AGE_MS 60000
 
 #define FIRST_PAUSE_MS 50
 #define LONGEST_PAUSE_MS 1000
@@ -48,24 +36,6 @@
 #define FIRST_MISSING_CODE 40401
 #define LAST_MISSING_CODE 40403
 
-typedef struct CacheEntry
-{
-	struct CacheEntry *next;
-	Oid serverid;
-	Oid userid;
-	char *path;
-	Bytes body;
-} CacheEntry;
-
-static struct
-{
-	MemoryContext context;
-	CacheEntry *entries;
-	int count;
-	size_t size;
-	int64 expires;
-} cache;
-
 typedef struct Answer
 {
 	long status;
@@ -73,67 +43,10 @@ typedef struct Answer
 	Variant json; /* NULL unless the body is JSON */
 } Answer;
 
-static void
-expire_cache(Datum arg, int cacheid, uint32 hash)
-{
-	cache.expires = 0;
-}
-
-static void
-tidy_cache(void)
-{
-	if (cache.context == NULL)
-	{
-		cache.context = AllocSetContextCreate(TopMemoryContext, "kafka_fdw schemas",
-											  ALLOCSET_DEFAULT_SIZES);
-		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, expire_cache, 0);
-		CacheRegisterSyscacheCallback(USERMAPPINGOID, expire_cache, 0);
-	}
-	if (clock_ms() < cache.expires && cache.count < CACHE_MAX_ENTRIES &&
-		cache.size < CACHE_MAX_SIZE)
-		return;
-	MemoryContextReset(cache.context);
-	cache.entries = NULL;
-	cache.count = 0;
-	cache.size = 0;
-	cache.expires = clock_ms() + CACHE_MAX_AGE_MS;
-}
-
-static Bytes
-copy_bytes(MemoryContext context, Bytes bytes)
-{
-	return (Bytes){memcpy(MemoryContextAlloc(context, bytes.len), bytes.data, bytes.len),
-				   bytes.len};
-}
-
-static void
-remember(const ServerOptions *server, const char *path, Bytes body)
-{
-	CacheEntry *entry = MemoryContextAlloc(cache.context, sizeof(CacheEntry));
-
-	*entry = (CacheEntry){cache.entries, server->serverid, server->userid,
-						  MemoryContextStrdup(cache.context, path),
-						  copy_bytes(cache.context, body)};
-	cache.entries = entry;
-	cache.count++;
-	cache.size += body.len;
-}
-
-static const CacheEntry *
-recall(const ServerOptions *server, const char *path)
-{
-	tidy_cache();
-	for (const CacheEntry *entry = cache.entries; entry; entry = entry->next)
-		if (entry->serverid == server->serverid && entry->userid == server->userid &&
-			strcmp(entry->path, path) == 0)
-			return entry;
-	return NULL;
-}
-
 static Answer
 make_answer(const Registry *registry, long status, Bytes body)
 {
-	Answer answer = {status, copy_bytes(CurrentMemoryContext, body)};
+	Answer answer = {status, {memcpy(palloc(body.len), body.data, body.len), body.len}};
 	Fault fault;
 
 	if (!is_utf8(body) || !json_parse(answer.body, &answer.json, registry->arena, &fault))
@@ -298,7 +211,7 @@ ask(const Registry *registry, const char *path, const char *body)
 static bool
 fetch(const Registry *registry, const char *path, bool lasting, Answer *answer)
 {
-	const CacheEntry *entry;
+	const Bytes *cached;
 	Bytes text;
 	int32 code;
 
@@ -306,9 +219,9 @@ fetch(const Registry *registry, const char *path, bool lasting, Answer *answer)
 	if (registry->format == FORMAT_PROTOBUF)
 		path = psprintf("%s%cformat=serialized", path, strchr(path, '?') ? '&' : '?');
 
-	entry = lasting ? recall(registry->server, path) : NULL;
-	*answer = entry ? make_answer(registry, HTTP_SUCCESS, entry->body)
-					: ask(registry, path, NULL);
+	cached = lasting ? registry_recall(registry->server, path) : NULL;
+	*answer =
+		cached ? make_answer(registry, HTTP_SUCCESS, *cached) : ask(registry, path, NULL);
 	code = number_member(&answer->json, "error_code");
 	if (answer->status == HTTP_NOT_FOUND && code >= FIRST_MISSING_CODE &&
 		code <= LAST_MISSING_CODE)
@@ -316,8 +229,8 @@ fetch(const Registry *registry, const char *path, bool lasting, Answer *answer)
 	if (answer->status != HTTP_SUCCESS ||
 		!text_member(registry, &answer->json, "schema", &text))
 		refuse_answer(registry, path, answer);
-	if (lasting && entry == NULL)
-		remember(registry->server, path, answer->body);
+	if (lasting && cached == NULL)
+		registry_remember(registry->server, path, answer->body);
 	return true;
 }
 

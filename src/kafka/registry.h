@@ -39,4 +39,8 @@ extern RegistrySchema *registry_latest(const Registry *registry, const char *sub
 extern int32 registry_register(const Registry *registry, const char *subject, Bytes text,
 							   bool conflict_ok);
 
+/* registry_cache.c */
+extern const Bytes *registry_recall(const ServerOptions *server, const char *path);
+extern void registry_remember(const ServerOptions *server, const char *path, Bytes body);
+
 #endif

@@ -12,6 +12,20 @@
 bool peek_only = false;
 
 static void
+report_position_past_end(const TableOptions *table, int partition, int64 position,
+						 int64 log_end)
+{
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("position " INT64_FORMAT
+						   " is past the end of topic \"%s\" partition %d",
+						   position, table->topic, partition),
+					errdetail("The log ends at " INT64_FORMAT
+							  ". The topic may have been recreated or truncated.",
+							  log_end),
+					errhint("Choose where to go on with kafka.reset_offsets().")));
+}
+
+static void
 claim_positions(Extent *extent)
 {
 	const TableOptions *table = extent->table;

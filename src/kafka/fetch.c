@@ -1,0 +1,141 @@
+/*
+ * fetch.c
+ *		What librdkafka holds for a consumer: its partitions and its batch.
+ */
+#include "postgres.h"
+
+#include "kafka/fetch.h"
+
+static void
+detach(Client *client)
+{
+	Fetch *fetch = client->attachment;
+
+	fetch_free_batch(fetch);
+	for (int p = 0; p < fetch->npartitions; p++)
+		if (fetch->partitions[p].span != NULL)
+			rd_kafka_consume_stop(fetch->topic, p);
+
+	/* A new queue, so that nothing prefetched stays with an idle client. */
+	rd_kafka_queue_destroy(client->replies);
+	client->replies = rd_kafka_queue_new(client->rk);
+	free(fetch);
+}
+
+/* Makes room for the spans' partitions, but starts none. */
+Fetch *
+fetch_attach(Client *client, const char *topic, List *spans)
+{
+	int npartitions = 0;
+	ListCell *cell;
+	Fetch *fetch;
+
+	foreach(cell, spans)
+		npartitions = Max(npartitions, ((Span *) lfirst(cell))->partition + 1);
+
+	fetch = client_alloc(offsetof(Fetch, partitions) + npartitions * sizeof(Partition));
+	fetch->client = client;
+	fetch->npartitions = npartitions;
+	fetch->must_nudge = !library_has_property("fetch.queue.backoff.ms");
+	client->attachment = fetch;
+	client->detach = detach;
+	fetch->topic = client_topic(client, topic);
+	return fetch;
+}
+
+/* Takes what the library has ready, or waits for one message. */
+void
+fetch_next_batch(Fetch *fetch, int size, int timeout_ms)
+{
+	rd_kafka_queue_t *queue = fetch->client->replies;
+
+	/* With a timeout, the batch call would wait for the whole array to fill. */
+	fetch->count =
+		(int) rd_kafka_consume_batch_queue(queue, 0, fetch->batch, Min(size, MAX_BATCH));
+	if (fetch->count > 0)
+		return;
+
+	fetch->batch[0] = rd_kafka_consume_queue(queue, timeout_ms);
+	fetch->count = fetch->batch[0] != NULL;
+}
+
+bool
+fetch_batch_has_progress(const Fetch *fetch)
+{
+	for (int i = 0; i < fetch->count; i++)
+		if (fetch->batch[i]->err == RD_KAFKA_RESP_ERR_NO_ERROR ||
+			fetch->batch[i]->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+			return true;
+	return false;
+}
+
+void
+fetch_free_batch(Fetch *fetch)
+{
+	for (int i = 0; i < fetch->count; i++)
+		rd_kafka_message_destroy(fetch->batch[i]);
+	fetch->count = fetch->taken = 0;
+}
+
+/*
+ * Before 2.2, a fetcher that finds the queue full sleeps for up to a second
+ * unless it is given something to do.  We do not wait for the answer.
+ */
+static void
+nudge_fetchers(Fetch *fetch)
+{
+	rd_kafka_topic_partition_list_t *list = client_new_partitions(fetch->client, 1);
+
+	for (int p = 0; p < fetch->npartitions; p++)
+	{
+		bool is_new_broker = fetch->partitions[p].span != NULL;
+
+		for (int i = 0; is_new_broker && i < list->cnt; i++)
+			is_new_broker = fetch->partitions[list->elems[i].partition].broker !=
+							fetch->partitions[p].broker;
+		if (is_new_broker)
+			rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(fetch->topic), p)
+				->offset = OFFSET_EARLIEST;
+	}
+	rd_kafka_offsets_for_times(fetch->client->rk, list, 0);
+}
+
+/* Nudges when half of the queue has gone, so that more arrives before it runs dry. */
+void
+fetch_keep_awake(Fetch *fetch)
+{
+	size_t queued;
+
+	if (!fetch->must_nudge)
+		return;
+	queued = rd_kafka_queue_length(fetch->client->replies);
+	if (queued > fetch->queued)
+		fetch->nudge_at = queued / 2;
+	else if (queued < fetch->nudge_at || queued == 0)
+	{
+		nudge_fetchers(fetch);
+		fetch->nudge_at = 0;
+	}
+	fetch->queued = queued;
+}
+
+/* Transaction markers move the library's position, though we never see them. */
+bool
+fetch_passed_unseen_offsets(Fetch *fetch)
+{
+	rd_kafka_topic_partition_list_t *list =
+		client_new_partitions(fetch->client, fetch->npartitions);
+	int64 before = fetch->unseen;
+
+	for (int p = 0; p < fetch->npartitions; p++)
+		if (fetch->partitions[p].span != NULL)
+			rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(fetch->topic), p);
+	rd_kafka_position(fetch->client->rk, list);
+
+	fetch->unseen = 0;
+	for (int i = 0; i < list->cnt; i++)
+		fetch->unseen += Max(list->elems[i].offset - 1 -
+								 fetch->partitions[list->elems[i].partition].span->next,
+							 0);
+	return fetch->unseen > before;
+}

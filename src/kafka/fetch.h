@@ -1,0 +1,49 @@
+/*
+ * fetch.h
+ *		What librdkafka holds for a consumer: its partitions and its batch.
+ */
+#ifndef KAFKA_FDW_FETCH_H
+#define KAFKA_FDW_FETCH_H
+
+#include "kafka/client.h"
+#include "kafka/consumer.h"
+
+/* A batch should still be in the processor's cache when it is freed. */
+#define MAX_BATCH 256
+
+#define NO_BROKER (-1)
+
+typedef struct Partition
+{
+	Span *span; /* NULL unless it is being fetched */
+	int64 quota;
+	int32 broker; /* that last sent a message */
+	bool heard;
+} Partition;
+
+/* It belongs to the client, since after an error the executor's memory may be gone. */
+typedef struct Fetch
+{
+	Client *client;
+	rd_kafka_topic_t *topic;
+	rd_kafka_message_t *batch[MAX_BATCH];
+	int count;
+	int taken;
+
+	bool must_nudge;
+	size_t queued;	 /* messages in the library's queue, when last we looked */
+	size_t nudge_at; /* when it has fewer than this; 0 for never */
+	int64 unseen;	 /* offsets that the library had passed, when last we asked */
+
+	int npartitions;
+	Partition partitions[FLEXIBLE_ARRAY_MEMBER];
+} Fetch;
+
+extern Fetch *fetch_attach(Client *client, const char *topic, List *spans);
+extern void fetch_next_batch(Fetch *fetch, int size, int timeout_ms);
+extern bool fetch_batch_has_progress(const Fetch *fetch);
+extern void fetch_free_batch(Fetch *fetch);
+extern void fetch_keep_awake(Fetch *fetch);
+extern bool fetch_passed_unseen_offsets(Fetch *fetch);
+
+#endif
