@@ -4,12 +4,13 @@ import time
 
 import pytest
 
+from sandboxlib.mock import MockCluster
 from sandboxlib.system import wait_until
 from support.client import Client
 from support.loads import COLUMNS, ends_early, ids, in_background, numbered
 from support.processes import footprint, session_pids
 
-PRODUCE, FETCH, LIST_OFFSETS, OFFSET_COMMIT, OFFSET_FETCH = 0, 1, 2, 8, 9
+PRODUCE, FETCH, LIST_OFFSETS, OFFSET_COMMIT, OFFSET_FETCH, FIND_COORDINATOR = 0, 1, 2, 8, 9, 10
 NOT_LEADER, NOT_COORDINATOR, TOPIC_DENIED, GROUP_DENIED, INVALID_RECORD = 6, 16, 29, 30, 87
 LONG = 80_000
 
@@ -80,6 +81,19 @@ def test_a_moving_coordinator_is_survived(db, faulty, group):
         faulty.mock.fail_requests(OFFSET_COMMIT, NOT_COORDINATOR)
         assert ids(db, f"{t} WHERE __offset < {broker}") == [broker - 1]
         assert not [str(warning) for warning in db.warnings if "retrying" not in warning]
+
+
+def test_a_coordinator_found_just_too_late_crashes_nothing(db, workspace, group):
+    """The first try lasts two seconds."""
+    with MockCluster() as mock:
+        mock.create_topic("t")
+        server = workspace.server(mock.bootstrap)
+        for delay in 2005, 2020, 2035:
+            assert db.rows("SELECT lag FROM kafka.consumer_lag(%s, %s, 't')", server, group) == [(0,)]
+            mock.delay_request(1, FIND_COORDINATOR, delay)
+            assert db.rows("SELECT lag FROM kafka.consumer_lag(%s, %s, 't')", server, f"{group}{delay}") == [
+                (0,)
+            ]
 
 
 def test_a_stalled_scan_fails_and_gives_no_partial_result(db, faulty):

@@ -57,3 +57,9 @@ class MockCluster:
         codes = (c_int * len(error_codes))(*error_codes)
         arguments = (self._cluster, c_int16(api_key), c_size_t(len(codes)), codes)
         self._call("mock_push_request_errors_array", None, *arguments)
+
+    def delay_request(self, broker: int, api_key: int, milliseconds: int) -> None:
+        """Answer the broker's next request of one kind late."""
+        self._command(
+            "broker_push_request_error_rtts", broker, c_int16(api_key), c_size_t(1), 0, milliseconds
+        )

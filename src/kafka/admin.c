@@ -23,44 +23,56 @@ typedef struct Request
 
 /* A request can be stuck on a coordinator that has died, so none waits long. */
 #define FIRST_TRY_MS 2000
+#define LONGEST_TRY_MS 60000
 
-static void
-send_request(Client *client, const Request *request, const Deadline *deadline)
+/* The most that the library accepts */
+#define NO_TIMEOUT_MS 3600000
+
+static int
+length_of_try(const Deadline *deadline)
 {
-	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client->rk, request->op);
 	int64 remaining = Max(deadline->at - clock_ms(), 1);
 	int64 spent = deadline->timeout_ms - remaining;
 
-	rd_kafka_AdminOptions_set_request_timeout(
-		options, (int) Min(remaining, spent + FIRST_TRY_MS), NULL, 0);
+	return (int) Min(remaining, Min(spent + FIRST_TRY_MS, LONGEST_TRY_MS));
+}
+
+/*
+ * The reply lasts until the client's next request.  If there is none by the
+ * time "until", the request is abandoned, and the client is good for no other.
+ */
+static rd_kafka_resp_err_t
+send_and_wait(Client *client, const Request *request, int timeout_ms, int64 until)
+{
+	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client->rk, request->op);
+	bool was_spoiled = client->spoiled;
+	rd_kafka_resp_err_t err;
+
+	rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, NULL, 0);
 	if (request->broker != NULL)
 		rd_kafka_AdminOptions_set_broker(options, request->broker->id, NULL, 0);
 	request->send(client, request->name, options);
 	rd_kafka_AdminOptions_destroy(options);
-}
 
-/* The reply lasts until the client's next request. */
-static rd_kafka_resp_err_t
-try_request(Client *client, const Request *request, const Deadline *deadline)
-{
-	bool was_spoiled = client->spoiled;
-	rd_kafka_resp_err_t err;
-
-	/* An abandoned request's reply must not reach the next lessee. */
 	client->spoiled = true;
 	rd_kafka_event_destroy(client->reply);
-	send_request(client, request, deadline);
 	while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) == NULL)
 	{
 		client_attend(client, 0);
-		if (deadline_passed(deadline))
-			client_time_out(client, RD_KAFKA_RESP_ERR__TIMED_OUT, deadline,
-							request->action);
+		if (clock_ms() >= until)
+			return RD_KAFKA_RESP_ERR__TIMED_OUT;
 	}
 	client->spoiled = was_spoiled;
 
 	err = rd_kafka_event_error(client->reply);
 	return err != RD_KAFKA_RESP_ERR_NO_ERROR ? err : request->find_error(client->reply);
+}
+
+/* Only for a request that needs no coordinator.  The client can try again. */
+static rd_kafka_resp_err_t
+try_request(Client *client, const Request *request, const Deadline *deadline)
+{
+	return send_and_wait(client, request, length_of_try(deadline), deadline->at);
 }
 
 Admin
@@ -76,13 +88,18 @@ admin_end(Admin *admin)
 	client_release(admin->client);
 }
 
-/* A client keeps asking the coordinator that it knew, so each try takes a new one. */
+/*
+ * A client keeps asking the coordinator that it knew, so each try takes a new
+ * one.  The timing is ours: if the library finds the coordinator after its own
+ * timeout has passed, it uses freed memory and aborts the process.
+ */
 static rd_kafka_event_t *
 ask(Admin *admin, const Request *request)
 {
 	rd_kafka_resp_err_t err;
 
-	while ((err = try_request(admin->client, request, &admin->deadline)) != 0)
+	while ((err = send_and_wait(admin->client, request, NO_TIMEOUT_MS,
+								clock_ms() + length_of_try(&admin->deadline))) != 0)
 	{
 		client_retry(admin->client, err, &admin->deadline, request->action);
 		admin->client = client_replace(admin->client, admin->server);
