@@ -55,6 +55,16 @@ CREATE FUNCTION kafka.consumer_lag(server text, "group" text, topic text)
 	SELECT "partition", committed_offset, high_watermark, lag FROM kafka.offsets_info($1, $2, $3)
 $$;
 
+-- ORCA would not inline them, but it leaves such functions to the other planner.
+DO $$
+BEGIN
+	IF kafka._is_greenplum() THEN
+		EXECUTE 'ALTER FUNCTION kafka.offsets_info(text, text, text) EXECUTE ON MASTER';
+		EXECUTE 'ALTER FUNCTION kafka.consumer_lag(text, text, text) EXECUTE ON MASTER';
+	END IF;
+END
+$$;
+
 CREATE FUNCTION kafka.set_offset(server text, "group" text, topic text, "partition" integer,
 								 "offset" bigint) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'kafka_fdw_set_offset' LANGUAGE C STRICT;

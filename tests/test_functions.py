@@ -44,7 +44,7 @@ def test_kafkas_own_tool_shows_the_same(load, sandbox):
     assert sorted(tuple(map(int, row)) for row in shown) == load.call("consumer_lag")
 
 
-def test_results_can_be_stored_and_joined(db, load):
+def test_results_can_be_stored_and_joined(db, load, segments):
     load.read("__offset < 1")
     lag = f"kafka.consumer_lag('{load.server}', '{load.group}', '{load.topic}')"
     db.run(f"CREATE TABLE lags AS SELECT * FROM {lag}; INSERT INTO lags SELECT * FROM {lag}")
@@ -57,7 +57,8 @@ def test_results_can_be_stored_and_joined(db, load):
     each = f"watched w, {each_call} l"
     assert db.value(f"SELECT sum(l.lag) FROM {each}") == 12
     assert db.run(f"INSERT INTO lags SELECT l.* FROM {each}").rowcount == 6
-    assert db.value(f"SELECT count(*) FROM (SELECT {each_call} FROM watched w) s") == 6
+    listed = f"SELECT count(*) FROM (SELECT {each_call} FROM watched w) s"
+    assert "SELECT list" in db.error(listed) if segments else db.value(listed) == 6
 
     db.run(f"BEGIN; {load.insert}; CREATE TABLE pending AS SELECT * FROM {lag}; COMMIT")
     assert db.column("SELECT lag FROM pending") == [0] * 3
