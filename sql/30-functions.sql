@@ -9,17 +9,20 @@ CREATE FUNCTION kafka.librdkafka_version() RETURNS text
 CREATE FUNCTION kafka._check_host(server text) RETURNS text[]
 	AS 'MODULE_PATHNAME', 'kafka_fdw_check_host' LANGUAGE C STRICT;
 
-CREATE FUNCTION kafka.check(server text)
-	RETURNS TABLE (segment integer, host text, version text, librdkafka_version text, problem text)
+-- An array for each process: its segment's number, then what kafka._check_host says.
+CREATE FUNCTION kafka._check_hosts(server text) RETURNS json[]
 	LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	RETURN QUERY SELECT -1, f[1], f[2], f[3], f[4] FROM kafka._check_host(server) AS f;
-	IF kafka._is_greenplum() THEN
-		RETURN QUERY SELECT id, f[1], f[2], f[3], f[4]
-			FROM (SELECT gp_segment_id, kafka._check_host(server)
-				  FROM gp_dist_random('gp_id')) AS segments (id, f)
-			ORDER BY id;
+	IF NOT kafka._is_greenplum() THEN
+		RETURN ARRAY[to_json('-1'::text || kafka._check_host(server))];
+	ELSIF current_setting('gp_role') <> 'dispatch' THEN
+		RAISE feature_not_supported USING
+			MESSAGE = 'this function cannot be called in this place in a query',
+			HINT = 'Give kafka.check a constant, or call it in a loop in a DO block.';
 	END IF;
+	RETURN to_json('-1'::text || kafka._check_host(server)) || ARRAY(
+		SELECT to_json(gp_segment_id::text || kafka._check_host(server))
+		FROM gp_dist_random('gp_id') ORDER BY gp_segment_id);
 END
 $$;
 
@@ -42,6 +45,13 @@ CREATE FUNCTION kafka._offsets(server text, "group" text, topic text, positions 
 
 -- STABLE and not STRICT, so that these are inlined: see src/position/listing.c.
 
+CREATE FUNCTION kafka.check(server text)
+	RETURNS TABLE (segment integer, host text, version text, librdkafka_version text, problem text)
+	LANGUAGE sql STABLE AS $$
+	SELECT (f->>0)::integer, f->>1, f->>2, f->>3, f->>4
+	FROM pg_catalog.unnest((SELECT kafka._check_hosts($1))) AS f
+$$;
+
 CREATE FUNCTION kafka.offsets_info(server text, "group" text, topic text)
 	RETURNS TABLE ("partition" integer, committed_offset bigint, high_watermark bigint, lag bigint,
 				   last_loaded_offset bigint, low_watermark bigint)
@@ -59,6 +69,7 @@ $$;
 DO $$
 BEGIN
 	IF kafka._is_greenplum() THEN
+		EXECUTE 'ALTER FUNCTION kafka.check(text) EXECUTE ON MASTER';
 		EXECUTE 'ALTER FUNCTION kafka.offsets_info(text, text, text) EXECUTE ON MASTER';
 		EXECUTE 'ALTER FUNCTION kafka.consumer_lag(text, text, text) EXECUTE ON MASTER';
 	END IF;

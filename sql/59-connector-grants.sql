@@ -9,8 +9,8 @@ BEGIN
 		SELECT p.oid FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
 		WHERE n.nspname = 'kafka' AND left(p.proname, 1) = '_' AND p.proname NOT IN (
 			'_handler', '_validator', '_list_positions', '_offsets', '_peek', '_check_host',
-			'_is_greenplum', '_request', '_with_path', '_forbid_deferring', '_may_manage',
-			'_put_connector', '_key_field', '_next_ordinal', '_decode')
+			'_check_hosts', '_is_greenplum', '_request', '_with_path', '_forbid_deferring',
+			'_may_manage', '_put_connector', '_key_field', '_next_ordinal', '_decode')
 	LOOP
 		EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', private);
 	END LOOP;

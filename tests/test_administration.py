@@ -29,6 +29,22 @@ def test_check_has_a_row_for_each_process(db, server, segments):
     assert db.rows("SELECT * FROM kafka.check(%s)", server) == expected
 
 
+def test_check_stays_whole_when_stored_or_joined(db, server, segments):
+    call, everyone = f"kafka.check('{server}')", [*range(-1, segments)]
+    db.run(f"CREATE TABLE checks AS SELECT * FROM {call}; INSERT INTO checks SELECT * FROM {call}")
+    assert db.column("SELECT segment FROM checks ORDER BY 1") == sorted(everyone * 2)
+    assert (
+        db.column(f"SELECT DISTINCT segment FROM checks JOIN {call} c USING (segment) ORDER BY 1") == everyone
+    )
+
+    db.run("CREATE TABLE servers AS SELECT %s::text AS name", server)
+    each = "SELECT segment FROM servers, kafka.check(name)"
+    if segments:
+        assert db.error(each).sqlstate == "0A000"
+    else:
+        assert db.column(each) == everyone
+
+
 def test_check_reports_trouble_as_rows(db, workspace, kafka, registry, segments):
     nowhere = f"127.0.0.1:{free_port()}"
     cases = {

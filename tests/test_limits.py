@@ -3,10 +3,11 @@
 import hashlib
 import json
 import random
+import socketserver
 
 import pytest
 
-from support.loads import ends_early
+from support.loads import ends_early, in_background
 
 MEGABYTE = 1 << 20
 ROOMY = {"max.message.bytes": 64 * MEGABYTE}
@@ -31,6 +32,30 @@ def test_a_batch_over_the_limit_is_refused_at_once(db, kafka, table):
     t = table("__value bytea", topic, format="raw", batch_timeout_ms=80_000, **limit)
     error = ends_early(lambda: db.error(f"TABLE {t}"))
     assert error.sqlstate == "54000" and "rdkafka.receive.message.max.bytes" in error.hint
+
+
+def test_small_limits_suit_each_other(db, kafka, table):
+    limits = {"rdkafka.fetch.max.bytes": 500_000, "rdkafka.message.max.bytes": 100_000}
+    assert db.column(f"TABLE {table('a int', kafka.topic(1, [{'a': 1}]), **limits)}") == [1]
+
+
+def test_a_web_server_among_the_brokers_is_passed_over(db, workspace, kafka):
+    """The start of its answer reads as a huge length."""
+
+    class Refusal(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    topic = kafka.topic(1, [{"a": 1}])
+    with socketserver.TCPServer(("127.0.0.1", 0), Refusal) as web:
+        in_background(web.serve_forever, 0.02)
+        try:
+            for _ in range(4):
+                server = workspace.server(f"127.0.0.1:{web.server_address[1]},{kafka.bootstrap}")
+                assert db.column(f"TABLE {workspace.table('a int', topic, server)}") == [1]
+        finally:
+            web.shutdown()
 
 
 @pytest.mark.parametrize("form", ["json", "csv", "avro", "protobuf"])

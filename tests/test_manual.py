@@ -44,6 +44,8 @@ OTHERS_ERRORS = {
     "could not access file",
     "could not load library",
     "user mapping not found",
+    "EXECUTE ON restrictions",
+    "permission denied for relation _connector_serial",
     "ssl.key.location failed",
     "Invalid username or password",
     "invalid credentials",

@@ -114,6 +114,7 @@ def test_functions_need_usage_on_the_server(workspace, db, kafka, server, group)
     arguments = {
         "check": (),
         "_check_host": (),
+        "_check_hosts": (),
         "topic_info": (),
         "consumer_groups": (),
         "peek": (topic,),

@@ -224,17 +224,35 @@ find_listing_error(rd_kafka_event_t *reply)
 	return count > 0 ? rd_kafka_error_code(errors[0]) : RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
+/*
+ * A listing goes to all brokers.  If the client is destroyed meanwhile, their
+ * threads merge its result without a lock, so we wait for it to time out.
+ */
+static void
+await_listing(Client *client)
+{
+	if (client->reply == NULL)
+		client->reply = rd_kafka_queue_poll(client->replies, 2 * LONGEST_TRY_MS);
+}
+
 /* Returns a list of GroupListings. */
 List *
 list_groups(Admin *admin)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, send_list_groups,
 					   find_listing_error, NULL, "list the consumer groups"};
-	size_t count;
-	const rd_kafka_ConsumerGroupListing_t **listings =
-		rd_kafka_ListConsumerGroups_result_valid(ask(admin, &request), &count);
+	Client *client = admin->client;
+	const rd_kafka_ConsumerGroupListing_t **listings;
+	rd_kafka_resp_err_t err;
 	List *groups = NIL;
+	size_t count;
 
+	client->detach = await_listing;
+	while ((err = try_request(client, &request, &admin->deadline)) != 0)
+		client_retry(client, err, &admin->deadline, request.action);
+	client->detach = NULL;
+
+	listings = rd_kafka_ListConsumerGroups_result_valid(client->reply, &count);
 	for (size_t i = 0; i < count; i++)
 	{
 		rd_kafka_consumer_group_state_t state =

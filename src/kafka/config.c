@@ -14,6 +14,7 @@
 
 #define TRANSACTION_TIMEOUT_MS 300000
 #define LINGER_MS 20
+#define DEFAULT_MESSAGE_BYTES 1000000
 #define PRODUCER_QUEUE_KB 32768
 
 /* Later properties override earlier ones. */
@@ -188,8 +189,8 @@ client_properties(ClientKind kind, const ServerOptions *server, const TableOptio
 	properties = list_concat(properties, tuning);
 
 	/* A reader has no use for this limit, yet refuses one above its fetch size. */
-	if (kind != CLIENT_PRODUCER && largest_message(tuning) > 0)
-		add(&properties, "message.max.bytes", "1000000");
+	if (kind != CLIENT_PRODUCER && largest_message(tuning) > DEFAULT_MESSAGE_BYTES)
+		add(&properties, "message.max.bytes", psprintf("%d", DEFAULT_MESSAGE_BYTES));
 
 	/* It is named only when made, but must not pass for a plain producer. */
 	if (kind == CLIENT_PRODUCER && table->transactional)

@@ -101,9 +101,7 @@ errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *rea
 				"The group has live members. Stop them, or use another consumer_group.");
 		case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
 			if (strstr(reason, ANSWER_LIMIT) != NULL)
-				return errhint(
-					"Raise \"rdkafka." ANSWER_LIMIT
-					"\". If no batch is that large, the port does not speak Kafka's protocol: check brokers and security_protocol.");
+				return errhint("Raise \"rdkafka." ANSWER_LIMIT "\".");
 			return errhint(
 				"The limits are \"rdkafka.message.max.bytes\" here and max.message.bytes on the topic. The topic's also covers a batch: keep \"rdkafka.batch.size\" under it.");
 		case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:

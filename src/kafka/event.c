@@ -54,7 +54,8 @@ serve_error(Client *client, rd_kafka_event_t *event)
 	}
 	else if (!client->under_way && refused)
 		client_fail(client, err, reason, "connect");
-	else if (err == RD_KAFKA_RESP_ERR__BAD_MSG && strstr(reason, ANSWER_LIMIT) != NULL)
+	else if (err == RD_KAFKA_RESP_ERR__BAD_MSG && strstr(reason, ANSWER_LIMIT) != NULL &&
+			 strstr(reason, "in state UP") != NULL) /* or else it is no broker */
 		client_fail(client, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, reason,
 					"take a broker's answer");
 	else if (err != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) /* repeats the others */
