@@ -8,6 +8,9 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #include <unistd.h>
 
 #include "kafka/client.h"
@@ -77,6 +80,11 @@ destroy_client(void *arg)
 	wipe_secret(client->identity);
 	free(client->topics);
 	free(client);
+
+#ifdef __GLIBC__
+	/* Each of the client's threads had a heap, which would keep what it has freed. */
+	malloc_trim(0);
+#endif
 
 	pthread_mutex_lock(&lock);
 	ndying--;

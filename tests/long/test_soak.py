@@ -93,7 +93,7 @@ def test_nothing_grows(private_database, private_kafka, registry, segments):
     server = workspace.server(cluster.bootstrap, schema_registry_url=registry.url, **patience)
     statements = prepare(workspace, server, client)
     worker = Worker(private_database.folder / "worker")
-    worker.start(private_database, "--trust-logins")
+    worker.start(private_database, "--trust-logins", "--jobs=1")
     outcomes, samples = Counter(), []
 
     def attempt(statement):
@@ -126,11 +126,13 @@ def test_nothing_grows(private_database, private_kafka, registry, segments):
     print(f"\n{len(samples)} rounds: {dict(outcomes)}\nthreads, descriptors and kB, by quarter: {medians}")
     # The first quarter is for warming up.
     early, late = medians[1], medians[3]
-    processes = 3 * (segments + 1)
-    for before, after, slack in zip(early, late, (5, 8, 4000), strict=True):
-        assert after <= before * 1.1 + slack * processes
+    # A client more or less, in each server, is not growth.
+    for before, after, slack in zip(early, late, (6, 12, 1000), strict=True):
+        assert after <= before * 1.05 + slack * (segments + 1)
+    assert outcomes["done"] > outcomes.total() / 2
 
     total = sum(client.ends("json"))
+    assert total > 0
     db.run("INSERT INTO loaded TABLE exact")
     for target in "loaded", "sunk":
         counts = f"SELECT count(*), count(DISTINCT __offset * 3 + __partition) FROM {target}"
