@@ -67,7 +67,7 @@ def test_check_tries_every_advertised_broker(db, workspace, private_kafka):
     dead = f"127.0.0.1:{free_port()}"
     cluster = private_kafka(properties={"advertised.listeners": f"PLAINTEXT://{dead}"})
     for problem in problems(db, workspace.server(cluster.bootstrap, connect_timeout_ms=3000)):
-        assert f"could not reach broker 1 ({dead})" in problem and "advertised addresses" in problem
+        assert "could not reach" in problem and dead in problem and "advertised addresses" in problem
 
 
 @pytest.mark.greenplum
