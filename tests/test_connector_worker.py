@@ -41,7 +41,7 @@ def start_worker(sandbox, dbname, workspace):
 
         def start(*arguments):
             worker = Worker(sandbox.scratch("worker"))
-            stack.callback(worker.kill)
+            stack.callback(worker.end, signal.SIGTERM)
             worker.start(sandbox.database, f"--dbname={dbname}", "--jobs=2", *arguments)
             return worker
 

@@ -166,3 +166,9 @@ def test_a_huge_schema_takes_no_quadratic_time(read):
     schema = ",".join(["{}"] * 150_000)
     payload = ",".join(['"v":1'] * 80_000)
     assert read.column("v int", [f'{{"schema":{{"fields":[{schema}]}},"payload":{{{payload}}}}}']) == ["1"]
+
+
+def test_wrappers_around_no_row(read):
+    assert "payload" in read.error("a int", [{"schema": {"type": "int32"}, "payload": 1}])
+    assert "needs format" in read.error("a int", None, format="csv", envelope="debezium")
+    assert read.rows("a int, __op text", [{"op": "t"}], envelope="debezium") == [(None, "t")]

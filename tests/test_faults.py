@@ -12,6 +12,7 @@ from support.processes import footprint, session_pids
 
 PRODUCE, FETCH, LIST_OFFSETS, OFFSET_COMMIT, OFFSET_FETCH, FIND_COORDINATOR = 0, 1, 2, 8, 9, 10
 NOT_LEADER, NOT_COORDINATOR, TOPIC_DENIED, GROUP_DENIED, INVALID_RECORD = 6, 16, 29, 30, 87
+UNKNOWN_MEMBER, OUT_OF_ORDER = 25, 45
 LONG = 80_000
 
 
@@ -200,3 +201,23 @@ def test_idle_clients_are_kept_and_then_closed(db, kafka, table, segments):
     assert footprint(pids)[0] <= with_clients
     wait_until(lambda: footprint(pids)[0] <= with_clients - 3 * len(pids), "the clients to close", 20)
     assert ids(db, t) == [0, 1, 2]
+
+
+def test_a_fatal_error_of_the_producer_fails_the_insert_and_no_later_one(db, faulty):
+    t = faulty.table()
+    faulty.mock.fail_requests(PRODUCE, OUT_OF_ORDER)
+    error = db.error(f"INSERT INTO {t} SELECT 6 FROM generate_series(1, 20000)")
+    assert "could not write to topic" in error and "sequence" in error
+    assert db.run(f"INSERT INTO {t} VALUES (7)").rowcount == 1
+
+
+def test_a_message_that_the_queue_cannot_hold(db, kafka, table):
+    t = table("body text", kafka.topic(), **{"rdkafka.queue.buffering.max.kbytes": 1})
+    assert "queue.buffering.max.kbytes" in db.error(f"INSERT INTO {t} VALUES (repeat('x', 5000))")
+
+
+def test_a_member_that_joins_during_a_load(db, faulty, group):
+    t = faulty.table(consumer_group=group, offset_storage="kafka")
+    faulty.mock.fail_requests(OFFSET_COMMIT, *[UNKNOWN_MEMBER] * 20)
+    assert ids(db, t) == [*range(6)]
+    assert "Kafka was not told" in db.warnings[-1]

@@ -171,3 +171,11 @@ def test_an_unknown_server_or_topic(db, server):
         "SELECT kafka.consumer_lag(%s, 'g', 'nothing')", server
     )
     assert "up to 249" in db.error("SELECT kafka.peek(%s, 'no such')", server)
+
+
+def test_an_empty_group_or_another_wrappers_server(db, server):
+    assert "must not be empty" in db.error("SELECT * FROM kafka.consumer_lag(%s, '', 't')", server)
+    db.run(
+        f"BEGIN; CREATE FOREIGN DATA WRAPPER {server}; CREATE SERVER {server}_2 FOREIGN DATA WRAPPER {server}"
+    )
+    assert db.error("SELECT * FROM kafka.topic_info(%s)", f"{server}_2").sqlstate == "42809"

@@ -154,3 +154,8 @@ def test_system_columns(db, kafka, table):
 def test_a_system_column_of_the_wrong_type(db, table):
     error = db.error(f"SELECT id FROM {table('id int, __offset text', 't')}")
     assert "__offset" in error and "bigint" in error
+
+
+def test_credentials_in_a_url_are_refused_and_not_repeated(db):
+    error = server_error(db, brokers="h:1", schema_registry_url="http://ann:secret@h/")
+    assert "user mapping" in error.hint and "secret" not in error

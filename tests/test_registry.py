@@ -207,3 +207,47 @@ def test_a_tables_own_schema_is_registered_under_its_subject(db, kafka, registry
     db.run(f"INSERT INTO {t} VALUES (1)")
     assert registry.schemas == [{"schema": json.dumps(ROW)}]
     assert kafka.consume(topic)[0].value() == framed(1, b"\2")
+
+
+def test_references_that_circle_lack_or_never_end(db, kafka, registry, framed_table):
+    def refusal(schema_id):
+        t = framed_table("a int", kafka.topic(1, [framed(schema_id, b"\2")]), format="avro")
+        return db.error(f"TABLE {t}")
+
+    def refer(subject, to):
+        return registry.add(subject, ROW, references=[{"subject": to, "version": 1}])
+
+    circle = framed_table("a int", kafka.topic(1, [framed(refer("self", "self"), b"\2")]), format="avro")
+    assert db.column(f"TABLE {circle}") == [1]
+    assert "HTTP status 404" in refusal(refer("widow", "gone"))
+    assert "more than 200 others" in refusal([refer(f"link{n}", f"link{n + 1}") for n in range(202)][0])
+
+
+def test_more_schemas_than_a_scan_keeps(db, kafka, registry, framed_table):
+    registry.schemas = [{"schema": json.dumps(ROW)}] * 1100
+    topic = kafka.topic(1, [framed(n, b"\2") for n in (*range(1, 1101), 1)])
+    assert db.value(f"SELECT sum(a) FROM {framed_table('a int', topic, format='avro')}") == 1101
+
+
+def test_why_a_row_gets_no_schema(db, kafka, registry, table, framed_table):
+    registry.add("taken", ROW)
+    registry.fault = lambda path, body: body and "refused" in path and (422, {"message": "Invalid schema"})
+    cases = {
+        "needs a schema registry": table("a int", kafka.topic(), format="avro"),
+        "has an index": framed_table("a int OPTIONS (path '$.b[0]')", kafka.topic(), format="avro"),
+        "not a valid name": framed_table('"a b" int', kafka.topic(), format="protobuf"),
+        "is for format 'avro'": framed_table(
+            "a int", kafka.topic(), format="protobuf", schema_subject="taken"
+        ),
+        "Invalid schema": framed_table("a int", kafka.topic(), format="avro", schema_subject="refused"),
+    }
+    for cause, t in cases.items():
+        assert cause in db.error(f"INSERT INTO {t} VALUES (1)")
+
+
+def test_inference_says_why_it_found_no_columns(db, kafka, server):
+    for messages, cause in ([], "has no messages"), ([framed(1, b"\xff\x01")], "need a schema registry"):
+        assert "format 'raw'" in db.value(
+            "SELECT kafka.infer_table(%s, %s)", server, kafka.topic(1, messages)
+        )
+        assert cause in db.notices[-1]
