@@ -220,7 +220,8 @@ def test_references_that_circle_lack_or_never_end(db, kafka, registry, framed_ta
     circle = framed_table("a int", kafka.topic(1, [framed(refer("self", "self"), b"\2")]), format="avro")
     assert db.column(f"TABLE {circle}") == [1]
     assert "HTTP status 404" in refusal(refer("widow", "gone"))
-    assert "more than 200 others" in refusal([refer(f"link{n}", f"link{n + 1}") for n in range(202)][0])
+    chain = [refer(f"link{n}", f"link{n + 1}") for n in range(202)]
+    assert "more than 200 others" in refusal(chain[0])
 
 
 def test_more_schemas_than_a_scan_keeps(db, kafka, registry, framed_table):
