@@ -62,6 +62,20 @@ client_drop_results(Client *client)
 	client->error = NULL;
 }
 
+/* Each of a client's threads had a heap, which would keep what it has freed. */
+static void
+trim_heaps(void)
+{
+#ifdef __GLIBC__
+	/* Where another malloc stands in, the first call sets up glibc's, unguarded. */
+	static pthread_mutex_t trim_lock = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&trim_lock);
+	malloc_trim(0);
+	pthread_mutex_unlock(&trim_lock);
+#endif
+}
+
 static void *
 destroy_client(void *arg)
 {
@@ -80,11 +94,7 @@ destroy_client(void *arg)
 	wipe_secret(client->identity);
 	free(client->topics);
 	free(client);
-
-#ifdef __GLIBC__
-	/* Each of the client's threads had a heap, which would keep what it has freed. */
-	malloc_trim(0);
-#endif
+	trim_heaps();
 
 	pthread_mutex_lock(&lock);
 	ndying--;

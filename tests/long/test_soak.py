@@ -99,7 +99,8 @@ def test_nothing_grows(private_database, private_kafka, registry, segments):
     def attempt(statement):
         try:
             with db.connection.transaction():
-                db.run(statement)
+                for part in statement.split(";"):
+                    db.run(part)
             outcomes["done"] += 1
         except psycopg.Error as error:
             assert error.sqlstate in EXPECTED, statement
@@ -131,7 +132,7 @@ def test_nothing_grows(private_database, private_kafka, registry, segments):
         assert after <= before * 1.05 + slack * (segments + 1)
     assert outcomes["done"] > outcomes.total() / 2
 
-    total = sum(client.ends("json"))
+    total = len(client.consume("json"))
     assert total > 0
     db.run("INSERT INTO loaded TABLE exact")
     for target in "loaded", "sunk":
