@@ -71,6 +71,9 @@ class Rig:
         return topic
 
     def _has_leaders(self, topic: str, partitions: int) -> bool:
+        # Without this, the client would remember that the topic was once unknown.
+        if len(self.admin.list_topics(topic, 60).topics[topic].partitions) < partitions:
+            return False
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         answers = self.admin.list_offsets({TopicPartition(topic, p): latest for p in range(partitions)})
         return not any(answer.exception() for answer in answers.values())
