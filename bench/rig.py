@@ -67,7 +67,7 @@ class Rig:
     def empty_topic(self, partitions: int = PARTITIONS, config: dict[str, str] | None = None) -> str:
         topic = self.name(f"bench_{self._run_id}")
         self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
-        wait_until(lambda: self._has_leaders(topic, partitions), f"the topic {topic}")
+        wait_until(lambda: self._has_leaders(topic, partitions), f"the topic {topic}", 300)
         return topic
 
     def _has_leaders(self, topic: str, partitions: int) -> bool:
