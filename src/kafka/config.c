@@ -174,9 +174,11 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 List *
 client_properties(ClientKind kind, const ServerOptions *server, const TableOptions *table)
 {
-	List *tuning = list_concat(list_copy(server->tuning),
-							   table != NULL ? list_copy(table->tuning) : NIL);
+	List *tuning = list_copy(server->tuning);
 	List *properties = NIL;
+
+	if (kind == CLIENT_PRODUCER || table != NULL)
+		tuning = list_concat(tuning, list_copy(table->tuning));
 
 	add_connection(&properties, server);
 	add_security(&properties, server);
