@@ -182,12 +182,12 @@ client_properties(ClientKind kind, const ServerOptions *server, const TableOptio
 
 	add_connection(&properties, server);
 	add_security(&properties, server);
-	if (kind == CLIENT_READER)
-		add_reader(&properties, table);
-	else if (kind == CLIENT_ADMIN)
-		add_admin(&properties);
-	else
+	if (kind == CLIENT_PRODUCER)
 		add_producer(&properties, table, tuning);
+	else if (kind == CLIENT_READER)
+		add_reader(&properties, table);
+	else
+		add_admin(&properties);
 	properties = list_concat(properties, tuning);
 
 	/* A reader has no use for this limit, yet refuses one above its fetch size. */
