@@ -10,6 +10,7 @@ from .measure import Sample, expect
 CONSUMER = {
     "enable.auto.commit": "false",
     "enable.auto.offset.store": "false",
+    "check.crcs": "true",  # as a scan does
     "fetch.wait.max.ms": "1",
     "fetch.max.bytes": "8388608",
     # It must never find its queue full, which costs up to a second.

@@ -15,7 +15,7 @@ from sandboxlib.sandbox import Sandbox
 from sandboxlib.system import HOST, server_folder, wait_until
 
 from .bare import Bare
-from .measure import Contender, expect
+from .measure import Contender, Sample, expect, timed
 from .session import Session, literal
 from .workloads import SEED, Workload
 
@@ -110,3 +110,19 @@ class Rig:
         """Comparing every value first also warms the connection."""
         self.verify(relation, data)
         return partial(self.db.time_scan, relation, data.rows)
+
+    def stream(self, topic: str, table: str, data: Data, sink: int | None, known_keys: int = 0) -> Sample:
+        """From the first event produced until the process "sink" has brought them all into the table."""
+        self.db.run(f"TRUNCATE {table}; INSERT INTO {table} (id) SELECT generate_series(1, {known_keys})")
+
+        def is_loaded() -> bool:
+            time.sleep(0.05)
+            return bool(self.db.value(f"SELECT count(user_id) FROM {table}") >= data.rows)
+
+        def send_and_wait() -> None:
+            self.bare.produce(topic, data.json, "none")
+            wait_until(is_loaded, f"the sink into {table}", 60)
+
+        sample = timed(send_and_wait, data.rows, sink, self.db.postmaster)
+        self.verify(table, data)
+        return sample

@@ -2,17 +2,16 @@
 
 import json
 import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
 from sandboxlib.connect import KafkaConnect
 from sandboxlib.database import DATABASE, USER
 from sandboxlib.java import jars
-from sandboxlib.system import HOST, SandboxError, wait_until
+from sandboxlib.system import HOST, SandboxError
 
-from ..measure import Sample, Unavailable, timed
-from ..rig import Data, Rig
+from ..measure import Unavailable
+from ..rig import Rig
 
 POM = Path(__file__).with_name("jdbc-pom.xml")
 BATCH = 5000
@@ -52,7 +51,6 @@ class JdbcSink(KafkaConnect):
             )
         except SandboxError as error:
             raise Unavailable(f"Maven could not get it: {error}") from error
-        self._rig, self._table = rig, table
         self.topic = rig.empty_topic()
         self.launch(rig.brokers, {"consumer.max.poll.records": BATCH}, pom=POM, fast=True)
         url = f"jdbc:postgresql://{HOST}:{rig.database.coordinator.port}/{DATABASE}"
@@ -70,20 +68,3 @@ class JdbcSink(KafkaConnect):
             "dialect.postgres.unnest.insert.enabled": "true",
         }
         self.add(self.topic, {**settings, **(config or {})})
-
-    def load(self, data: Data) -> Sample:
-        """From the first message produced until the emptied table has all rows."""
-        db = self._rig.db
-        db.run(f"TRUNCATE {self._table}")
-
-        def is_loaded() -> bool:
-            time.sleep(0.05)
-            return bool(db.value(f"SELECT count(*) FROM {self._table}") >= data.rows)
-
-        def stream() -> None:
-            self._rig.bare.produce(self.topic, data.json, "none")
-            wait_until(is_loaded, f"the sink that logs to {self.log}", 60)
-
-        sample = timed(stream, data.rows, self.pid, db.postmaster)
-        self._rig.verify(self._table, data)
-        return sample

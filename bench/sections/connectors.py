@@ -43,10 +43,10 @@ def _await_messages(rig: Rig, name: str, count: int) -> None:
     wait_until(lambda: rig.db.value(query) >= count, f"{count} messages through a sink", 60)
 
 
-def _drain(rig: Rig, source: str, target: str, data: Data, settings: dict[str, str] | None = None) -> Sample:
+def _drain(rig: Rig, source: str, target: str, data: Data) -> Sample:
     """From the start of the first batch to the end of the last, by the connector's history."""
     rig.db.run(f"TRUNCATE {target}")
-    with _sink(rig, source, target, settings) as name:
+    with _sink(rig, source, target) as name:
         cpu = timed(partial(_await_messages, rig, name, data.rows), data.rows, rig.db.postmaster).cpu
         wall = rig.db.value(
             "SELECT extract(epoch FROM max(started_at + duration) - min(started_at))"
@@ -74,24 +74,30 @@ def _inserts(rig: Rig, report: Report) -> None:
     )
 
 
-def _upserts(rig: Rig, report: Report) -> None:
-    data = rig.data(EVENT, 0.1)
-    source = rig.table(EVENT, rig.topic(data.json, "none"))
+def _upserts(rig: Rig, report: Report, worker: Worker) -> None:
+    data = rig.data(EVENT, 0.2)
+    topic = rig.empty_topic()
     for target in ("merged", "merged_by_peer"):
         rig.db.run(f"CREATE TABLE {target} ({EVENT.columns}, PRIMARY KEY (id))")
-    ours = partial(_drain, rig, source, "merged", data, {"insert.mode": "upsert", "pk.fields": "id"})
+    stream = partial(rig.stream, data=data, known_keys=data.rows // 2)
+    measure = "sink: upserts against Kafka Connect"
 
-    with report.if_available("sink: upserts against Kafka Connect"), contextlib.ExitStack() as servers:
+    with report.if_available(measure), contextlib.ExitStack() as servers:
         settings = {"insert.mode": "upsert", "primary.key.mode": "record_value", "primary.key.fields": "id"}
         peer = JdbcSink(rig, "merged_by_peer", settings)
         servers.callback(peer.kill)
+        # The peer always has a fetch waiting, so ours should not be caught in a long pause.
+        settings = {"insert.mode": "upsert", "pk.fields": "id", "poll.interval.ms": "50"}
+        servers.enter_context(_sink(rig, rig.table(EVENT, topic), "merged", settings))
+        contenders = {
+            "sink": partial(stream, topic, "merged", sink=worker.pid),
+            peer.name: partial(stream, peer.topic, "merged_by_peer", sink=peer.pid),
+        }
         # For the JVM to compile its hot paths.
-        peer.load(data)
-        results = race({"sink": ours, peer.name: partial(peer.load, data)}, rig.rounds)
-        report.race("Upserts of new keys", results)
-        report.at_least(
-            "sink: upserts against Kafka Connect", results[peer.name].relative_to(results["sink"]), 5
-        )
+        race(contenders, 1)
+        results = race(contenders, rig.rounds)
+        report.race("Upserts, half of them of known keys", results)
+        report.at_least(measure, results[peer.name].relative_to(results["sink"]), 5)
 
 
 def _delay(rig: Rig, report: Report) -> None:
@@ -147,6 +153,6 @@ def run(rig: Rig, report: Report) -> None:
         _inserts(rig, report)
         _delay(rig, report)
         _idleness(rig, report, worker)
-        _upserts(rig, report)
+        _upserts(rig, report, worker)
     finally:
         worker.kill()

@@ -44,7 +44,7 @@ def run(rig: Rig, report: Report) -> None:
             sink = JdbcSink(rig, "sunk")
             servers.callback(sink.kill)
             report.setting.append(sink.versions)
-            contenders[sink.name] = partial(sink.load, rig.data(EVENT, 0.1))
+            contenders[sink.name] = partial(rig.stream, sink.topic, "sunk", rig.data(EVENT, 0.1), sink.pid)
             # For the JVM to compile its hot paths.
             race({sink.name: contenders[sink.name]}, 2)
             peers.append((sink.name, "logged", 10))
