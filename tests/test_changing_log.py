@@ -1,4 +1,4 @@
-"""The log changes under a scan that has begun."""
+"""The log changes under a scan that has begun, or on the broker's disk."""
 
 import json
 import time
@@ -62,3 +62,20 @@ def test_a_cap_counts_messages_that_arrive_later(db, kafka, table, group):
     kafka.produce(topic, numbered(2, 10))
     assert ends_early(scan.result) == [*range(5)]
     assert ids(db, t) == [*range(5, 10)]
+
+
+@pytest.mark.parametrize("error_action", ["fail", "skip"])
+def test_damage_on_the_brokers_disk_fails_the_load(db, sandbox, kafka, table, server, group, error_action):
+    topic = kafka.topic(1)
+    for number in (1111, 2222, 3333):
+        kafka.produce(topic, [json.dumps({"id": number})])
+    (log,) = sandbox.kafka.folder.glob(f"*/data/{topic}-0/*.log")
+    with log.open("r+b") as file:
+        file.seek(file.read().index(b": 2222"))
+        file.write(b": 9")
+
+    t = table("id int", topic, offset_storage="table", consumer_group=group, error_action=error_action)
+    error = db.error(f"TABLE {t}")
+    assert "at offset 1 " in error and "failed CRC32C check" in error and "another replica" in error
+    db.run(f"SELECT kafka.set_offset('{server}', '{group}', '{topic}', 0, 2)")
+    assert ids(db, t) == [3333]

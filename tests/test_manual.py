@@ -47,6 +47,7 @@ OTHERS_ERRORS = {
     "EXECUTE ON restrictions",
     "permission denied for relation _connector_serial",
     "ssl.key.location failed",
+    "failed CRC32C check",
     "Invalid username or password",
     "invalid credentials",
     "Failed to acquire SASL OAUTHBEARER token",

@@ -109,6 +109,9 @@ add_reader(List **properties, const TableOptions *table)
 	add(properties, "enable.partition.eof", "true");
 	add(properties, "auto.offset.reset", "error");
 
+	/* A broker sends what is on its disk unread, so only we can see damage. */
+	add(properties, "check.crcs", "true");
+
 	/* The end of a partition is reported one such wait late. */
 	add(properties, "fetch.wait.max.ms", "10");
 	add(properties, "fetch.error.backoff.ms", "100");

@@ -104,6 +104,11 @@ errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *rea
 				return errhint("Raise \"rdkafka." ANSWER_LIMIT "\".");
 			return errhint(
 				"The limits are \"rdkafka.message.max.bytes\" here and max.message.bytes on the topic. The topic's also covers a batch: keep \"rdkafka.batch.size\" under it.");
+		case RD_KAFKA_RESP_ERR__BAD_MSG:
+			if (strstr(reason, "CRC") == NULL)
+				return 0;
+			return errhint(
+				"If this recurs, the leader's log is damaged: make another replica the leader, or give up the batch by moving past it with kafka.set_offset().");
 		case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
 			return errhint(
 				"Check that the brokers are up, or raise delivery_timeout_ms.");

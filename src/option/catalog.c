@@ -91,7 +91,6 @@ const OptionDef option_catalog[] = {
 const char *const tuning_properties[] = {"batch.num.messages",
 										 "batch.size",
 										 "broker.address.family",
-										 "check.crcs",
 										 "client.id",
 										 "client.rack",
 										 "compression.level",
