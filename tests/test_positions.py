@@ -150,10 +150,14 @@ def test_rows_that_a_trigger_diverts_count_as_written(db, load):
 def test_a_function_whose_savepoint_was_rolled_back(db, load):
     db.run(f"CREATE FUNCTION f() RETURNS SETOF int AS 'SELECT id FROM {load.table}' LANGUAGE sql STABLE")
     db.run("BEGIN; DECLARE c NO SCROLL CURSOR FOR SELECT f(); SAVEPOINT s; FETCH 1 FROM c; ROLLBACK TO s")
-    # The server starts the function anew, and ends its first run later.
-    assert sorted(db.column("FETCH ALL FROM c")) == ALL
+    fetched = sorted(db.column("FETCH ALL FROM c"))
     db.run("COMMIT")
-    assert load.positions() == [3, 3, 3]
+    if db.connection.info.server_version < 180000:
+        # The server starts the function anew, and ends its first run later.
+        assert fetched == ALL and load.positions() == [3, 3, 3]
+    else:
+        # The function goes on, so its first row went only to the undone savepoint.
+        assert len(fetched) == len(ALL) - 1 and load.positions() == UNSET
 
 
 def test_two_scans_that_a_cap_would_cut_differently_are_refused(db, new_load):
