@@ -128,7 +128,11 @@ next_pause(Task *task)
 	task->pause_ms = 2 * pause;
 	if (!task->is_active)
 		return INACTIVE_PAUSE_MS;
-	return task->probe != NULL ? pause : task->poll_ms;
+	if (task->probe == NULL)
+		return task->poll_ms;
+
+	/* Idle tasks look at the same moments: a waking costs more than a look. */
+	return pause < task->poll_ms ? pause : pause - clock_ms() % pause;
 }
 
 static bool
