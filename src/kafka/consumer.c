@@ -345,11 +345,9 @@ refill(Consumer *consumer)
 		return;
 	}
 
-	if (was_flowing)
-		fetch_keep_awake(fetch);
-	fetch_next_batch(
-		fetch, consumer->table->batch_size,
-		(int) Max(Min(consumer->deadline.at - clock_ms(), WAIT_SLICE_MS), 0));
+	fetch_next_batch(fetch, consumer->table->batch_size,
+					 (int) Max(Min(consumer->deadline.at - clock_ms(), WAIT_SLICE_MS), 0),
+					 was_flowing);
 }
 
 const Message *

@@ -43,22 +43,6 @@ fetch_attach(Client *client, const char *topic, List *spans)
 	return fetch;
 }
 
-/* Takes what the library has ready, or waits for one message. */
-void
-fetch_next_batch(Fetch *fetch, int size, int timeout_ms)
-{
-	rd_kafka_queue_t *queue = fetch->client->replies;
-
-	/* With a timeout, the batch call would wait for the whole array to fill. */
-	fetch->count =
-		(int) rd_kafka_consume_batch_queue(queue, 0, fetch->batch, Min(size, MAX_BATCH));
-	if (fetch->count > 0)
-		return;
-
-	fetch->batch[0] = rd_kafka_consume_queue(queue, timeout_ms);
-	fetch->count = fetch->batch[0] != NULL;
-}
-
 bool
 fetch_batch_has_progress(const Fetch *fetch)
 {
@@ -100,23 +84,41 @@ nudge_fetchers(Fetch *fetch)
 	rd_kafka_offsets_for_times(fetch->client->rk, list, 0);
 }
 
-/* Nudges when half of the queue has gone, so that more arrives before it runs dry. */
-void
-fetch_keep_awake(Fetch *fetch)
+/*
+ * Nudges when half of the queue has gone, so that more arrives before it runs
+ * dry.  It can also run dry at once, if it held only stopped partitions' messages.
+ */
+static void
+keep_awake(Fetch *fetch)
 {
-	size_t queued;
+	size_t queued = rd_kafka_queue_length(fetch->client->replies);
 
-	if (!fetch->must_nudge)
-		return;
-	queued = rd_kafka_queue_length(fetch->client->replies);
 	if (queued > fetch->queued)
 		fetch->nudge_at = queued / 2;
-	else if (queued < fetch->nudge_at || queued == 0)
+	else if (queued < fetch->nudge_at || fetch->count == 0)
 	{
 		nudge_fetchers(fetch);
 		fetch->nudge_at = 0;
 	}
 	fetch->queued = queued;
+}
+
+/* Takes what the library has ready, or waits for one message. */
+void
+fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing)
+{
+	rd_kafka_queue_t *queue = fetch->client->replies;
+
+	/* With a timeout, the batch call would wait for the whole array to fill. */
+	fetch->count =
+		(int) rd_kafka_consume_batch_queue(queue, 0, fetch->batch, Min(size, MAX_BATCH));
+	if (was_flowing && fetch->must_nudge)
+		keep_awake(fetch);
+	if (fetch->count > 0)
+		return;
+
+	fetch->batch[0] = rd_kafka_consume_queue(queue, timeout_ms);
+	fetch->count = fetch->batch[0] != NULL;
 }
 
 /* Transaction markers move the library's position, though we never see them. */

@@ -40,10 +40,9 @@ typedef struct Fetch
 } Fetch;
 
 extern Fetch *fetch_attach(Client *client, const char *topic, List *spans);
-extern void fetch_next_batch(Fetch *fetch, int size, int timeout_ms);
+extern void fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing);
 extern bool fetch_batch_has_progress(const Fetch *fetch);
 extern void fetch_free_batch(Fetch *fetch);
-extern void fetch_keep_awake(Fetch *fetch);
 extern bool fetch_passed_unseen_offsets(Fetch *fetch);
 
 #endif
