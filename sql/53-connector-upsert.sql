@@ -53,13 +53,14 @@ CREATE FUNCTION kafka._is_placeholder(name name, type regtype) RETURNS text AS $
 	FROM pg_type, text('__debezium_unavailable_value') word WHERE oid = type
 $$ LANGUAGE sql STABLE;
 
--- A query for the changes, with their keys in the target's types.
+-- A query for the changes, with their keys in the target's types.  The stage has no statistics:
+-- but for the CASE, the planner would expect one change, and scan an unindexed target for each.
 CREATE FUNCTION kafka._changes(plan kafka._plan, part text) RETURNS text AS $$
 BEGIN
 	RETURN format(
 		'(SELECT %s, __partition AS "__sink.partition", __offset AS "__sink.offset", "__sink.ordinal",'
 		' "__sink.new_key", __op AS "__sink.op", __tombstone OR __op IS NOT DISTINCT FROM ''d'' AS "__sink.deletes"'
-		' FROM %s WHERE __error IS NULL AND %s AND %s) changes',
+		' FROM %s WHERE CASE WHEN __error IS NULL AND %s AND %s THEN true END) changes',
 		(SELECT string_agg(CASE
 			WHEN name <> ALL (plan.keys) THEN format('%I', name)
 			ELSE format('coalesce(%I::%s, CASE WHEN __tombstone THEN %s END) AS %1$I', name,

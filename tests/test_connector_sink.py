@@ -261,3 +261,15 @@ def test_no_row_of_a_dead_letter_is_loaded(db, kafka, table, sink):
     connector = sink(table("id int", topic), "id int", errors_tolerance="all")
     assert (connector.run(), connector.call("replay_dead_letters")) == (2, 0)
     assert (db.column("SELECT id FROM t"), connector.dead_letters()) == ([2], [(0,)])
+
+
+@pytest.mark.postgres
+def test_a_small_upsert_does_not_scan_an_unindexed_table_for_each_message(db, kafka, table, sink):
+    topic = kafka.topic(1, [{"id": -n, "n": n} for n in range(50)])
+    connector = sink(table("id int, n int", topic), "id int, n int", **UPSERT)
+    db.run("INSERT INTO t SELECT generate_series(1, 50000); ANALYZE t")
+    scans = "SELECT pg_stat_get_xact_numscans('t'::regclass)"
+    db.run("BEGIN")
+    before = db.value(scans)
+    assert connector.run() == 50
+    assert db.value(scans) - before == 2
