@@ -48,7 +48,7 @@ class Rig:
         self.brokers = sandbox.kafka.bootstrap
         self.folder = server_folder(sandbox.scratch("bench"))
         self.bare = Bare(self.folder, self.brokers)
-        self.admin = AdminClient({"bootstrap.servers": self.brokers})
+        self.admin = AdminClient({"bootstrap.servers": self.brokers, "log_level": 0})
         self.db = connect(self.database)
         self.db.start_afresh(self.brokers)
         # Neither should start in the middle of somebody's turn.

@@ -74,10 +74,23 @@ def _inserts(rig: Rig, report: Report) -> None:
     )
 
 
+def _upsert_locally(rig: Rig, data: Data) -> Sample:
+    """The server's own share of a sink's work."""
+    new_row = ", ".join(f"excluded.{name}" for name, _, _ in EVENT.fields)
+    rig.db.run(
+        f"TRUNCATE merged_locally;INSERT INTO merged_locally (id) SELECT generate_series(1, {data.rows // 2})"
+    )
+    return rig.db.time(
+        f"INSERT INTO merged_locally SELECT * FROM {data.table}"
+        f" ON CONFLICT (id) DO UPDATE SET ({EVENT.names}) = ({new_row})",
+        data.rows,
+    )
+
+
 def _upserts(rig: Rig, report: Report, worker: Worker) -> None:
     data = rig.data(EVENT, 0.2)
     topic = rig.empty_topic()
-    for target in ("merged", "merged_by_peer"):
+    for target in ("merged", "merged_by_peer", "merged_locally"):
         rig.db.run(f"CREATE TABLE {target} ({EVENT.columns}, PRIMARY KEY (id))")
     stream = partial(rig.stream, data=data, known_keys=data.rows // 2)
     measure = "sink: upserts against Kafka Connect"
@@ -92,6 +105,7 @@ def _upserts(rig: Rig, report: Report, worker: Worker) -> None:
         contenders = {
             "sink": partial(stream, topic, "merged", sink=worker.pid),
             peer.name: partial(stream, peer.topic, "merged_by_peer", sink=peer.pid),
+            "ON CONFLICT from a local table, no Kafka": partial(_upsert_locally, rig, data),
         }
         # For the JVM to compile its hot paths.
         race(contenders, 1)
