@@ -63,8 +63,10 @@ def run(rig: Rig, report: Report) -> None:
     keeping = rig.table(EVENT, topics["JSON"], ", __error text", error_action="keep")
     contenders["JSON, keep"] = rig.scan(keeping, data)
 
-    results = race(contenders, rig.rounds)
-    report.race("Scan of events by format", results)
+    # The differences sought here are smaller than the noise of a few rounds.
+    rounds = 5 * rig.rounds
+    results = race(contenders, rounds)
+    report.race(f"Scan of events by format, medians of {rounds}", results)
     for name, limit in (("Avro", 1), ("Protobuf", 1), ("JSON, keep", 1.1)):
         report.at_most(
             f"scan of {name}: time against JSON", results[name].relative_to(results["JSON"]), limit
