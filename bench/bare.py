@@ -12,13 +12,19 @@ CONSUMER = {
     "enable.auto.offset.store": "false",
     "check.crcs": "true",  # as a scan does
     "fetch.wait.max.ms": "1",
-    "fetch.max.bytes": "8388608",
+    # Larger fetches double its CPU time.
+    "fetch.max.bytes": "1048576",
     # It must never find its queue full, which costs up to a second.
     "queued.min.messages": "10000000",
     "queued.max.messages.kbytes": "2097151",
 }
 # The same guarantees as an INSERT gives.
-PRODUCER = {"enable.idempotence": "true", "acks": "all", "linger.ms": "20"}
+PRODUCER = {
+    "enable.idempotence": "true",
+    "acks": "all",
+    "linger.ms": "20",
+    "queue.buffering.max.messages": "2000000",
+}
 
 
 class Bare:

@@ -50,7 +50,7 @@ class ClickHouse(Daemon):
         self._port = free_port()
         properties = {name.replace(".", "_"): value for name, value in CONSUMER.items()}
         del properties["enable_auto_offset_store"]
-        properties["auto_offset_reset"] = "earliest"
+        properties |= {"auto_offset_reset": "earliest", "fetch_max_bytes": "8388608"}
         kafka = "".join(f"<{name}>{value}</{name}>" for name, value in properties.items())
         config = self.folder / "config.xml"
         config.write_text(CONFIG.format(host=HOST, port=self._port, folder=self.folder, kafka=kafka))
