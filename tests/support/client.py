@@ -72,7 +72,7 @@ class Client:
             except KafkaException:
                 return False
 
-        wait_until(all_answer, f"the leaders of {topic}", TIMEOUT)
+        wait_until(all_answer, f"the leaders of {topic}", TIMEOUT + partitions / 20)
 
     def delete_topic(self, topic):
         _results(self.admin.delete_topics([topic]))
