@@ -157,8 +157,11 @@ refuse_message(Producer *producer, const Message *message, rd_kafka_resp_err_t e
 
 	/* The client's state is the effect; the cause is among its events. */
 	check_deliveries(producer, 0);
+
+	/* A fatal error refuses messages before its event is queued. */
 	if (err == RD_KAFKA_RESP_ERR__FATAL)
-		fail(producer, client->last_error, NULL);
+		err = client->last_error = rd_kafka_fatal_error(client->rk, client->last_reason,
+														sizeof(client->last_reason));
 	fail(producer, err, NULL);
 }
 
