@@ -133,6 +133,7 @@ extern void client_retry(Client *client, rd_kafka_resp_err_t err,
 /* event.c */
 extern void client_poll(Client *client, int timeout_ms);
 extern bool client_rested_well(Client *client);
+extern rd_kafka_resp_err_t client_note_fatal(Client *client);
 extern void client_note_trouble(Client *client, rd_kafka_resp_err_t err,
 								const char *reason);
 

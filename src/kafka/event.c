@@ -34,6 +34,16 @@ client_note_trouble(Client *client, rd_kafka_resp_err_t err, const char *reason)
 								 client->server_name, reason)));
 }
 
+/* Only keeps the cause, which it returns: a producer's delivery reports will say more. */
+rd_kafka_resp_err_t
+client_note_fatal(Client *client)
+{
+	client->spoiled = true;
+	client->last_error = rd_kafka_fatal_error(client->rk, client->last_reason,
+											  sizeof(client->last_reason));
+	return client->last_error;
+}
+
 static void
 serve_error(Client *client, rd_kafka_event_t *event)
 {
@@ -46,12 +56,7 @@ serve_error(Client *client, rd_kafka_event_t *event)
 	refused = login_was_refused(client, err, reason, sizeof(reason));
 
 	if (err == RD_KAFKA_RESP_ERR__FATAL)
-	{
-		/* A producer's delivery reports will say more. */
-		client->spoiled = true;
-		client->last_error = rd_kafka_fatal_error(client->rk, client->last_reason,
-												  sizeof(client->last_reason));
-	}
+		client_note_fatal(client);
 	else if (!client->under_way && refused)
 		client_fail(client, err, reason, "connect");
 	else if (err == RD_KAFKA_RESP_ERR__BAD_MSG && strstr(reason, ANSWER_LIMIT) != NULL &&

@@ -160,8 +160,7 @@ refuse_message(Producer *producer, const Message *message, rd_kafka_resp_err_t e
 
 	/* A fatal error refuses messages before its event is queued. */
 	if (err == RD_KAFKA_RESP_ERR__FATAL)
-		err = client->last_error = rd_kafka_fatal_error(client->rk, client->last_reason,
-														sizeof(client->last_reason));
+		err = client_note_fatal(client);
 	fail(producer, err, NULL);
 }
 
