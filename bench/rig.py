@@ -111,9 +111,13 @@ class Rig:
         self.verify(relation, data)
         return partial(self.db.time_scan, relation, data.rows)
 
+    def reset(self, table: str, known_keys: int) -> None:
+        """Leaves only the keys from 1 up, with no values."""
+        self.db.run(f"TRUNCATE {table}; INSERT INTO {table} (id) SELECT generate_series(1, {known_keys})")
+
     def stream(self, topic: str, table: str, data: Data, sink: int | None, known_keys: int = 0) -> Sample:
         """From the first event produced until the process "sink" has brought them all into the table."""
-        self.db.run(f"TRUNCATE {table}; INSERT INTO {table} (id) SELECT generate_series(1, {known_keys})")
+        self.reset(table, known_keys)
 
         def is_loaded() -> bool:
             time.sleep(0.05)

@@ -74,12 +74,10 @@ def _inserts(rig: Rig, report: Report) -> None:
     )
 
 
-def _upsert_locally(rig: Rig, data: Data) -> Sample:
+def _upsert_locally(rig: Rig, data: Data, known_keys: int) -> Sample:
     """The server's own share of a sink's work."""
     new_row = ", ".join(f"excluded.{name}" for name, _, _ in EVENT.fields)
-    rig.db.run(
-        f"TRUNCATE merged_locally;INSERT INTO merged_locally (id) SELECT generate_series(1, {data.rows // 2})"
-    )
+    rig.reset("merged_locally", known_keys)
     return rig.db.time(
         f"INSERT INTO merged_locally SELECT * FROM {data.table}"
         f" ON CONFLICT (id) DO UPDATE SET ({EVENT.names}) = ({new_row})",
@@ -92,7 +90,8 @@ def _upserts(rig: Rig, report: Report, worker: Worker) -> None:
     topic = rig.empty_topic()
     for target in ("merged", "merged_by_peer", "merged_locally"):
         rig.db.run(f"CREATE TABLE {target} ({EVENT.columns}, PRIMARY KEY (id))")
-    stream = partial(rig.stream, data=data, known_keys=data.rows // 2)
+    known_keys = data.rows // 2
+    stream = partial(rig.stream, data=data, known_keys=known_keys)
     measure = "sink: upserts against Kafka Connect"
 
     with report.if_available(measure), contextlib.ExitStack() as servers:
@@ -105,7 +104,7 @@ def _upserts(rig: Rig, report: Report, worker: Worker) -> None:
         contenders = {
             "sink": partial(stream, topic, "merged", sink=worker.pid),
             peer.name: partial(stream, peer.topic, "merged_by_peer", sink=peer.pid),
-            "ON CONFLICT from a local table, no Kafka": partial(_upsert_locally, rig, data),
+            "ON CONFLICT from a local table, no Kafka": partial(_upsert_locally, rig, data, known_keys),
         }
         # For the JVM to compile its hot paths.
         race(contenders, 1)
