@@ -6,7 +6,7 @@ DATA = $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/sql/kafka_fdw--*.sql))
 # "make -f /path/to/Makefile" builds in the current folder.
 TOP := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(TOP)/kafka_fdw.control)
-OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(TOP)/src/*.c $(TOP)/src/*/*.c)))
+OBJS := $(patsubst $(TOP)/%.c,%.o,$(sort $(wildcard $(addprefix $(TOP)/src/,*.c */*.c */*/*.c))))
 
 PG_CONFIG ?= pg_config
 
@@ -33,7 +33,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 override CFLAGS += -std=gnu99 -MMD -MP -fno-semantic-interposition
 -include $(OBJS:.o=.d)
-include $(TOP)/connect/rules.mk
+include $(TOP)/worker/rules.mk
 
 # The folder is a prerequisite so that the removal of a part is noticed.
 $(DATA_built): $(sort $(wildcard $(TOP)/sql/[0-9]*.sql)) $(TOP)/sql

@@ -7,9 +7,9 @@
 #include "utils/builtins.h"
 
 #include "compat/import.h"
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
 #include "functions/infer.h"
+#include "mpp/cluster.h"
 
 #define MAX_IDLE_TIMEOUT_S 86400
 

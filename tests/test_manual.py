@@ -132,7 +132,7 @@ def test_links_lead_somewhere():
 
 def test_quoted_errors_are_in_the_source():
     """A message may be put together from pieces."""
-    files = [*REPO.glob("src/*/*.[ch]"), *REPO.glob("sql/*.sql"), *REPO.glob("connect/*.c")]
+    files = [*REPO.glob("src/**/*.[ch]"), *REPO.glob("sql/**/*.sql"), *REPO.glob("worker/*.c")]
     source = re.sub(r'"\s+"', "", "".join(file.read_text() for file in files))
     quotes = set()
     for name in "troubleshooting.md", "incremental-loads.md", "monitoring.md":

@@ -18,7 +18,7 @@
 #endif
 
 #include "compat/datum.h"
-#include "format/number.h"
+#include "format/text/number.h"
 
 #if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
 /* Greenplum 6's float8in calls strtold. */

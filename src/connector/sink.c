@@ -11,11 +11,11 @@
 #include "utils/lsyscache.h"
 
 #include "fdw/fdw.h"
-#include "format/json.h"
+#include "format/json/json.h"
 #include "functions/functions.h"
 #include "row/headers.h"
-#include "row/reader.h"
-#include "row/scratch.h"
+#include "row/read/reader.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 
 SQL_FUNCTION(kafka_fdw_messages_read);
@@ -81,7 +81,7 @@ bytes_argument(FunctionCallInfo fcinfo, int n)
 static void
 add_headers(Message *message, Bytes json)
 {
-	Arena *arena = scratch_create();
+	Arena *arena = arena_create();
 	ByteBuf headers = {.arena = arena};
 	Variant text = {0};
 

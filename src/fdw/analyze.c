@@ -12,9 +12,9 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
-#include "row/reader.h"
+#include "mpp/cluster.h"
+#include "row/read/reader.h"
 
 #define RUNS_PER_PARTITION 8
 

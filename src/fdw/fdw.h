@@ -12,8 +12,8 @@
 #define KAFKA_FDW_FDW_H
 
 #include "compat/executor.h"
-#include "compat/parallel.h"
 #include "fdw/bounds.h"
+#include "mpp/parallel.h"
 
 /* The members of a ForeignScan's fdw_private. */
 enum

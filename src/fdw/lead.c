@@ -10,8 +10,8 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
+#include "mpp/cluster.h"
 
 #define orders_size(npartitions)                                                         \
 	(offsetof(Orders, ranges) + (npartitions) * sizeof(Range))

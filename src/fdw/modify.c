@@ -8,10 +8,10 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
 #include "kafka/producer.h"
-#include "row/writer.h"
+#include "mpp/cluster.h"
+#include "row/write/writer.h"
 
 typedef struct KafkaInsert
 {

@@ -6,8 +6,8 @@
 
 #include "access/sysattr.h"
 
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
+#include "mpp/cluster.h"
 
 /* Before ANALYZE.  Large, so that a topic is neither broadcast nor looped over. */
 #define DEFAULT_ROWS 100000.0

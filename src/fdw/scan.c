@@ -11,9 +11,9 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
-#include "row/reader.h"
+#include "mpp/cluster.h"
+#include "row/read/reader.h"
 
 typedef struct KafkaScan
 {

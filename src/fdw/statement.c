@@ -13,8 +13,8 @@
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 
-#include "compat/mpp.h"
 #include "fdw/fdw.h"
+#include "mpp/cluster.h"
 
 typedef struct Statement
 {

@@ -13,11 +13,11 @@
 #include "nodes/parsenodes.h"
 
 #include "compat/compat.h"
-#include "format/path.h"
+#include "format/value/path.h"
 #include "kafka/client.h"
 #include "option/catalog.h"
 #include "row/schema.h"
-#include "row/scratch.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 
 SQL_FUNCTION(kafka_fdw_validator);
@@ -71,7 +71,7 @@ validate_column(List *options)
 
 	parse_options(options, LEVEL_COLUMN, &column);
 	if (column.path != NULL &&
-		!path_parse(to_utf8(bytes_of(column.path)), scratch_create(), &steps, &fault))
+		!path_parse(to_utf8(bytes_of(column.path)), arena_create(), &steps, &fault))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("invalid value for option \"path\": \"%s\"", column.path),
 						errdetail("At byte %zu: %s.", fault.position, fault.message),

@@ -7,9 +7,9 @@
 #ifndef KAFKA_FDW_CODEC_H
 #define KAFKA_FDW_CODEC_H
 
-#include "format/fault.h"
-#include "format/shape.h"
-#include "format/simd.h"
+#include "format/text/simd.h"
+#include "format/value/fault.h"
+#include "format/value/shape.h"
 
 /* A zero byte and a schema's id. */
 #define CONFLUENT_PREFIX_LENGTH 5

@@ -6,9 +6,9 @@
 
 #include "format/connect.h"
 
-#include "format/binary.h"
-#include "format/calendar.h"
-#include "format/json.h"
+#include "format/json/json.h"
+#include "format/text/binary.h"
+#include "format/text/calendar.h"
 
 #define CONNECT "org.apache.kafka.connect.data."
 #define DEBEZIUM "io.debezium."

@@ -5,7 +5,7 @@
 #ifndef KAFKA_FDW_CONNECT_H
 #define KAFKA_FDW_CONNECT_H
 
-#include "format/variant.h"
+#include "format/value/variant.h"
 
 #define CONNECT_DECIMAL "org.apache.kafka.connect.data.Decimal"
 #define DEBEZIUM_JSON "io.debezium.data.Json"

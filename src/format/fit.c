@@ -7,11 +7,11 @@
 
 #include "format/fit.h"
 
-#include "format/binary.h"
-#include "format/calendar.h"
-#include "format/decimal.h"
-#include "format/json.h"
-#include "format/unicode.h"
+#include "format/json/json.h"
+#include "format/text/binary.h"
+#include "format/text/calendar.h"
+#include "format/text/decimal.h"
+#include "format/text/unicode.h"
 #include "format/wire.h"
 
 bool

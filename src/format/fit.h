@@ -8,8 +8,8 @@
 #ifndef KAFKA_FDW_FIT_H
 #define KAFKA_FDW_FIT_H
 
-#include "format/fault.h"
-#include "format/variant.h"
+#include "format/value/fault.h"
+#include "format/value/variant.h"
 
 extern bool fit_bool(const Variant *value, bool *result);
 extern bool fit_integer(const Variant *value, int64_t min, int64_t max, int64_t *result);

@@ -4,9 +4,9 @@
  */
 #include "format/outline.h"
 
-#include "format/binary.h"
-#include "format/calendar.h"
-#include "format/number.h"
+#include "format/text/binary.h"
+#include "format/text/calendar.h"
+#include "format/text/number.h"
 
 #define DATE_LENGTH 10
 

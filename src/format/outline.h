@@ -10,7 +10,7 @@
 #ifndef KAFKA_FDW_OUTLINE_H
 #define KAFKA_FDW_OUTLINE_H
 
-#include "format/variant.h"
+#include "format/value/variant.h"
 
 /* The bits of a VALUE_INT, or the digits of a VALUE_DECIMAL (0 for any number). */
 #define outline_width(outline) ((outline)->integer)

@@ -13,8 +13,8 @@
 
 #include "functions/functions.h"
 #include "kafka/admin.h"
-#include "kafka/registry.h"
-#include "row/scratch.h"
+#include "registry/registry.h"
+#include "util/arena.h"
 #include "util/guard.h"
 
 SQL_FUNCTION(kafka_fdw_check_host);
@@ -48,7 +48,7 @@ check_server(void *serverid)
 
 	/* To say that it has no such schema, a registry must accept our login. */
 	if (server->schema_registry_url != NULL)
-		(void) registry_by_id(&(Registry){server, FORMAT_AVRO, scratch_create()},
+		(void) registry_by_id(&(Registry){server, FORMAT_AVRO, arena_create()},
 							  PG_INT32_MAX);
 }
 

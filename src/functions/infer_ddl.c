@@ -8,10 +8,10 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
-#include "format/json.h"
-#include "format/unicode.h"
+#include "format/json/json.h"
+#include "format/text/unicode.h"
 #include "functions/infer.h"
-#include "row/scratch.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 
 #define MAX_NUMERIC_DIGITS 1000
@@ -178,7 +178,7 @@ add_option(Statement *statement, const char *name, const char *value)
 char *
 write_ddl(const Inference *inference, const char *server, const char *topic)
 {
-	Statement statement = {.arena = scratch_create()};
+	Statement statement = {.arena = arena_create()};
 	const Variant *changed = changed_row(inference, statement.arena);
 
 	statement.row = changed ? changed : &inference->row;

@@ -9,11 +9,11 @@
 
 #include "miscadmin.h"
 
-#include "format/csv.h"
-#include "format/json.h"
+#include "format/csv/csv.h"
+#include "format/json/json.h"
 #include "functions/infer.h"
 #include "row/schema.h"
-#include "row/scratch.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 
 typedef struct Sample
@@ -122,7 +122,7 @@ static DecodeStatus
 next_record(Decoder *decoder, Decoding *decoding)
 {
 	CHECK_FOR_INTERRUPTS();
-	scratch_reset(decoding->arena);
+	arena_reset(decoding->arena);
 	return decoder->next(decoder, decoding);
 }
 
@@ -284,7 +284,7 @@ guess_csv(Inference *inference, const char *delimiter, const Sample *sample)
 	{
 		int own;
 
-		scratch_reset(sample->scratch);
+		arena_reset(sample->scratch);
 		own = count_fields(decoder, lfirst(cell), sample);
 		if (count == 0)
 			nfields = own;
@@ -342,7 +342,7 @@ choose_format(Inference *inference, const ServerOptions *server, const char *top
 Inference *
 infer_format(const ServerOptions *server, const char *topic, List *messages)
 {
-	Sample sample = {messages, scratch_create(), scratch_create()};
+	Sample sample = {messages, arena_create(), arena_create()};
 	Inference *inference = palloc0(sizeof(Inference));
 	bool binary_keys = false;
 	bool binary_values = messages == NIL;

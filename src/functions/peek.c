@@ -7,12 +7,12 @@
 #include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
-#include "format/json.h"
+#include "format/json/json.h"
 #include "functions/functions.h"
 #include "position/range.h"
-#include "row/convert.h"
+#include "row/convert/convert.h"
 #include "row/headers.h"
-#include "row/scratch.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 
 SQL_FUNCTION(kafka_fdw_peek);
@@ -57,7 +57,7 @@ add_message(FunctionCallInfo fcinfo, const Message *message)
 			   (Datum[]){Int32GetDatum(message->partition),
 						 Int64GetDatum(message->offset), TimestampTzGetDatum(time),
 						 bytea_of(message->key), bytea_of(message->value),
-						 headers_of(message, scratch_create()), key_text, value_text},
+						 headers_of(message, arena_create()), key_text, value_text},
 			   (bool[]){false, false, !has_time, message->key.data == NULL,
 						message->value.data == NULL, false, key_text == 0,
 						value_text == 0});

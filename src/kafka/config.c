@@ -10,7 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/timestamp.h"
 
-#include "kafka/login.h"
+#include "login/login.h"
 
 #define TRANSACTION_TIMEOUT_MS 300000
 #define LINGER_MS 20

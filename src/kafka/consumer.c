@@ -11,10 +11,10 @@
  */
 #include "postgres.h"
 
-#include "compat/mpp.h"
 #include "kafka/consumer.h"
 #include "kafka/fetch.h"
 #include "kafka/topic.h"
+#include "mpp/cluster.h"
 
 #define DEFAULT_TIMEOUT_MS 5000
 

@@ -8,7 +8,7 @@
 #include "utils/resowner.h"
 
 #include "compat/compat.h"
-#include "format/message.h"
+#include "format/value/message.h"
 #include "option/option.h"
 
 #define UNLIMITED PG_INT64_MAX

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "kafka/login.h"
+#include "login/login.h"
 
 bool
 error_may_pass(rd_kafka_resp_err_t err)

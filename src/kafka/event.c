@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "kafka/login.h"
+#include "login/login.h"
 
 static bool
 is_first_of_cause(Client *client, rd_kafka_resp_err_t err)

@@ -8,10 +8,10 @@
 #include "postgres.h"
 
 #include "compat/compat.h"
-#include "compat/mpp.h"
 #include "kafka/producer.h"
 #include "kafka/topic.h"
 #include "kafka/transaction.h"
+#include "mpp/cluster.h"
 
 #define MESSAGES_PER_POLL 1024
 

@@ -7,7 +7,7 @@
 
 #include "utils/resowner.h"
 
-#include "format/message.h"
+#include "format/value/message.h"
 #include "option/option.h"
 
 typedef struct Producer Producer;

@@ -10,7 +10,7 @@
 
 #include "compat/compat.h"
 #include "row/column.h"
-#include "row/numeric.h"
+#include "row/convert/numeric.h"
 #include "util/encoding.h"
 
 typedef struct SystemColumn

@@ -7,7 +7,7 @@
 
 #include "utils/rel.h"
 
-#include "format/path.h"
+#include "format/value/path.h"
 #include "option/option.h"
 
 typedef enum ColumnRole

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "format/csv.h"
-#include "format/json.h"
+#include "format/csv/csv.h"
+#include "format/json/json.h"
 #include "row/formats.h"
 #include "row/schema.h"
 #include "util/encoding.h"

@@ -4,8 +4,8 @@
  */
 #include "postgres.h"
 
-#include "format/binary.h"
-#include "format/json.h"
+#include "format/json/json.h"
+#include "format/text/binary.h"
 #include "row/headers.h"
 #include "util/encoding.h"
 

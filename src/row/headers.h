@@ -5,7 +5,7 @@
 #ifndef KAFKA_FDW_HEADERS_H
 #define KAFKA_FDW_HEADERS_H
 
-#include "format/variant.h"
+#include "format/value/variant.h"
 
 /* The value of the last header of a name; NULL bytes if there is none. */
 extern Bytes find_header(const Message *message, const char *name);

@@ -6,9 +6,9 @@
 
 #include <ctype.h>
 
-#include "format/binary.h"
+#include "format/text/binary.h"
 #include "row/schema.h"
-#include "row/scratch.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 
 static void __attribute__((noreturn))
@@ -144,7 +144,7 @@ check_schema_options(const TableOptions *options)
 	if (options->avro_schema == NULL && options->protobuf_descriptor == NULL)
 		return;
 
-	type = type_from_options(options, scratch_create());
+	type = type_from_options(options, arena_create());
 	check_option("avro_schema", options->avro_schema,
 				 type.avro == NULL || avro_may_be_row(type.avro),
 				 "to describe a record, a map or a union of those");

@@ -5,9 +5,9 @@
 #ifndef KAFKA_FDW_SCHEMA_H
 #define KAFKA_FDW_SCHEMA_H
 
-#include "format/avro.h"
-#include "format/proto.h"
-#include "kafka/registry.h"
+#include "format/avro/avro.h"
+#include "format/protobuf/proto.h"
+#include "registry/registry.h"
 
 /* One of the two is set. */
 typedef struct RecordType

@@ -6,8 +6,8 @@
 
 #include "mb/pg_wchar.h"
 
-#include "format/simd.h"
-#include "format/unicode.h"
+#include "format/text/simd.h"
+#include "format/text/unicode.h"
 #include "util/encoding.h"
 #include "util/guard.h"
 

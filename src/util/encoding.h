@@ -5,7 +5,7 @@
 #ifndef KAFKA_FDW_ENCODING_H
 #define KAFKA_FDW_ENCODING_H
 
-#include "format/arena.h"
+#include "format/value/arena.h"
 
 extern bool server_takes_utf8(void);
 

@@ -8,7 +8,7 @@
 #include "executor/spi.h"
 #include "fmgr.h"
 
-#include "compat/mpp.h"
+#include "mpp/cluster.h"
 
 /* Names an operator so that no schema on the user's path can supply it. */
 #define EQUALS " OPERATOR(pg_catalog.=) "

@@ -3,7 +3,7 @@ TOP := $(abspath ../..)
 BUILD ?= $(TOP)/build/fuzz
 
 TARGETS := $(notdir $(wildcard seeds/*))
-SHARED := $(patsubst $(TOP)/%.c,$(BUILD)/%.o,$(wildcard $(TOP)/src/format/*.c) \
+SHARED := $(patsubst $(TOP)/%.c,$(BUILD)/%.o,$(wildcard $(TOP)/src/format/*.c $(TOP)/src/format/*/*.c) \
 	$(TOP)/tests/unit/support.c $(TOP)/tests/fuzz/fuzz.c)
 SANITIZE = -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FLAGS = -std=gnu99 -O1 -g $(SANITIZE) -Wall -Werror -I$(TOP)/src -D_GNU_SOURCE -DARENA_BLOCK_SIZE=0 -MMD -MP

@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "format/csv.h"
+#include "format/csv/csv.h"
 
 /* Any two pieces of text must read back as they were written. */
 static void

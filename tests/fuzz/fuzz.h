@@ -5,10 +5,10 @@
 #ifndef KAFKA_FDW_FUZZ_H
 #define KAFKA_FDW_FUZZ_H
 
-#include "format/avro.h"
-#include "format/json.h"
+#include "format/avro/avro.h"
+#include "format/json/json.h"
 #include "format/outline.h"
-#include "format/proto.h"
+#include "format/protobuf/proto.h"
 
 #include "../unit/unit.h"
 

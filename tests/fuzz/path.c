@@ -4,7 +4,7 @@
  */
 #include "fuzz.h"
 
-#include "format/path.h"
+#include "format/value/path.h"
 
 void
 fuzz(Bytes input)

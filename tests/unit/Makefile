@@ -3,7 +3,7 @@
 TOP := $(abspath ../..)
 BUILD ?= $(or $(TMPDIR),/tmp)/kafka_fdw-unit-$(shell id -u)-$(firstword $(shell echo $(TOP) | cksum))
 
-SOURCES := $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/src/format/*.c $(TOP)/tests/unit/*.c))
+SOURCES := $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/src/format/*.c $(TOP)/src/format/*/*.c $(TOP)/tests/unit/*.c))
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS = -std=gnu99 -O1 -g $(SANITIZE) -Wall -Wextra -Werror -I$(TOP)/src -MMD -MP
 

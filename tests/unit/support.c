@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "format/json.h"
+#include "format/json/json.h"
 #include "unit.h"
 
 static void **blocks;

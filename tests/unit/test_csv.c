@@ -2,9 +2,9 @@
  * test_csv.c
  *		Reading and writing CSV.
  */
-#include "format/csv.h"
-#include "format/json.h"
-#include "format/unicode.h"
+#include "format/csv/csv.h"
+#include "format/json/json.h"
+#include "format/text/unicode.h"
 #include "unit.h"
 
 typedef enum DialectName

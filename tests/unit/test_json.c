@@ -3,9 +3,9 @@
  *		Reading and writing JSON, keys, paths and Connect's schemas.
  */
 #include "format/connect.h"
-#include "format/json.h"
-#include "format/path.h"
-#include "format/unicode.h"
+#include "format/json/json.h"
+#include "format/value/path.h"
+#include "format/text/unicode.h"
 #include "unit.h"
 
 /* One decoder reads them all in turn, so each meets the guesses of the one before. */

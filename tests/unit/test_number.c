@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "format/binary.h"
-#include "format/calendar.h"
-#include "format/decimal.h"
+#include "format/text/binary.h"
+#include "format/text/calendar.h"
+#include "format/text/decimal.h"
 #include "unit.h"
 
 static const char *

@@ -2,10 +2,10 @@
  * test_schemas.c
  *		Avro and Protobuf, on damaged messages and schemas.
  */
-#include "format/avro.h"
-#include "format/json.h"
+#include "format/avro/avro.h"
+#include "format/json/json.h"
 #include "format/outline.h"
-#include "format/proto.h"
+#include "format/protobuf/proto.h"
 #include "unit.h"
 
 #define ROUNDS 5000

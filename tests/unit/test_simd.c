@@ -2,7 +2,7 @@
  * test_simd.c
  *		Every kernel against a plain loop.
  */
-#include "format/unicode.h"
+#include "format/text/unicode.h"
 #include "unit.h"
 
 /* By decoding each character, which is not how the product does it. */

@@ -1,0 +1,320 @@
+/*
+ * read.c
+ *		Avro's binary encoding to values.
+ *
+ * Wherever the place for a value is NULL, the value is only checked.
+ */
+#include "format/avro/avro.h"
+
+typedef struct AvroDecoder
+{
+	Decoder base;
+	const AvroType *type;
+
+	/* If the type is a record, and only some of its fields are wanted */
+	KeyGuess *keys;
+	Variant names; /* an object whose members are all NULL */
+} AvroDecoder;
+
+static bool read_value(Wire *wire, const AvroType *type, Variant *value);
+
+static inline bool
+read_long(Wire *wire, int64_t *result)
+{
+	uint64_t raw;
+
+	if (!wire_varint(wire, &raw))
+		return false;
+	*result = unzigzag(raw);
+	return true;
+}
+
+static inline bool
+read_bytes(Wire *wire, Bytes *bytes)
+{
+	int64_t len;
+
+	return read_long(wire, &len) &&
+		   (len >= 0 || wire_fail(wire, FAULT_SYNTAX, "a length is negative")) &&
+		   wire_take(wire, (uint64_t) len, bytes);
+}
+
+static inline bool
+read_string(Wire *wire, Bytes *text)
+{
+	return read_bytes(wire, text) && wire_check_text(wire, *text);
+}
+
+/* Reads the index of an enum's symbol or of a union's branch. */
+static inline bool
+read_choice(Wire *wire, const AvroType *type, const AvroPart **part)
+{
+	int64_t index;
+
+	if (!read_long(wire, &index))
+		return false;
+	if ((uint64_t) index >= type->count)
+		return wire_fail(wire, FAULT_SYNTAX, "%.*s has no %s %lld", NAME_ARGS(type->name),
+						 type->kind == AVRO_ENUM ? "symbol" : "branch",
+						 (long long) index);
+	*part = &type->parts[index];
+	return true;
+}
+
+static void
+set_big_decimal(Variant *value, Bytes bytes)
+{
+	Fault fault;
+	Wire inner = wire_open(bytes, NULL, &fault);
+	int64_t scale;
+
+	if (read_bytes(&inner, &bytes) && read_long(&inner, &scale) && inner.p == inner.end)
+		variant_set_decimal(value, bytes, scale);
+	else
+		variant_set_bytes(value, VALUE_INVALID, bytes_of("a big-decimal is malformed"));
+}
+
+static void
+set_duration(Variant *value, Bytes bytes)
+{
+	uint64_t months = little_endian((Bytes){bytes.data, 4});
+	uint64_t days = little_endian((Bytes){bytes.data + 4, 4});
+
+	if (months > INT32_MAX || days > INT32_MAX)
+	{
+		variant_set_bytes(value, VALUE_INVALID, bytes_of("a duration is too long"));
+		return;
+	}
+	value->kind = VALUE_INTERVAL;
+	value->months = (int32_t) months;
+	value->days = (int32_t) days;
+	value->integer = (int64_t) little_endian((Bytes){bytes.data + 8, 4}) * 1000;
+}
+
+static void
+set_binary(Variant *value, const AvroType *type, Bytes bytes)
+{
+	if (type->yields == VALUE_INTERVAL)
+		set_duration(value, bytes);
+	else if (type->yields != VALUE_DECIMAL)
+		variant_set_bytes(value, type->yields, bytes);
+	else if (type->scale == AVRO_ANY_SCALE)
+		set_big_decimal(value, bytes);
+	else
+		variant_set_decimal(value, bytes, type->scale);
+}
+
+static bool
+read_record(Wire *wire, const AvroType *type, Variant *record)
+{
+	Variant *member = NULL;
+
+	if (!wire_count_values(wire, type->count))
+		return false;
+	for (size_t i = 0; i < type->count; i++)
+	{
+		if (record != NULL)
+		{
+			member = variant_append(record, member, wire->arena);
+			member->name = type->parts[i].name;
+		}
+		if (!read_value(wire, type->parts[i].type, member))
+			return false;
+	}
+	return true;
+}
+
+/* An array or map comes in blocks; a negative count is followed by the block's size. */
+static bool
+read_blocks(Wire *wire, const AvroType *type, Variant *parent)
+{
+	Variant *item = NULL;
+	int64_t count;
+
+	while (read_long(wire, &count))
+	{
+		uint64_t left = count < 0 ? 0 - (uint64_t) count : (uint64_t) count;
+		int64_t size = 0;
+		const char *start;
+		Bytes key = {NULL, 0};
+
+		if (count == 0)
+			return true;
+		if ((count < 0 && !read_long(wire, &size)) || !wire_count_values(wire, left))
+			return false;
+		for (start = wire->p; left > 0; left--)
+		{
+			if (type->kind == AVRO_MAP && !read_string(wire, &key))
+				return false;
+			if (parent != NULL)
+			{
+				item = variant_append(parent, item, wire->arena);
+				item->name = key;
+			}
+			if (!read_value(wire, type->items, item))
+				return false;
+		}
+		if (count < 0 && wire->p - start != size)
+			return wire_fail(wire, FAULT_SYNTAX, "a block is not of its stated size");
+	}
+	return false;
+}
+
+static bool
+read_nested(Wire *wire, const AvroType *type, Variant *value)
+{
+	if (value != NULL)
+		value->kind = type->yields;
+	if (!wire_descend(wire) ||
+		!(type->kind == AVRO_RECORD ? read_record : read_blocks)(wire, type, value))
+		return false;
+	wire->depth--;
+	return true;
+}
+
+static inline bool
+read_scalar(Wire *wire, const AvroType *type, Variant *value)
+{
+	const AvroPart *symbol;
+	int64_t integer;
+	Bytes bytes;
+
+	switch (type->kind)
+	{
+		case AVRO_BOOLEAN:
+			if (!wire_take(wire, 1, &bytes))
+				return false;
+			variant_set_integer(value, VALUE_BOOL, bytes.data[0], 0);
+			return (uint8_t) bytes.data[0] <= 1 ||
+				   wire_fail(wire, FAULT_SYNTAX, "a boolean is neither 0 nor 1");
+		case AVRO_INT:
+		case AVRO_LONG:
+			if (!read_long(wire, &integer))
+				return false;
+			variant_set_integer(value, type->yields, integer, type->scale);
+			return type->kind == AVRO_LONG || integer == (int32_t) integer ||
+				   wire_fail(wire, FAULT_SYNTAX, "an int has more than 32 bits");
+		case AVRO_FLOAT:
+			if (!wire_take(wire, sizeof(float), &bytes))
+				return false;
+			variant_set_ieee(value, little_endian(bytes), true);
+			return true;
+		case AVRO_DOUBLE:
+			if (!wire_take(wire, sizeof(double), &bytes))
+				return false;
+			variant_set_ieee(value, little_endian(bytes), false);
+			return true;
+		case AVRO_STRING:
+			value->kind = VALUE_STRING;
+			return read_string(wire, &value->bytes);
+		case AVRO_ENUM:
+			if (!read_choice(wire, type, &symbol))
+				return false;
+			variant_set_bytes(value, VALUE_STRING, symbol->name);
+			return true;
+		case AVRO_BYTES:
+		case AVRO_FIXED:
+			if (!(type->kind == AVRO_FIXED ? wire_take(wire, type->count, &bytes)
+										   : read_bytes(wire, &bytes)))
+				return false;
+			set_binary(value, type, bytes);
+			return true;
+		default:
+			return true;
+	}
+}
+
+static bool
+read_value(Wire *wire, const AvroType *type, Variant *value)
+{
+	const AvroPart *branch;
+	Variant unwanted;
+
+	if (type->kind == AVRO_UNION)
+	{
+		if (!read_choice(wire, type, &branch))
+			return false;
+		type = branch->type;
+	}
+	if (!(type->yields >= VALUE_OBJECT
+			  ? read_nested(wire, type, value)
+			  : read_scalar(wire, type, value ? value : &unwanted)))
+		return false;
+	if (type->connect != NULL && value != NULL)
+		connect_apply(type->connect, value, wire->arena);
+	return true;
+}
+
+/* The usual case: values go straight to their places in the shape. */
+static bool
+read_row(Wire *wire, const AvroDecoder *decoder, Shape *shape)
+{
+	const AvroType *type = decoder->type;
+
+	shape_clear(shape);
+	shape->whole = decoder->names;
+	shape->nkeys = type->count;
+	wire->depth++;
+	if (!wire_count_values(wire, type->count))
+		return false;
+	for (size_t i = 0; i < type->count; i++)
+	{
+		Variant *place = shape_claim(shape, &decoder->keys[i]);
+
+		if (place != NULL)
+			*place = (Variant){.kind = VALUE_NULL};
+		if (!read_value(wire, type->parts[i].type, place))
+			return false;
+	}
+	return true;
+}
+
+static bool
+read_whole(Wire *wire, const AvroType *type, Shape *shape)
+{
+	Variant row = {.kind = VALUE_NULL};
+
+	if (!read_value(wire, type, &row))
+		return false;
+	if (row.kind != VALUE_OBJECT)
+		return wire_fail(wire, FAULT_SYNTAX, "it is not a record");
+	shape_fill(shape, &row);
+	return true;
+}
+
+static DecodeStatus
+avro_next(Decoder *base, Decoding *decoding)
+{
+	const AvroDecoder *decoder = (AvroDecoder *) base;
+	Wire wire = wire_open(decoding->message->value, decoding->arena, &decoding->fault);
+
+	wire.p += decoding->position;
+	if ((decoder->keys ? read_row(&wire, decoder, decoding->shape)
+					   : read_whole(&wire, decoder->type, decoding->shape)) &&
+		(wire.p == wire.end ||
+		 wire_fail(&wire, FAULT_SYNTAX, "bytes are left over after the record")))
+		return DECODE_LAST;
+	return DECODE_MALFORMED;
+}
+
+Decoder *
+avro_decoder_create(const AvroType *type, const Shape *shape, Arena *arena)
+{
+	AvroDecoder *decoder = arena_zero(arena, sizeof(AvroDecoder));
+	Variant *member = NULL;
+
+	decoder->base.next = avro_next;
+	decoder->type = type;
+	if (type->kind != AVRO_RECORD || type->connect != NULL || shape->whole_wanted)
+		return &decoder->base;
+
+	decoder->keys = arena_alloc(arena, type->count * sizeof(KeyGuess));
+	decoder->names.kind = VALUE_OBJECT;
+	for (size_t i = 0; i < type->count; i++)
+	{
+		member = variant_append(&decoder->names, member, arena);
+		member->name = type->parts[i].name;
+		shape_guess(shape, member->name, member->name, &decoder->keys[i]);
+	}
+	return &decoder->base;
+}

@@ -1,0 +1,28 @@
+/*
+ * path.h
+ *		Paths into a record, such as $.a.b[0] and $["odd key"].
+ */
+#ifndef KAFKA_FDW_PATH_H
+#define KAFKA_FDW_PATH_H
+
+#include "format/value/fault.h"
+#include "format/value/variant.h"
+
+#define PATH_MAX_STEPS 100
+#define PATH_MAX_INDEX 999999
+
+typedef struct PathStep
+{
+	Bytes key; /* NULL in a step to an element */
+	size_t index;
+	struct PathStep *next;
+} PathStep;
+
+/* "$" alone has no steps.  The keys may point into the text. */
+extern bool path_parse(Bytes text, Arena *arena, PathStep **steps, Fault *fault);
+
+/* Keys match exactly.  Returns NULL if there is no such value. */
+extern const Variant *path_follow(const PathStep *step, const Variant *value,
+								  Arena *arena);
+
+#endif

@@ -1,0 +1,46 @@
+/*
+ * registry.h
+ *		A client for schema registries that speak Confluent's protocol.
+ *
+ * A registry that cannot answer is an error.  All text is UTF-8, and results are
+ * in the current memory context.
+ */
+#ifndef KAFKA_FDW_REGISTRY_H
+#define KAFKA_FDW_REGISTRY_H
+
+#include "format/value/arena.h"
+#include "option/option.h"
+
+/* "format" is what the caller expects; it only chooses a schema's spelling. */
+typedef struct Registry
+{
+	const ServerOptions *server;
+	Format format;
+	Arena *arena;
+} Registry;
+
+typedef struct RegistrySchema
+{
+	int32 id; /* of a subject's latest schema */
+	Format format;
+	List *texts; /* of Bytes: all that it refers to, in order, then its own */
+	size_t size;
+} RegistrySchema;
+
+/* These return NULL if the registry says that it has no such thing. */
+extern RegistrySchema *registry_by_id(const Registry *registry, uint32 id);
+extern RegistrySchema *registry_by_guid(const Registry *registry, const char *guid);
+extern RegistrySchema *registry_latest(const Registry *registry, const char *subject);
+
+/*
+ * Returns the schema's id, which is the same for the same text.  If another
+ * schema is in the way, returns -1 or fails.
+ */
+extern int32 registry_register(const Registry *registry, const char *subject, Bytes text,
+							   bool conflict_ok);
+
+/* cache.c */
+extern const Bytes *registry_recall(const ServerOptions *server, const char *path);
+extern void registry_remember(const ServerOptions *server, const char *path, Bytes body);
+
+#endif

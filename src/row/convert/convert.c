@@ -1,0 +1,203 @@
+/*
+ * convert.c
+ *		Choosing a conversion for each type, and those that need few words.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "format/json/json.h"
+#include "format/text/binary.h"
+#include "row/column.h"
+#include "row/convert/convert.h"
+#include "util/encoding.h"
+#include "util/guard.h"
+
+void
+refuse_half_surrogate(Conversion *conversion)
+{
+	unconvertible(&conversion->place, ERRCODE_INVALID_TEXT_REPRESENTATION,
+				  "a string has half of a Unicode surrogate pair",
+				  "A json column can take the value as it is.");
+}
+
+Bytes
+apply_nul_chars(Conversion *conversion, Bytes text)
+{
+	NulChars action = conversion->place.options->nul_chars;
+	ByteBuf out = {.arena = conversion->scratch};
+
+	if (memchr(text.data, '\0', text.len) == NULL)
+		return text;
+	if (action == NUL_FAIL)
+		unconvertible(&conversion->place, ERRCODE_UNTRANSLATABLE_CHARACTER,
+					  "text cannot hold the character \\u0000",
+					  "Set the table's nul_chars option to 'strip' or 'replace'.");
+
+	for (size_t i = 0; i < text.len; i++)
+	{
+		if (text.data[i] != '\0')
+			buf_add_char(&out, text.data[i]);
+		else if (action == NUL_REPLACE)
+			buf_add_string(&out, replacement_character());
+	}
+	return buf_bytes(&out);
+}
+
+Bytes
+make_text(Conversion *conversion, const Variant *value)
+{
+	ByteBuf out = {.arena = conversion->scratch};
+	const Variant *invalid;
+	Bytes text = value->bytes;
+
+	if (variant_is_textual(value))
+	{
+		if (value->escaped && !json_unescape(value->bytes, conversion->scratch, &text))
+			refuse_half_surrogate(conversion);
+		return apply_nul_chars(conversion, text);
+	}
+	if (!variant_is_nested(value) && value->kind != VALUE_INVALID)
+		return variant_text(value, conversion->scratch);
+	if (variant_is_nested(value) && text.data != NULL)
+		return text;
+
+	invalid = json_print(&out, value);
+	if (invalid != NULL)
+		unconvertible(&conversion->place, ERRCODE_DATA_EXCEPTION,
+					  excerpt(invalid->bytes, conversion->scratch), NULL);
+	return buf_bytes(&out);
+}
+
+Datum
+convert_by_input(Converter *converter, const Variant *value)
+{
+	char *text = server_string(value_text(converter->conversion, value));
+
+	return InputFunctionCall(&converter->input, text, converter->input_param,
+							 converter->typmod);
+}
+
+static Datum
+convert_text(Converter *converter, const Variant *value)
+{
+	Conversion *conversion = converter->conversion;
+	Bytes text = server_text(conversion, value_text(conversion, value));
+	int limit = converter->typmod - (int) VARHDRSZ;
+
+	if (limit >= 0 && text.len > (size_t) limit &&
+		pg_mbstrlen_with_len(text.data, (int) text.len) > limit)
+		return convert_by_input(converter, value);
+	return varlena_of(text);
+}
+
+static Datum
+convert_bool(Converter *converter, const Variant *value)
+{
+	if (value->kind == VALUE_BOOL)
+		return BoolGetDatum(value->integer != 0);
+	if (variant_is_textual(value))
+	{
+		if (bytes_are(value->bytes, "t") || bytes_are(value->bytes, "true"))
+			return BoolGetDatum(true);
+		if (bytes_are(value->bytes, "f") || bytes_are(value->bytes, "false"))
+			return BoolGetDatum(false);
+	}
+	return convert_by_input(converter, value);
+}
+
+static Datum
+convert_bytea(Converter *converter, const Variant *value)
+{
+	Conversion *conversion = converter->conversion;
+	const TableOptions *options = conversion->place.options;
+	Bytes bytes;
+
+	if (value->kind == VALUE_BYTES || value->kind == VALUE_UUID)
+		return varlena_of(value->bytes);
+
+	/* This is how Debezium spells bytes in JSON, with a schema or without. */
+	if (options->envelope == ENVELOPE_DEBEZIUM && options->format == FORMAT_JSON &&
+		value->kind == VALUE_STRING && !value->declared &&
+		parse_base64(value_text(conversion, value), conversion->scratch, &bytes))
+		return varlena_of(bytes);
+	return convert_by_input(converter, value);
+}
+
+static Datum
+convert_uuid(Converter *converter, const Variant *value)
+{
+	uint8_t *uuid = palloc(UUID_BYTES);
+
+	if ((value->kind == VALUE_UUID || value->kind == VALUE_BYTES) &&
+		value->bytes.len == UUID_BYTES)
+		return PointerGetDatum(memcpy(uuid, value->bytes.data, UUID_BYTES));
+	if (variant_is_textual(value) && parse_uuid(value->bytes, uuid))
+		return PointerGetDatum(uuid);
+	return convert_by_input(converter, value);
+}
+
+static ConvertFunction
+simple_conversion(Oid type)
+{
+	switch (type)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+			return convert_text;
+		case BOOLOID:
+			return convert_bool;
+		case BYTEAOID:
+			return convert_bytea;
+		case UUIDOID:
+			return convert_uuid;
+		case JSONOID:
+			return convert_json;
+		case JSONBOID:
+			return convert_jsonb;
+		default:
+			return is_epoch_type(type) ? convert_time : convert_by_input;
+	}
+}
+
+Converter *
+converter_create(Conversion *conversion, Oid type, int32 typmod,
+				 const ColumnOptions *options)
+{
+	Converter *converter = palloc0(sizeof(Converter));
+	Oid element_type;
+	Oid input;
+
+	check_stack_depth();
+	converter->conversion = conversion;
+	converter->options = options;
+	converter->typmod = typmod;
+	converter->type = getBaseTypeAndTypmod(type, &converter->typmod);
+	if (converter->type != type)
+	{
+		converter->domain = type;
+		conversion->user_code |= domain_runs_user_code(type);
+	}
+	getTypeInputInfo(converter->type, &input, &converter->input_param);
+	fmgr_info(input, &converter->input);
+
+	element_type = array_element_type(converter->type);
+	if (OidIsValid(element_type))
+		plan_array(converter, element_type);
+	else if (type_is_rowtype(converter->type))
+		plan_composite(converter);
+	else if (is_number_type(converter->type))
+		plan_number(converter);
+	else
+		converter->convert = simple_conversion(converter->type);
+	return converter;
+}
+
+bool
+converter_wants_tree(const Converter *converter)
+{
+	return converter->type == JSONBOID || converter->parts != NULL;
+}

@@ -1,0 +1,117 @@
+/*
+ * convert.h
+ *		Values to Datums.
+ *
+ * A value's text goes to the type's input function.  The common types have a
+ * direct way to the same result, and leave all that is unusual, and every error,
+ * to that function.  Datums are made in the current memory context.
+ */
+#ifndef KAFKA_FDW_CONVERT_H
+#define KAFKA_FDW_CONVERT_H
+
+#include "utils/builtins.h"
+
+#include "compat/compat.h"
+#include "format/value/variant.h"
+#include "row/convert/problem.h"
+#include "util/encoding.h"
+
+/* What all of a scan's converters share. */
+typedef struct Conversion
+{
+	Place place;
+	Arena *plan;	/* lasts for the scan */
+	Arena *scratch; /* lasts for a record */
+	bool server_takes_utf8;
+	bool user_code; /* a converter may call a function that a user wrote */
+} Conversion;
+
+typedef struct Converter Converter;
+typedef Datum (*ConvertFunction)(Converter *converter, const Variant *value);
+
+struct Converter
+{
+	ConvertFunction convert;
+	ConvertFunction convert_decoded; /* takes over from convert_decimal */
+	Conversion *conversion;
+	const ColumnOptions *options;
+	Oid type; /* under any domain */
+	int32 typmod;
+	Oid domain; /* or InvalidOid */
+	void *domain_cache;
+	FmgrInfo input;
+	Oid input_param;
+	void *parts; /* an array's or a composite's own plan */
+};
+
+/* convert.c */
+extern Converter *converter_create(Conversion *conversion, Oid type, int32 typmod,
+								   const ColumnOptions *options);
+
+extern Bytes make_text(Conversion *conversion, const Variant *value);
+extern Bytes apply_nul_chars(Conversion *conversion, Bytes text);
+extern void refuse_half_surrogate(Conversion *conversion) __attribute__((noreturn));
+
+extern Datum convert_by_input(Converter *converter, const Variant *value);
+
+/* number.c */
+extern void plan_number(Converter *converter);
+
+/* time.c */
+extern Datum convert_time(Converter *converter, const Variant *value);
+
+/* json.c */
+extern Datum convert_json(Converter *converter, const Variant *value);
+extern Datum convert_jsonb(Converter *converter, const Variant *value);
+
+/* nested.c */
+extern void plan_array(Converter *converter, Oid element_type);
+extern void plan_composite(Converter *converter);
+
+/* Whether a converter needs nested values as trees. */
+extern bool converter_wants_tree(const Converter *converter);
+
+/* A value's text, unescaped and with nul_chars applied; still UTF-8. */
+static inline Bytes
+value_text(Conversion *conversion, const Variant *value)
+{
+	if (variant_is_textual(value) && value->no_nul && !value->escaped)
+		return value->bytes;
+	return make_text(conversion, value);
+}
+
+static inline Bytes
+server_text(const Conversion *conversion, Bytes utf8)
+{
+	return conversion->server_takes_utf8 ? utf8 : to_server(utf8);
+}
+
+/* A missing value is a NULL pointer. */
+static inline Datum
+convert_value(Converter *converter, const Variant *value, bool *isnull)
+{
+	Datum result = (Datum) 0;
+
+	*isnull = value == NULL || value->kind == VALUE_NULL;
+	if (!*isnull)
+		result = converter->convert(converter, value);
+
+	/* Together with the base type's conversion, this is all that domain_in does. */
+	if (unlikely(OidIsValid(converter->domain)))
+		domain_check(result, *isnull, converter->domain, &converter->domain_cache,
+					 converter->input.fn_mcxt);
+	return result;
+}
+
+/* Makes a text, a bytea or the like. */
+static inline Datum
+varlena_of(Bytes bytes)
+{
+	char *result = palloc(VARHDRSZ + bytes.len);
+
+	SET_VARSIZE(result, VARHDRSZ + bytes.len);
+	quick_copy(result + VARHDRSZ, bytes.data, bytes.len);
+	return PointerGetDatum(result);
+}
+
+#endif

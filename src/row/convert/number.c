@@ -1,0 +1,181 @@
+/*
+ * number.c
+ *		Values to integers, floats and numerics.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "format/connect.h"
+#include "format/json/json.h"
+#include "format/text/binary.h"
+#include "row/column.h"
+#include "row/convert/convert.h"
+#include "row/convert/numeric.h"
+#include "util/encoding.h"
+
+/* A number column takes a date or time as the count that it came as. */
+static bool
+is_count(const Variant *value)
+{
+	if (value->kind == VALUE_INTERVAL)
+		return value->months == 0 && value->days == 0;
+	return value->kind == VALUE_INT ||
+		   (value->kind >= VALUE_DATE && value->kind <= VALUE_TIMESTAMPTZ);
+}
+
+/* Escapes may remain in it, but no direct conversion takes those. */
+static inline Bytes
+number_text(Converter *converter, const Variant *value)
+{
+	Variant count;
+
+	if (likely(variant_is_textual(value)))
+		return value->bytes;
+	count = (Variant){.kind = VALUE_INT, .integer = value->integer};
+	return value_text(converter->conversion, is_count(value) ? &count : value);
+}
+
+static Datum
+convert_unusual(Converter *converter, const Variant *value)
+{
+	Variant count = {.kind = VALUE_INT, .integer = value->integer};
+
+	return convert_by_input(converter, is_count(value) ? &count : value);
+}
+
+static Datum
+convert_integer(Converter *converter, const Variant *value)
+{
+	int64_t integer = value->integer;
+
+	if (value->kind == VALUE_INT ||
+		parse_integer(number_text(converter, value), &integer))
+	{
+		if (converter->type == INT8OID)
+			return Int64GetDatum(integer);
+		if (converter->type == INT4OID && integer == (int32) integer)
+			return Int32GetDatum((int32) integer);
+		if (converter->type == INT2OID && integer == (int16) integer)
+			return Int16GetDatum((int16) integer);
+	}
+	return convert_unusual(converter, value);
+}
+
+static Datum
+convert_float8(Converter *converter, const Variant *value)
+{
+	double real = value->real;
+
+	if (value->kind == VALUE_DOUBLE || parse_double(number_text(converter, value), &real))
+		return Float8GetDatum(real);
+	return convert_unusual(converter, value);
+}
+
+static Datum
+convert_float4(Converter *converter, const Variant *value)
+{
+	float real;
+
+	if (value->kind == VALUE_FLOAT)
+		return Float4GetDatum((float) value->real);
+	if (parse_float(number_text(converter, value), &real))
+		return Float4GetDatum(real);
+	return convert_unusual(converter, value);
+}
+
+static Datum
+convert_numeric(Converter *converter, const Variant *value)
+{
+	Bytes text = number_text(converter, value);
+	char *numeric = palloc(NUMERIC_ROOM(Min(text.len, NUMERIC_TEXT_LIMIT)));
+
+	if (build_numeric(text, converter->typmod, numeric))
+		return PointerGetDatum(numeric);
+	return convert_unusual(converter, value);
+}
+
+static void
+decode_base64(Converter *converter, Variant *value)
+{
+	int scale;
+
+	if (!get_declared_scale(converter->type, converter->typmod, &scale))
+		unconvertible(
+			&converter->conversion->place, ERRCODE_INVALID_PARAMETER_VALUE,
+			"a base64 decimal takes the column's scale, and the column has none",
+			"Declare it as numeric(precision, scale), with the source column's scale.");
+	if (value->kind == VALUE_TEXT)
+		value->kind = VALUE_STRING;
+	connect_decimal(value, scale, converter->conversion->scratch);
+}
+
+/* "1234" is good base64 for -2658824, so no spelling can be guessed. */
+static void
+refuse_doubtful_string(Converter *converter, const Variant *value)
+{
+	Conversion *conversion = converter->conversion;
+	Bytes text = value_text(conversion, value);
+	Bytes bytes;
+
+	if (converter->type != NUMERICOID &&
+		(bytes_are(text, "Infinity") || !parse_base64(text, conversion->scratch, &bytes)))
+		return;
+	unconvertible(
+		&conversion->place, ERRCODE_INVALID_TEXT_REPRESENTATION,
+		psprintf("no schema says whether \"%s\" is a decimal in text or in base64",
+				 excerpt(text, conversion->scratch)),
+		"Set the column's decimal option to 'base64' (Debezium's default), or to 'text' (decimal.handling.mode=string).");
+}
+
+/* Reads Debezium's spellings of a decimal where no schema has done so. */
+static Datum
+convert_decimal(Converter *converter, const Variant *value)
+{
+	Arena *scratch = converter->conversion->scratch;
+	DecimalSpelling spelling = converter->options->decimal;
+	bool string =
+		(value->kind == VALUE_STRING || value->kind == VALUE_TEXT) && !value->declared;
+	Variant decoded = *json_expand(value, scratch);
+
+	if (decoded.kind == VALUE_OBJECT)
+		connect_variable_decimal(&decoded, scratch);
+	else if (spelling == DECIMAL_BASE64 && (string || value->kind == VALUE_BYTES))
+		decode_base64(converter, &decoded);
+	else if (spelling == DECIMAL_UNSET && string && value->kind == VALUE_STRING &&
+			 converter->conversion->place.options->format == FORMAT_JSON)
+		refuse_doubtful_string(converter, value);
+	return converter->convert_decoded(converter, &decoded);
+}
+
+void
+plan_number(Converter *converter)
+{
+	switch (converter->type)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+			converter->convert = convert_integer;
+			break;
+		case FLOAT4OID:
+			converter->convert = convert_float4;
+			break;
+		case FLOAT8OID:
+			converter->convert = convert_float8;
+			break;
+		case NUMERICOID:
+			converter->convert = convert_numeric;
+			break;
+		default:
+			converter->convert = convert_unusual;
+			break;
+	}
+
+	if (converter->options->decimal == DECIMAL_BASE64 ||
+		converter->conversion->place.options->envelope == ENVELOPE_DEBEZIUM)
+	{
+		converter->convert_decoded = converter->convert;
+		converter->convert = convert_decimal;
+	}
+}

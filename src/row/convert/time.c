@@ -1,0 +1,195 @@
+/*
+ * time.c
+ *		Values to dates, timestamps, times and intervals.
+ *
+ * A count since 1970 is taken as UTC, whatever the column's type.
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+
+#include "catalog/pg_type.h"
+#include "utils/date.h"
+#include "utils/datetime.h"
+
+#include "format/text/number.h"
+#include "row/convert/convert.h"
+#include "row/convert/epoch.h"
+#include "util/encoding.h"
+
+#define YYYYMMDD_LENGTH 8
+
+/* From the year 1 to 9999; the input functions judge what lies outside. */
+#define FIRST_SECOND INT64_C(-62135596800)
+#define LAST_SECOND INT64_C(253402300799)
+
+static bool
+is_on_calendar(const Converter *converter)
+{
+	return converter->type != TIMEOID && converter->type != INTERVALOID;
+}
+
+/* Makes a timestamp of microseconds since 1970, unless its typmod would round it. */
+static bool
+make_timestamp_datum(const Converter *converter, int64 micros, Datum *result)
+{
+	int typmod = converter->typmod;
+
+	*result = TimestampGetDatum(micros - MICROS_1970_TO_2000);
+	return typmod < 0 || micros % (int64) powers_of_ten[SCALE_MICROS - typmod] == 0;
+}
+
+static int
+session_zone(const CivilTime *time)
+{
+	struct pg_tm tm = {.tm_year = time->year,
+					   .tm_mon = time->month,
+					   .tm_mday = time->day,
+					   .tm_hour = time->hour,
+					   .tm_min = time->minute,
+					   .tm_sec = time->second};
+
+	return -DetermineTimeZoneOffset(&tm, session_timezone);
+}
+
+static bool
+convert_iso(const Converter *converter, Bytes text, Datum *result)
+{
+	CivilTime time;
+	int64 seconds;
+
+	if (!parse_civil_time(text, &time))
+		return false;
+	if (converter->type == DATEOID)
+	{
+		*result = DateADTGetDatum((DateADT) (civil_days(&time) - DAYS_1970_TO_2000));
+		return true;
+	}
+	seconds = civil_days(&time) * SECONDS_PER_DAY + (time.hour * 60 + time.minute) * 60 +
+			  time.second;
+	if (converter->type == TIMESTAMPTZOID)
+		seconds -= time.has_zone ? time.zone : session_zone(&time);
+	return make_timestamp_datum(converter, seconds * MICROS_PER_SECOND + time.micros,
+								result);
+}
+
+/* Takes 10^-scale seconds since 1970. */
+static Datum
+convert_instant(Converter *converter, int64 count, int scale)
+{
+	Variant instant = {.kind = VALUE_TIMESTAMPTZ, .integer = count, .scale = scale};
+	int64 seconds = floor_divide(count, (int64) powers_of_ten[scale]);
+	Datum result;
+
+	if (seconds < FIRST_SECOND || seconds > LAST_SECOND)
+		return convert_by_input(converter, &instant);
+	if (converter->type == DATEOID)
+		return DateADTGetDatum(
+			(DateADT) (floor_divide(seconds, SECONDS_PER_DAY) - DAYS_1970_TO_2000));
+	if (scale <= SCALE_MICROS &&
+		make_timestamp_datum(
+			converter, count * (int64) powers_of_ten[SCALE_MICROS - scale], &result))
+		return result;
+	return convert_by_input(converter, &instant);
+}
+
+/* Rounds to the nearest microsecond.  False on overflow. */
+static bool
+epoch_micros(const Scientific *number, EpochUnit unit, int64 *micros)
+{
+	unsigned __int128 count = number->mantissa;
+	int exponent = number->exponent + SCALE_MICROS;
+
+	if (unit == EPOCH_DAYS)
+		count *= SECONDS_PER_DAY;
+	else
+		exponent -= epoch_scale(unit);
+
+	for (; exponent > 0 && count > 0 && count <= PG_INT64_MAX; exponent--)
+		count *= 10;
+	for (; exponent < 0 && count > 0; exponent++)
+		count = (count + (exponent == -1 ? 5 : 0)) / 10;
+	if (count > PG_INT64_MAX)
+		return false;
+	*micros = number->negative ? -(int64) count : (int64) count;
+	return true;
+}
+
+static Datum
+convert_epoch(Converter *converter, const Scientific *number, Bytes text)
+{
+	Conversion *conversion = converter->conversion;
+	Variant count = {.kind = VALUE_INTERVAL};
+	int64 micros;
+
+	if (!epoch_micros(number, converter->options->epoch, &micros))
+		unconvertible(&conversion->place, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
+					  psprintf("%s is out of range", excerpt(text, conversion->scratch)),
+					  "Check the unit in the column's epoch option.");
+	if (is_on_calendar(converter))
+		return convert_instant(converter, micros, SCALE_MICROS);
+
+	count.integer = micros;
+	if (converter->type == TIMEOID)
+		variant_set_integer(&count, VALUE_TIME, micros, SCALE_MICROS);
+	return convert_by_input(converter, &count);
+}
+
+static Bytes
+trim_space(Bytes text)
+{
+	for (; text.len > 0 && isspace((unsigned char) text.data[0]); text.len--)
+		text.data++;
+	while (text.len > 0 && isspace((unsigned char) text.data[text.len - 1]))
+		text.len--;
+	return text;
+}
+
+static bool
+is_yyyymmdd(Bytes text)
+{
+	int64_t number;
+	int64_t month;
+
+	if (text.len != YYYYMMDD_LENGTH || !parse_integer(text, &number))
+		return false;
+	month = number / 100 % 100;
+	return month >= 1 && month <= 12 && number % 100 >= 1 && number % 100 <= 31;
+}
+
+Datum
+convert_time(Converter *converter, const Variant *value)
+{
+	Conversion *conversion = converter->conversion;
+	bool on_calendar = is_on_calendar(converter);
+	Scientific number;
+	Datum result;
+	Bytes text;
+
+	if (on_calendar)
+	{
+		if (variant_is_textual(value) && convert_iso(converter, value->bytes, &result))
+			return result;
+		if (value->kind == VALUE_DATE)
+			return convert_instant(converter, value->integer * SECONDS_PER_DAY, 0);
+		if (value->kind == VALUE_TIMESTAMP || value->kind == VALUE_TIMESTAMPTZ)
+			return convert_instant(converter, value->integer, value->scale);
+	}
+
+	text = trim_space(value_text(conversion, value));
+	if (!parse_scientific(text, &number))
+		return convert_by_input(converter, value);
+	if (converter->options->epoch != EPOCH_UNSET)
+		return convert_epoch(converter, &number, text);
+
+	/* Debezium's times and intervals are counts too, in units that only a schema tells.
+	 */
+	if (on_calendar ? !is_yyyymmdd(text)
+					: conversion->place.options->envelope == ENVELOPE_DEBEZIUM)
+		unconvertible(
+			&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
+			psprintf("the number %s has no unit, so it is not a date or time",
+					 excerpt(text, conversion->scratch)),
+			"Set the column's epoch option to 'days', 's', 'ms', 'us' or 'ns'.");
+	return convert_by_input(converter, value);
+}

@@ -1,0 +1,353 @@
+/*
+ * reader.c
+ *		Messages to rows, and what becomes of bad ones.
+ *
+ * A message with several records is good or bad as a whole.  It is checked to
+ * its end and then read again, so no more than one record is ever held.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "row/formats.h"
+#include "row/read/fill.h"
+#include "row/read/reader.h"
+#include "row/read/unmatched.h"
+#include "row/schema.h"
+#include "util/arena.h"
+#include "util/guard.h"
+
+#define MAX_WARNINGS 10
+
+typedef enum ReaderState
+{
+	READER_CLOSED,
+	READER_OPENED,	 /* nothing of the message has been read */
+	READER_REPLAYING /* it has several records, and all are good */
+} ReaderState;
+
+/* Columns to convert, and where to. */
+typedef struct RowFill
+{
+	RowPlan *plan;
+	Datum *values;
+	bool *nulls;
+	bool message_columns;
+	bool record_columns;
+} RowFill;
+
+struct RowReader
+{
+	RowPlan plan;
+	const TableOptions *options;
+	int natts;
+	bool skip_tombstones;
+	Decoder *decoder; /* NULL for format 'raw' */
+
+	ReaderState state;
+	Decoding decoding;
+	Problem problem; /* of a bad message */
+
+	/* For a message with several records */
+	MemoryContext message_context;
+	MemoryContext trial_context;
+	Datum *shared_values; /* what all its rows have in common */
+	bool *shared_nulls;
+
+	Unmatched unmatched;
+	int64 bad_messages;
+	int64 bad_before_restart;
+	int64 bad_reported; /* by the last closing warning */
+};
+
+/* A path of "$" takes the whole record, so there is no key for it to miss. */
+static bool
+matches_keys(const RowPlan *plan, const TableOptions *options)
+{
+	for (int i = 0; i < plan->per_record.count; i++)
+	{
+		const TableColumn *column = plan->per_record.items[i].column;
+
+		if (column->role == ROLE_PAYLOAD && column->path == NULL)
+			return false;
+	}
+	return plan->column_fields > 0 && options->format != FORMAT_CSV;
+}
+
+RowReader *
+row_reader_create(Relation rel, const ServerOptions *server, const TableOptions *options,
+				  const Bitmapset *used)
+{
+	RowReader *reader = palloc0(sizeof(RowReader));
+
+	plan_rows(&reader->plan, rel, options, used);
+	reader->options = options;
+	reader->natts = RelationGetDescr(rel)->natts;
+	reader->skip_tombstones = options->tombstones == TOMBSTONES_SKIP;
+	reader->decoder = decoder_create(server, options, reader->plan.unwrapper->outer,
+									 reader->plan.conversion.plan);
+	reader->decoding.shape = reader->plan.unwrapper->outer;
+	reader->decoding.arena = reader->plan.conversion.scratch;
+
+	reader->message_context = AllocSetContextCreate(
+		CurrentMemoryContext, "kafka_fdw message", ALLOCSET_DEFAULT_SIZES);
+	reader->trial_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw trial",
+												  ALLOCSET_DEFAULT_SIZES);
+	reader->shared_values = palloc0(reader->natts * sizeof(Datum));
+	reader->shared_nulls = palloc(reader->natts * sizeof(bool));
+
+	reader->unmatched.context = CurrentMemoryContext;
+	reader->unmatched.settled = !matches_keys(&reader->plan, options);
+	return reader;
+}
+
+bool
+row_reader_needs_headers(const RowReader *reader)
+{
+	Format format = reader->options->format;
+
+	/* A message may name its schema in one. */
+	return reader->plan.needs_headers ||
+		   ((format == FORMAT_AVRO || format == FORMAT_PROTOBUF) &&
+			!is_bare(reader->options));
+}
+
+void
+row_reader_open(RowReader *reader, const Message *message)
+{
+	reader->state = READER_OPENED;
+	reader->decoding.message = reader->plan.conversion.place.message = message;
+	reader->decoding.position = 0;
+}
+
+/* Makes the message's next record the current one. */
+static DecodeStatus
+read_record(RowReader *reader)
+{
+	RowPlan *plan = &reader->plan;
+	Decoding *decoding = &reader->decoding;
+	DecodeStatus status = DECODE_LAST;
+
+	arena_reset(decoding->arena);
+	if (decoding->message->value.data == NULL)
+	{
+		unwrap_tombstone(plan->unwrapper);
+		return status;
+	}
+	if (reader->decoder != NULL)
+		status = reader->decoder->next(reader->decoder, decoding);
+	if (status == DECODE_NONE)
+		return status;
+	if (status == DECODE_MALFORMED || !unwrap(plan->unwrapper, decoding))
+	{
+		reader->problem = problem_from_fault(&plan->conversion.place, &decoding->fault,
+											 decoding->arena);
+		return DECODE_MALFORMED;
+	}
+	if (!reader->unmatched.settled)
+		unmatched_note(&reader->unmatched, plan->shape, plan->column_fields,
+					   decoding->arena);
+	return status;
+}
+
+static bool
+record_is_skipped(const RowReader *reader)
+{
+	return reader->skip_tombstones && reader->plan.unwrapper->null_payload;
+}
+
+static void
+run_fill(void *arg)
+{
+	RowFill *fill = arg;
+	ErrorContextCallback context = {.previous = error_context_stack,
+									.callback = place_context,
+									.arg = &fill->plan->conversion.place};
+
+	error_context_stack = &context;
+	if (fill->record_columns)
+		fill_record_columns(fill->plan, fill->values, fill->nulls);
+	if (fill->message_columns)
+		fill_message_columns(fill->plan, fill->values, fill->nulls);
+	error_context_stack = context.previous;
+}
+
+/* Returns false for an unconvertible value if those are kept; else that is an error. */
+static bool
+try_fill(RowReader *reader, RowFill *fill)
+{
+	Conversion *conversion = &reader->plan.conversion;
+	ErrorData *error;
+
+	if (reader->plan.error_index < 0)
+	{
+		run_fill(fill);
+		return true;
+	}
+	error = run_guarded(run_fill, fill, conversion->user_code);
+	if (error == NULL)
+		return true;
+	reader->problem = problem_from_error(&conversion->place, error);
+	conversion->place.column = NULL;
+	return false;
+}
+
+/* Applies error_action and error_limit.  Returns whether there is a row. */
+static bool
+handle_bad_message(RowReader *reader, Datum *values, bool *nulls)
+{
+	const TableOptions *options = reader->options;
+	Problem *problem = &reader->problem;
+	bool keep = reader->plan.error_index >= 0;
+
+	if (!keep && options->error_action != ON_ERROR_SKIP)
+	{
+		if (problem->hint == NULL)
+			problem->hint =
+				options->error_action == ON_ERROR_KEEP
+					? "To get bad messages as rows, use the __error column in the query."
+					: "To go on past such messages, set the table's error_action to 'skip' or 'keep'.";
+		problem_report(ERROR, problem);
+	}
+
+	reader->bad_messages++;
+	if (options->error_limit > 0 &&
+		reader->bad_messages - reader->bad_before_restart > options->error_limit)
+	{
+		problem->message = psprintf("error_limit of %d exceeded: %s",
+									options->error_limit, problem->message);
+		problem_report(ERROR, problem);
+	}
+
+	if (keep)
+	{
+		memset(nulls, true, reader->natts);
+		fill_kept_row(&reader->plan, problem, values, nulls);
+	}
+	else if (reader->bad_messages <= MAX_WARNINGS)
+	{
+		problem->message = psprintf("skipping %s", problem->message);
+		problem_report(WARNING, problem);
+	}
+	return keep;
+}
+
+/* Reads on from the first of several records to the end.  False if any is bad. */
+static bool
+check_records(RowReader *reader, RowFill *trial)
+{
+	DecodeStatus status = DECODE_MORE;
+
+	for (;;)
+	{
+		MemoryContextReset(reader->trial_context);
+		CHECK_FOR_INTERRUPTS();
+		if (reader->plan.error_index >= 0 && !record_is_skipped(reader) &&
+			!try_fill(reader, trial))
+			return false;
+		if (status == DECODE_LAST)
+			return true;
+		status = read_record(reader);
+		if (status == DECODE_MALFORMED || status == DECODE_NONE)
+			return status == DECODE_NONE;
+	}
+}
+
+/* Checks a message with several records, and converts what they share. */
+static bool
+begin_replay(RowReader *reader, Datum *values, bool *nulls)
+{
+	RowFill trial = {&reader->plan, values, nulls, .record_columns = true};
+	RowFill shared = {&reader->plan, reader->shared_values, reader->shared_nulls,
+					  .message_columns = true};
+	MemoryContext caller = MemoryContextSwitchTo(reader->trial_context);
+	bool good = check_records(reader, &trial);
+
+	MemoryContextReset(reader->message_context);
+	MemoryContextSwitchTo(reader->message_context);
+	memset(reader->shared_nulls, true, reader->natts);
+	good = good && try_fill(reader, &shared);
+	MemoryContextSwitchTo(caller);
+
+	reader->decoding.position = 0;
+	reader->state = good ? READER_REPLAYING : READER_CLOSED;
+	return good;
+}
+
+static bool
+replay_row(RowReader *reader, Datum *values, bool *nulls)
+{
+	RowFill fill = {&reader->plan, values, nulls, .record_columns = true};
+
+	while (reader->state == READER_REPLAYING)
+	{
+		DecodeStatus status = read_record(reader);
+
+		if (status != DECODE_MORE)
+			reader->state = READER_CLOSED;
+		if (status != DECODE_NONE && !record_is_skipped(reader))
+		{
+			memcpy(values, reader->shared_values, reader->natts * sizeof(Datum));
+			memcpy(nulls, reader->shared_nulls, reader->natts);
+			run_fill(&fill);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool
+row_reader_next(RowReader *reader, Datum *values, bool *nulls)
+{
+	RowFill fill = {&reader->plan, values, nulls, true, true};
+
+	if (reader->state != READER_OPENED)
+		return replay_row(reader, values, nulls);
+
+	reader->state = READER_CLOSED;
+	switch (read_record(reader))
+	{
+		case DECODE_NONE:
+			return false;
+		case DECODE_LAST:
+			if (record_is_skipped(reader))
+				return false;
+			memset(nulls, true, reader->natts);
+			if (try_fill(reader, &fill))
+				return true;
+			break;
+		case DECODE_MORE:
+			if (begin_replay(reader, values, nulls))
+				return replay_row(reader, values, nulls);
+			break;
+		case DECODE_MALFORMED:
+			break;
+	}
+	return handle_bad_message(reader, values, nulls);
+}
+
+void
+row_reader_restart(RowReader *reader)
+{
+	reader->state = READER_CLOSED;
+	reader->bad_before_restart = reader->bad_messages;
+}
+
+void
+row_reader_finish(RowReader *reader)
+{
+	if (reader->options->error_action == ON_ERROR_SKIP &&
+		reader->bad_messages > Max(reader->bad_reported, MAX_WARNINGS))
+		ereport(WARNING,
+				(errmsg("skipped %lld malformed messages in topic \"%s\"",
+						(long long) reader->bad_messages, reader->options->topic),
+				 errdetail("Only the first %d were reported.", MAX_WARNINGS)));
+	reader->bad_reported = reader->bad_messages;
+	unmatched_report(&reader->unmatched, reader->options->topic);
+}
+
+int64
+row_reader_bad_messages(const RowReader *reader)
+{
+	return reader->bad_messages;
+}

@@ -1,0 +1,44 @@
+/*
+ * reader.h
+ *		Messages to rows.
+ */
+#ifndef KAFKA_FDW_READER_H
+#define KAFKA_FDW_READER_H
+
+#include "nodes/bitmapset.h"
+#include "utils/rel.h"
+
+#include "format/value/message.h"
+#include "option/option.h"
+
+typedef struct RowReader RowReader;
+
+/*
+ * Compiles the column plan in the current memory context, and checks the
+ * table's columns.  "used" has the numbers of the attributes that the query
+ * needs; the others always come back NULL.
+ */
+extern RowReader *row_reader_create(Relation rel, const ServerOptions *server,
+									const TableOptions *options, const Bitmapset *used);
+
+/* Whether messages must come with their headers. */
+extern bool row_reader_needs_headers(const RowReader *reader);
+
+/* Begins a message, which must stay valid until row_reader_next returns false. */
+extern void row_reader_open(RowReader *reader, const Message *message);
+
+/*
+ * Fills in the message's next row, allocating in the current memory context.
+ * Returns false when it has no more, or no message is open.
+ */
+extern bool row_reader_next(RowReader *reader, Datum *values, bool *nulls);
+
+/* Drops the open message and begins error_limit's count anew, for a rescan. */
+extern void row_reader_restart(RowReader *reader);
+
+/* Gives the scan's closing warnings. */
+extern void row_reader_finish(RowReader *reader);
+
+extern int64 row_reader_bad_messages(const RowReader *reader);
+
+#endif

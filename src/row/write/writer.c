@@ -1,0 +1,285 @@
+/*
+ * writer.c
+ *		Rows to messages.
+ *
+ * The record's tree is built once, from the columns' paths; each row only sets
+ * its leaves.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+
+#include "compat/compat.h"
+#include "format/json/json.h"
+#include "format/text/calendar.h"
+#include "row/column.h"
+#include "row/formats.h"
+#include "row/headers.h"
+#include "row/write/extract.h"
+#include "row/write/writer.h"
+#include "util/arena.h"
+#include "util/encoding.h"
+
+/* Room to begin a message in, before one has been seen. */
+#define FIRST_MESSAGE_SIZE 256
+
+typedef struct ColumnWriter
+{
+	const TableColumn *column;
+	Extractor *extractor;
+	Variant *value; /* a leaf of the record, if this is a payload column */
+} ColumnWriter;
+
+struct RowWriter
+{
+	const TableOptions *options;
+	Encoder *encoder; /* NULL for format 'raw' */
+	Arena *scratch;
+	ColumnWriter *columns;
+	int ncolumns;
+	Variant record;
+	size_t last_size;
+	const char *current; /* the column being written, for errors */
+};
+
+static void
+refuse_path(const TableColumn *column)
+{
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("cannot write column \"%s\"", column->name),
+		 errdetail("Its path is the whole message, or overlaps another column's."),
+		 errhint("Write through a table in which each column has a place of its own.")));
+}
+
+/* Finds or adds the child that a step leads to; an array is padded with NULLs. */
+static Variant *
+place_child(Variant *parent, const PathStep *step, Arena *plan)
+{
+	Variant *child = step->key.data ? variant_member(parent, step->key)
+									: variant_element(parent, step->index);
+	Variant *last = parent->first;
+
+	if (child != NULL)
+		return child;
+	while (last != NULL && last->next != NULL)
+		last = last->next;
+	do
+		last = variant_append(parent, last, plan);
+	while (step->key.data == NULL && parent->count <= step->index);
+	last->name = step->key;
+	return last;
+}
+
+static Variant *
+place_column(Variant *record, const TableColumn *column, Arena *plan)
+{
+	Variant *node = record;
+
+	for (const PathStep *step = column->path; step != NULL; step = step->next)
+	{
+		ValueKind kind = step->key.data ? VALUE_OBJECT : VALUE_ARRAY;
+
+		if (node->kind != VALUE_NULL && node->kind != kind)
+			refuse_path(column);
+		node->kind = kind;
+		node = place_child(node, step, plan);
+	}
+	if (node->kind != VALUE_NULL)
+		refuse_path(column);
+
+	/* Any kind marks the leaf as taken, until the first row sets it. */
+	node->kind = VALUE_BOOL;
+	return node;
+}
+
+static bool
+is_written(const TableColumn *column, const TableOptions *options)
+{
+	switch (column->role)
+	{
+		case ROLE_OFFSET:
+		case ROLE_TOPIC:
+		case ROLE_ERROR:
+		case ROLE_OP:
+			return false;
+		case ROLE_TIMESTAMP:
+			return options->write_timestamp;
+		case ROLE_VALUE:
+			return options->format == FORMAT_RAW;
+		default:
+			return true;
+	}
+}
+
+static void
+check_writable(const TableOptions *options, const List *columns)
+{
+	if (options->envelope == ENVELOPE_DEBEZIUM)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot write to a table with envelope 'debezium'"),
+						errhint("Write through a table without that option.")));
+	if (options->format == FORMAT_RAW && !find_column(columns, ROLE_VALUE))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+				 errmsg("writing with format 'raw' needs a __value column"),
+				 errhint("Add one; where it is NULL, the message is a tombstone.")));
+}
+
+RowWriter *
+row_writer_create(Relation rel, const ServerOptions *server, const TableOptions *options)
+{
+	RowWriter *writer = palloc0(sizeof(RowWriter));
+	Arena *plan = arena_create();
+	List *columns = describe_columns(rel, options, plan);
+	ListCell *cell;
+
+	check_writable(options, columns);
+	writer->options = options;
+	writer->scratch = arena_create();
+	writer->columns = palloc(list_length(columns) * sizeof(ColumnWriter));
+	writer->record.kind = VALUE_OBJECT;
+	writer->last_size = FIRST_MESSAGE_SIZE;
+
+	foreach(cell, columns)
+	{
+		const TableColumn *column = lfirst(cell);
+		bool payload = column->role == ROLE_PAYLOAD;
+
+		if (is_written(column, options))
+			writer->columns[writer->ncolumns++] = (ColumnWriter){
+				column,
+				extractor_create(column->type, column->typmod, column->options,
+								 !payload || options->format == FORMAT_CSV,
+								 writer->scratch),
+				payload ? place_column(&writer->record, column, plan)
+						: palloc0(sizeof(Variant))};
+	}
+	writer->encoder = encoder_create(server, options, columns, plan);
+	return writer;
+}
+
+static Bytes
+raw_bytes(const Variant *value, Arena *scratch)
+{
+	return value->kind == VALUE_BYTES ? value->bytes : variant_text(value, scratch);
+}
+
+static int32
+message_partition(const Variant *value)
+{
+	if (value->integer < 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("__partition %d is negative", (int) value->integer),
+						errhint("Leave it NULL to let Kafka choose.")));
+	return (int32) value->integer;
+}
+
+static int64
+message_timestamp(const Variant *value)
+{
+	int64 millis =
+		value->kind == VALUE_INT ? value->integer : floor_divide(value->integer, 1000);
+
+	/* The client would take zero to mean now. */
+	if (millis <= 0)
+		ereport(ERROR, (errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+						errmsg("__timestamp must be finite, and after the start of 1970"),
+						errhint("Leave it NULL for the current time.")));
+	return millis;
+}
+
+/* Applies a column that is not part of the payload, and not NULL. */
+static void
+set_metadata(const ColumnWriter *item, Message *message, ByteBuf *headers,
+			 bool *tombstone)
+{
+	const Variant *value = item->value;
+	Arena *scratch = headers->arena;
+	MessageHeader header = {item->column->header};
+
+	switch (item->column->role)
+	{
+		case ROLE_PARTITION:
+			message->partition = message_partition(value);
+			break;
+		case ROLE_TIMESTAMP:
+			message->timestamp = message_timestamp(value);
+			break;
+		case ROLE_KEY:
+			message->key = raw_bytes(value, scratch);
+			break;
+		case ROLE_VALUE:
+			message->value = raw_bytes(value, scratch);
+			break;
+		case ROLE_TOMBSTONE:
+			*tombstone = value->integer != 0;
+			break;
+		case ROLE_HEADERS:
+			headers_from_tree(json_expand(value, scratch), headers);
+			break;
+		default:
+			header.value = raw_bytes(value, scratch);
+			buf_add(headers, &header, sizeof(header));
+			break;
+	}
+}
+
+static void
+writer_context(void *arg)
+{
+	const RowWriter *writer = arg;
+
+	errcontext("writing column \"%s\" to topic \"%s\"", writer->current,
+			   writer->options->topic);
+}
+
+static Bytes
+encode_record(RowWriter *writer)
+{
+	ByteBuf out = {.arena = writer->scratch};
+	Fault fault;
+
+	buf_reserve(&out, Min(2 * writer->last_size, ARENA_BLOCK_SIZE / 2));
+	if (!writer->encoder->encode(writer->encoder, &writer->record, &out, &fault))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("cannot write a row to topic \"%s\": %s", writer->options->topic,
+						excerpt(bytes_of(fault.message), writer->scratch))));
+	writer->last_size = out.len;
+	return buf_bytes(&out);
+}
+
+void
+row_writer_encode(RowWriter *writer, const Datum *values, const bool *nulls,
+				  Message *message)
+{
+	ErrorContextCallback context = {
+		.previous = error_context_stack, .callback = writer_context, .arg = writer};
+	ByteBuf headers = {.arena = writer->scratch};
+	bool tombstone = false;
+
+	arena_reset(writer->scratch);
+	*message = (Message){.partition = ANY_PARTITION, .timestamp = NO_TIMESTAMP};
+
+	error_context_stack = &context;
+	for (int i = 0; i < writer->ncolumns; i++)
+	{
+		const ColumnWriter *item = &writer->columns[i];
+		int index = item->column->index;
+
+		writer->current = item->column->name;
+		extract_value(item->extractor, values[index], nulls[index], item->value);
+		if (item->column->role != ROLE_PAYLOAD && !nulls[index])
+			set_metadata(item, message, &headers, &tombstone);
+	}
+	error_context_stack = context.previous;
+
+	message->headers = (MessageHeader *) headers.data;
+	message->nheaders = (int) (headers.len / sizeof(MessageHeader));
+	if (tombstone)
+		message->value = (Bytes){NULL, 0};
+	else if (writer->encoder != NULL)
+		message->value = encode_record(writer);
+}

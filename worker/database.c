@@ -1,0 +1,147 @@
+/*
+ * database.c
+ *		Sessions, and queries that end when the worker must.
+ */
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "worker.h"
+
+#define TEXT_OID 25
+#define MAX_PARAMETERS 5
+
+/* Once the worker stops: how long a query may go on, and then take to be cancelled. */
+#define GRACE_MS 3000
+#define CANCEL_MS 2000
+#define POLL_MS 500
+
+/* What the extension's private functions expect.  Greenplum's optimizer is slow to plan.
+ */
+static const char settings[] =
+	"SELECT pg_catalog.set_config(name, value, false) FROM pg_catalog.pg_settings JOIN (VALUES"
+	" ('search_path', 'pg_catalog, pg_temp'), ('client_min_messages', 'warning'),"
+	" ('default_transaction_isolation', 'read committed'), ('optimizer', 'off'),"
+	" ('idle_session_timeout', '0'), ('jit', 'off')) wanted (name, value) USING (name)";
+
+static void
+log_notice(void *arg, const PGresult *notice)
+{
+	const char *message = PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY);
+
+	say("warning: %s", message != NULL ? message : "");
+}
+
+/* NULL is the worker's own role.  The caller checks the status. */
+PGconn *
+connect_as(const char *user, const char *password)
+{
+	/* Those before dbname are defaults for it, and those after it override it. */
+	const char *keys[] = {
+		"connect_timeout", "keepalives_idle", "dbname",			  "user",
+		"password",		   "client_encoding", "application_name", NULL};
+	const char *values[] = {"10",	  "30",	  options.database,	 user,
+							password, "UTF8", options.worker_id, NULL};
+	PGconn *session = checked(PQconnectdbParams(keys, values, true));
+
+	PQsetNoticeReceiver(session, log_notice, NULL);
+	return session;
+}
+
+/* Opens the worker's session if it is not open.  On failure it has the error. */
+bool
+ensure_session(PGconn **session)
+{
+	if (PQstatus(*session) == CONNECTION_OK)
+		return true;
+	PQfinish(*session);
+	*session = connect_as(NULL, NULL);
+	if (PQstatus(*session) == CONNECTION_OK)
+		PQclear(run_query(*session, settings, 0, NULL));
+	return PQstatus(*session) == CONNECTION_OK;
+}
+
+static bool
+await_result(PGconn *session)
+{
+	struct pollfd socket = {.fd = PQsocket(session), .events = POLLIN};
+	bool is_cancelled = false;
+
+	while (PQisBusy(session) && PQstatus(session) == CONNECTION_OK)
+	{
+		if (ms_since_stop() > GRACE_MS + CANCEL_MS)
+			return false;
+		if (ms_since_stop() > GRACE_MS && !is_cancelled)
+		{
+			PGcancel *cancel = PQgetCancel(session);
+			char error[256];
+
+			is_cancelled = PQcancel(cancel, error, sizeof(error));
+			PQfreeCancel(cancel);
+		}
+		if (poll(&socket, 1, POLL_MS) > 0 && !PQconsumeInput(session))
+			break;
+	}
+	return true;
+}
+
+/* One statement, as one transaction, with parameters of type text.  May return NULL. */
+PGresult *
+run_query(PGconn *session, const char *sql, int count, const char *const *values)
+{
+	static const Oid types[MAX_PARAMETERS] = {TEXT_OID, TEXT_OID, TEXT_OID, TEXT_OID,
+											  TEXT_OID};
+	PGresult *kept = NULL;
+
+	if (!PQsendQueryParams(session, sql, count, types, values, NULL, NULL, 0))
+		return NULL;
+
+	/* A failure of the commit comes after the statement's own result. */
+	while (await_result(session))
+	{
+		PGresult *next = PQgetResult(session);
+
+		if (next == NULL)
+			return kept;
+		if (kept != NULL && !succeeded(kept))
+			PQclear(next);
+		else
+		{
+			PQclear(kept);
+			kept = next;
+		}
+	}
+	PQclear(kept);
+	return NULL;
+}
+
+bool
+succeeded(const PGresult *result)
+{
+	return PQresultStatus(result) == PGRES_TUPLES_OK ||
+		   PQresultStatus(result) == PGRES_COMMAND_OK;
+}
+
+/* An error that libpq made up is one of the connection. */
+const char *
+error_code(const PGresult *result)
+{
+	const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	return code != NULL ? code : "08006";
+}
+
+/* The message, with any detail and hint on lines of their own. */
+char *
+error_text(PGconn *session, const PGresult *result)
+{
+	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+	const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+	const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+
+	if (message == NULL)
+		return text_of("%.*s", (int) strcspn(PQerrorMessage(session), "\n"),
+					   PQerrorMessage(session));
+	return text_of("%s%s%s%s%s", message, detail && *detail ? "\n" : "",
+				   detail ? detail : "", hint && *hint ? "\n" : "", hint ? hint : "");
+}
