@@ -28,7 +28,7 @@ check_brokers(const ServerOptions *server)
 
 	/* A cached client would hide a certificate that has gone or changed since. */
 	admin.client = client_replace(admin.client, server);
-	admin.client->spoiled = true;
+	admin.client->is_unusable = true;
 
 	/* The row will have the cause, so every segment need not warn of it too. */
 	admin.client->nwarned = MAX_WARNED_CAUSES;

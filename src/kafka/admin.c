@@ -9,6 +9,7 @@
 
 #include "kafka/admin.h"
 #include "kafka/topic.h"
+#include "util/thread.h"
 
 typedef struct Request
 {
@@ -45,7 +46,7 @@ static rd_kafka_resp_err_t
 send_and_wait(Client *client, const Request *request, int timeout_ms, int64 until)
 {
 	rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(client->rk, request->op);
-	bool was_spoiled = client->spoiled;
+	bool was_unusable = client->is_unusable;
 	rd_kafka_resp_err_t err;
 
 	rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, NULL, 0);
@@ -54,15 +55,15 @@ send_and_wait(Client *client, const Request *request, int timeout_ms, int64 unti
 	request->send(client, request->name, options);
 	rd_kafka_AdminOptions_destroy(options);
 
-	client->spoiled = true;
+	client->is_unusable = true;
 	rd_kafka_event_destroy(client->reply);
 	while ((client->reply = rd_kafka_queue_poll(client->replies, WAIT_SLICE_MS)) == NULL)
 	{
-		client_attend(client, 0);
+		client_check_events(client, 0);
 		if (clock_ms() >= until)
 			return RD_KAFKA_RESP_ERR__TIMED_OUT;
 	}
-	client->spoiled = was_spoiled;
+	client->is_unusable = was_unusable;
 
 	err = rd_kafka_event_error(client->reply);
 	return err != RD_KAFKA_RESP_ERR_NO_ERROR ? err : request->find_error(client->reply);
@@ -201,7 +202,7 @@ group_commit_offsets(Admin *admin, const char *group, const char *topic, int npa
 			continue;
 		item = rd_kafka_topic_partition_list_add(list, topic, p);
 		item->offset = commits[p].offset;
-		item->metadata = memcpy(client_alloc(size + 1), commits[p].metadata, size);
+		item->metadata = memcpy(calloc_or_error(size + 1), commits[p].metadata, size);
 		item->metadata_size = size;
 	}
 	if (list->cnt > 0)

@@ -9,19 +9,10 @@
 #include "storage/ipc.h"
 
 #include "kafka/client.h"
+#include "util/secret.h"
+#include "util/thread.h"
 
 static dlist_head leased = DLIST_STATIC_INIT(leased);
-
-/* Zeroed memory that any thread may free. */
-void *
-client_alloc(size_t size)
-{
-	void *memory = calloc(1, size);
-
-	if (memory == NULL)
-		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
-	return memory;
-}
 
 static void
 release_with_owner(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
@@ -113,13 +104,13 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 		registered = true;
 	}
 
-	/* A troubled client would sit out its back-off, and not repeat the cause. */
-	while ((client = pool_take(identity)) != NULL && !client_rested_well(client))
+	/* A client that has had an error would wait before it reconnects, and not say why. */
+	while ((client = pool_take(identity)) != NULL && client_has_events(client))
 		pool_destroy(client);
 
 	if (client == NULL)
 	{
-		client = client_alloc(sizeof(Client) + size);
+		client = calloc_or_error(sizeof(Client) + size);
 		client->identity = memcpy(client + 1, identity, size);
 		client->kind = kind;
 	}
@@ -128,7 +119,7 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 	client->owner = owner;
 	strlcpy(client->server_name, server->name, sizeof(client->server_name));
 	client->mechanism = server->sasl_mechanism;
-	client->under_way = false;
+	client->has_connected = false;
 	client->last_error = client->delivery_error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	client->nwarned = 0;
 	client->delivered = client->undelivered = 0;
@@ -145,7 +136,7 @@ client_release(Client *client)
 {
 	dlist_delete(&client->node);
 
-	if (client->spoiled || client->rk == NULL || client->job != NULL)
+	if (client->is_unusable || client->rk == NULL || client->job != NULL)
 		pool_destroy(client);
 	else
 	{
@@ -164,7 +155,7 @@ client_replace(Client *old, const ServerOptions *server)
 	old->partitions = NULL;
 	memcpy(client->warned, old->warned, sizeof(client->warned));
 	client->nwarned = old->nwarned;
-	old->spoiled = true;
+	old->is_unusable = true;
 	client_release(old);
 	return client;
 }
@@ -179,7 +170,7 @@ client_topic(Client *client, const char *name)
 		if (strcmp(rd_kafka_topic_name(client->topics[i]), name) == 0)
 			return client->topics[i];
 
-	topics = client_alloc((client->ntopics + 1) * sizeof(rd_kafka_topic_t *));
+	topics = calloc_or_error((client->ntopics + 1) * sizeof(rd_kafka_topic_t *));
 	for (int i = 0; i < client->ntopics; i++)
 		topics[i] = client->topics[i];
 	free(client->topics);

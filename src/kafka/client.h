@@ -11,12 +11,13 @@
 #define KAFKA_FDW_CLIENT_H
 
 #include <librdkafka/rdkafka.h>
-#include <pthread.h>
 
 #include "lib/ilist.h"
 #include "utils/resowner.h"
 
+#include "login/login.h"
 #include "option/option.h"
+#include "util/clock.h"
 
 typedef enum ClientKind
 {
@@ -39,7 +40,7 @@ struct Client
 	char *identity; /* everything it was configured from; holds secrets */
 	ResourceOwner owner;
 	int64 idle_until;
-	bool spoiled;		  /* not fit for another lease */
+	bool is_unusable;	  /* to be destroyed, not pooled, on release */
 	bool has_producer_id; /* for transactions */
 
 	rd_kafka_t *rk;
@@ -56,16 +57,16 @@ struct Client
 	rd_kafka_error_t *error;
 	struct Job *job;
 
-	char login_problem[512]; /* written by the library's threads; see login.c */
+	LoginProblem login_problem;
 
-	/* What the lessee keeps with it, and how to let go of that on any thread */
+	/* What its user keeps with it, and how to let go of that on any thread */
 	void *attachment;
 	void (*detach)(Client *client);
 
 	/* What the lease has seen */
 	char server_name[NAMEDATALEN];
 	SaslMechanism mechanism;
-	bool under_way; /* has worked, so even a refused login may be passing */
+	bool has_connected; /* so even a refused login is worth a retry */
 	rd_kafka_resp_err_t last_error;
 	char last_reason[512];
 	int warned[MAX_WARNED_CAUSES];
@@ -75,19 +76,8 @@ struct Client
 	rd_kafka_resp_err_t delivery_error; /* the first */
 };
 
-/* The longest that we sleep without looking for interrupts. */
-#define WAIT_SLICE_MS 50
-
 /* A broker's answer that is over this limit would be so on every retry. */
 #define ANSWER_LIMIT "receive.message.max.bytes"
-
-/* When to give up, and the option that says so. */
-typedef struct Deadline
-{
-	int64 at;
-	int timeout_ms;
-	const char *option;
-} Deadline;
 
 /* client.c */
 extern Client *client_lease(ClientKind kind, const ServerOptions *server,
@@ -98,7 +88,6 @@ extern void client_release(Client *client);
 extern Client *client_replace(Client *old, const ServerOptions *server);
 extern rd_kafka_topic_t *client_topic(Client *client, const char *name);
 extern rd_kafka_topic_partition_list_t *client_new_partitions(Client *client, int size);
-extern void *client_alloc(size_t size);
 
 /* pool.c */
 extern int client_idle_timeout;
@@ -107,7 +96,6 @@ extern void pool_put(Client *client);
 extern void pool_destroy(Client *client);
 extern void pool_shut_down(int exit_code);
 extern void client_drop_results(Client *client);
-extern void wipe_secret(char *text);
 
 /* config.c */
 extern List *client_properties(ClientKind kind, const ServerOptions *server,
@@ -118,12 +106,7 @@ extern void check_tuning(List *tuning);
 extern bool library_has_property(const char *name);
 
 /* wait.c */
-extern int64 clock_ms(void);
-extern Deadline deadline_in(int timeout_ms, const char *option);
-extern bool deadline_passed(const Deadline *deadline);
-extern bool start_thread(pthread_t *thread, void *(*run)(void *), void *arg);
-extern void wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64 until);
-extern void client_attend(Client *client, int timeout_ms);
+extern void client_check_events(Client *client, int timeout_ms);
 extern rd_kafka_resp_err_t client_call(Client *client, BlockingCall call,
 									   const Deadline *deadline);
 extern void client_join_job(Client *client);
@@ -132,7 +115,7 @@ extern void client_retry(Client *client, rd_kafka_resp_err_t err,
 
 /* event.c */
 extern void client_poll(Client *client, int timeout_ms);
-extern bool client_rested_well(Client *client);
+extern bool client_has_events(Client *client);
 extern rd_kafka_resp_err_t client_note_fatal(Client *client);
 extern void client_note_trouble(Client *client, rd_kafka_resp_err_t err,
 								const char *reason);

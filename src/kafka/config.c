@@ -10,6 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/timestamp.h"
 
+#include "kafka/client.h"
 #include "login/login.h"
 
 #define TRANSACTION_TIMEOUT_MS 300000
@@ -255,7 +256,7 @@ client_configuration(Client *client, const ServerOptions *server,
 	if (kind == CLIENT_PRODUCER && table->transactional)
 		add(&properties, "transactional.id", new_transactional_id());
 	conf = apply_properties(properties);
-	login_attach(client, conf, server);
+	login_attach(&client->login_problem, conf, server);
 
 	/* The log is written on the library's threads; what matters comes as events. */
 	rd_kafka_conf_set_log_cb(conf, NULL);

@@ -213,7 +213,7 @@ note_broker(Consumer *consumer, Partition *partition, int32 broker)
 				broker));
 	partition->broker = broker;
 	partition->heard = true;
-	consumer->client->under_way = true;
+	consumer->client->has_connected = true;
 }
 
 static void
@@ -336,7 +336,7 @@ refill(Consumer *consumer)
 	bool was_flowing = fetch_batch_has_progress(fetch);
 
 	fetch_free_batch(fetch);
-	client_attend(consumer->client, 0);
+	client_check_events(consumer->client, 0);
 	if (was_flowing && consumer->mode == READ_TO_END)
 		restart_clock(consumer);
 	if (deadline_passed(&consumer->deadline))

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "kafka/client.h"
 #include "login/login.h"
 
 bool
@@ -81,7 +82,7 @@ errcode_for_kafka(rd_kafka_resp_err_t err)
 int
 errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *reason)
 {
-	const char *login_cure = login_hint(client, err, reason);
+	const char *login_cure = login_hint(client->mechanism, err, reason);
 
 	if (login_cure != NULL)
 		return errhint("%s", login_cure);
@@ -125,7 +126,7 @@ client_fail(Client *client, rd_kafka_resp_err_t err, const char *reason,
 	if (reason == NULL)
 		reason = rd_kafka_err2str(err);
 
-	client->spoiled = true;
+	client->is_unusable = true;
 	ereport(ERROR, (errcode_for_kafka(err),
 					errmsg("could not %s on Kafka server \"%s\": %s", action,
 						   client->server_name, reason),
@@ -140,7 +141,7 @@ client_time_out(Client *client, rd_kafka_resp_err_t err, const Deadline *deadlin
 {
 	bool has_cause = err < 0 && client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR;
 
-	client->spoiled = true;
+	client->is_unusable = true;
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION),

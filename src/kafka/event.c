@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "kafka/client.h"
 #include "login/login.h"
 
 static bool
@@ -38,7 +39,7 @@ client_note_trouble(Client *client, rd_kafka_resp_err_t err, const char *reason)
 rd_kafka_resp_err_t
 client_note_fatal(Client *client)
 {
-	client->spoiled = true;
+	client->is_unusable = true;
 	client->last_error = rd_kafka_fatal_error(client->rk, client->last_reason,
 											  sizeof(client->last_reason));
 	return client->last_error;
@@ -53,11 +54,13 @@ serve_error(Client *client, rd_kafka_event_t *event)
 
 	strlcpy(reason, rd_kafka_event_error_string(event), sizeof(reason));
 	rd_kafka_event_destroy(event);
-	refused = login_was_refused(client, err, reason, sizeof(reason));
+	refused = login_was_refused(err, reason);
+	if (refused)
+		login_take_problem(&client->login_problem, reason, sizeof(reason));
 
 	if (err == RD_KAFKA_RESP_ERR__FATAL)
 		client_note_fatal(client);
-	else if (!client->under_way && refused)
+	else if (!client->has_connected && refused)
 		client_fail(client, err, reason, "connect");
 	else if (err == RD_KAFKA_RESP_ERR__BAD_MSG && strstr(reason, ANSWER_LIMIT) != NULL &&
 			 strstr(reason, "in state UP") != NULL) /* or else it is no broker */
@@ -109,9 +112,9 @@ client_poll(Client *client, int timeout_ms)
 	}
 }
 
-/* Whether nothing has befallen a client while it was idle. */
+/* An idle client has events only if it has lost or been refused a connection. */
 bool
-client_rested_well(Client *client)
+client_has_events(Client *client)
 {
-	return rd_kafka_queue_length(client->events) == 0;
+	return rd_kafka_queue_length(client->events) > 0;
 }

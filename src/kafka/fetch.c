@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "kafka/fetch.h"
+#include "util/thread.h"
 
 static void
 detach(Client *client)
@@ -33,10 +34,11 @@ fetch_attach(Client *client, const char *topic, List *spans)
 	foreach(cell, spans)
 		npartitions = Max(npartitions, ((Span *) lfirst(cell))->partition + 1);
 
-	fetch = client_alloc(offsetof(Fetch, partitions) + npartitions * sizeof(Partition));
+	fetch =
+		calloc_or_error(offsetof(Fetch, partitions) + npartitions * sizeof(Partition));
 	fetch->client = client;
 	fetch->npartitions = npartitions;
-	fetch->must_nudge = !library_has_property("fetch.queue.backoff.ms");
+	fetch->must_wake = !library_has_property("fetch.queue.backoff.ms");
 	client->attachment = fetch;
 	client->detach = detach;
 	fetch->topic = client_topic(client, topic);
@@ -66,7 +68,7 @@ fetch_free_batch(Fetch *fetch)
  * unless it is given something to do.  We do not wait for the answer.
  */
 static void
-nudge_fetchers(Fetch *fetch)
+wake_fetchers(Fetch *fetch)
 {
 	rd_kafka_topic_partition_list_t *list = client_new_partitions(fetch->client, 1);
 
@@ -85,20 +87,20 @@ nudge_fetchers(Fetch *fetch)
 }
 
 /*
- * Nudges when half of the queue has gone, so that more arrives before it runs
+ * Wakes them when half of the queue has gone, so that more arrives before it runs
  * dry.  It can also run dry at once, if it held only stopped partitions' messages.
  */
 static void
-keep_awake(Fetch *fetch)
+wake_fetchers_in_time(Fetch *fetch)
 {
 	size_t queued = rd_kafka_queue_length(fetch->client->replies);
 
 	if (queued > fetch->queued)
-		fetch->nudge_at = queued / 2;
-	else if (queued < fetch->nudge_at || fetch->count == 0)
+		fetch->wake_at = queued / 2;
+	else if (queued < fetch->wake_at || fetch->count == 0)
 	{
-		nudge_fetchers(fetch);
-		fetch->nudge_at = 0;
+		wake_fetchers(fetch);
+		fetch->wake_at = 0;
 	}
 	fetch->queued = queued;
 }
@@ -112,8 +114,8 @@ fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing)
 	/* With a timeout, the batch call would wait for the whole array to fill. */
 	fetch->count =
 		(int) rd_kafka_consume_batch_queue(queue, 0, fetch->batch, Min(size, MAX_BATCH));
-	if (was_flowing && fetch->must_nudge)
-		keep_awake(fetch);
+	if (was_flowing && fetch->must_wake)
+		wake_fetchers_in_time(fetch);
 	if (fetch->count > 0)
 		return;
 

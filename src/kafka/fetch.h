@@ -30,10 +30,10 @@ typedef struct Fetch
 	int count;
 	int taken;
 
-	bool must_nudge;
-	size_t queued;	 /* messages in the library's queue, when last we looked */
-	size_t nudge_at; /* when it has fewer than this; 0 for never */
-	int64 unseen;	 /* offsets that the library had passed, when last we asked */
+	bool must_wake;
+	size_t queued;	/* messages in the library's queue, when last we looked */
+	size_t wake_at; /* when it has fewer than this; 0 for never */
+	int64 unseen;	/* offsets that the library had passed, when last we asked */
 
 	int npartitions;
 	Partition partitions[FLEXIBLE_ARRAY_MEMBER];

@@ -14,12 +14,14 @@
 #include <unistd.h>
 
 #include "kafka/client.h"
+#include "util/secret.h"
+#include "util/thread.h"
 
 #define MAX_IDLE_CLIENTS 8
 
 /* How long a statement, and an exiting backend, wait for a client to go. */
-#define DESTROY_PATIENCE_MS 100
-#define EXIT_PATIENCE_MS 1000
+#define DESTROY_WAIT_MS 100
+#define EXIT_WAIT_MS 1000
 
 int client_idle_timeout = 300; /* seconds */
 
@@ -29,19 +31,12 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 /* Guarded by the lock */
 static dlist_head idle = DLIST_STATIC_INIT(idle); /* the newest first */
 static int nidle = 0;
-static int ndying = 0;
-static bool has_janitor = false;
+static int ndestroying = 0;
+static bool has_closer = false; /* a thread runs close_idle_clients */
 
 static int exit_status;
 
-void
-wipe_secret(char *text)
-{
-	for (volatile char *p = text; *p != '\0'; p++)
-		*p = '\0';
-}
-
-/* Lets go of all that a lease left with the client. */
+/* Frees the librdkafka objects that the client's last user left with it. */
 void
 client_drop_results(Client *client)
 {
@@ -97,7 +92,7 @@ destroy_client(void *arg)
 	trim_heaps();
 
 	pthread_mutex_lock(&lock);
-	ndying--;
+	ndestroying--;
 	pthread_cond_broadcast(&changed);
 	pthread_mutex_unlock(&lock);
 	return NULL;
@@ -109,7 +104,7 @@ begin_destroying(Client *client)
 {
 	pthread_t thread;
 
-	ndying++;
+	ndestroying++;
 	if (start_thread(&thread, destroy_client, client))
 		pthread_detach(thread);
 	else
@@ -129,17 +124,17 @@ unlist(dlist_node *node)
 }
 
 static void
-await_deaths(int survivors, int patience_ms)
+await_destruction(int remaining, int timeout_ms)
 {
-	int64 until = clock_ms() + patience_ms;
+	int64 until = clock_ms() + timeout_ms;
 
-	while (ndying > survivors && clock_ms() < until)
+	while (ndestroying > remaining && clock_ms() < until)
 		wait_until(&changed, &lock, until);
 }
 
 /* Closes clients that have idled too long, so that they do not tie up brokers. */
 static void *
-run_janitor(void *arg)
+close_idle_clients(void *arg)
 {
 	pthread_mutex_lock(&lock);
 	while (nidle > 0)
@@ -160,7 +155,7 @@ run_janitor(void *arg)
 		else
 			begin_destroying(unlist(&first->node));
 	}
-	has_janitor = false;
+	has_closer = false;
 	pthread_mutex_unlock(&lock);
 	return NULL;
 }
@@ -195,10 +190,10 @@ pool_put(Client *client)
 	dlist_push_head(&idle, &client->node);
 	if (++nidle > MAX_IDLE_CLIENTS)
 		begin_destroying(unlist(dlist_tail_node(&idle)));
-	if (!has_janitor && start_thread(&thread, run_janitor, NULL))
+	if (!has_closer && start_thread(&thread, close_idle_clients, NULL))
 	{
 		pthread_detach(thread);
-		has_janitor = true;
+		has_closer = true;
 	}
 	pthread_cond_broadcast(&changed);
 	pthread_mutex_unlock(&lock);
@@ -212,7 +207,7 @@ pool_destroy(Client *client)
 	pthread_mutex_lock(&lock);
 	begin_destroying(client);
 	if (!busy)
-		await_deaths(ndying - 1, DESTROY_PATIENCE_MS);
+		await_destruction(ndestroying - 1, DESTROY_WAIT_MS);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -228,10 +223,10 @@ pool_shut_down(int exit_code)
 	pthread_mutex_lock(&lock);
 	while (nidle > 0)
 		begin_destroying(unlist(dlist_head_node(&idle)));
-	await_deaths(0, EXIT_PATIENCE_MS);
+	await_destruction(0, EXIT_WAIT_MS);
 
 	/* OpenSSL's exit handler must not run under live threads; ours comes first. */
-	if (ndying > 0)
+	if (ndestroying > 0)
 	{
 		exit_status = exit_code;
 		atexit(exit_at_once);

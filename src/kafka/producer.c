@@ -2,7 +2,7 @@
  * producer.c
  *		Writes messages to a topic.
  *
- * A client with messages in it is spoiled until they are all acknowledged.  So
+ * A client with messages in it is is_unusable until they are all acknowledged.  So
  * an error or a cancel destroys it, and no later statement sends its leftovers.
  */
 #include "postgres.h"
@@ -55,8 +55,8 @@ producer_open(const ServerOptions *server, const TableOptions *table, ResourceOw
 		transaction_begin(client, server);
 	else
 		client->detach = purge;
-	client->spoiled = true;
-	client->under_way = true;
+	client->is_unusable = true;
+	client->has_connected = true;
 	return producer;
 }
 
@@ -73,7 +73,7 @@ fail(Producer *producer, rd_kafka_resp_err_t err, const char *reason)
 
 	purge(client);
 	while ((in_doubt = rd_kafka_outq_len(client->rk)) > 0 && clock_ms() < until)
-		client_attend(client, WAIT_SLICE_MS);
+		client_check_events(client, WAIT_SLICE_MS);
 
 	ereport(
 		ERROR,
@@ -97,7 +97,7 @@ check_deliveries(Producer *producer, int timeout_ms)
 {
 	Client *client = producer->client;
 
-	client_attend(client, timeout_ms);
+	client_check_events(client, timeout_ms);
 	if (client->undelivered > 0)
 		fail(producer, client->delivery_error, NULL);
 }
@@ -205,6 +205,6 @@ producer_close(Producer *producer)
 	if (client->delivered != producer->sent)
 		fail(producer, RD_KAFKA_RESP_ERR__FAIL, "some messages were never reported on");
 	client->detach = NULL;
-	client->spoiled = client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR;
+	client->is_unusable = client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR;
 	client_release(client);
 }

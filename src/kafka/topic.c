@@ -86,10 +86,10 @@ topic_count_partitions(Client *client, const ServerOptions *server, const char *
 			grace_until =
 				clock_ms() + (metadata->broker_cnt > 1 ? NEW_TOPIC_GRACE_MS : 0);
 		else if (clock_ms() < grace_until)
-			client_attend(client, WAIT_SLICE_MS);
+			client_check_events(client, WAIT_SLICE_MS);
 		else
 		{
-			client->spoiled = true;
+			client->is_unusable = true;
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),

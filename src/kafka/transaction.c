@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 
 #include "kafka/transaction.h"
+#include "util/secret.h"
 
 /* How long a dying client tries to abort, before leaving that to the broker. */
 #define ABORT_TIMEOUT_MS 5000
@@ -145,7 +146,7 @@ transactions_commit(void)
 
 		transactions = list_delete_first(transactions);
 		client->detach = NULL;
-		client->spoiled = client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR;
+		client->is_unusable = client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR;
 		client_release(client);
 	}
 }
@@ -159,7 +160,7 @@ transactions_abort(void)
 	{
 		Client *client = ((Transaction *) lfirst(cell))->client;
 
-		client->spoiled = true;
+		client->is_unusable = true;
 		client_release(client);
 	}
 	transactions = NIL;

@@ -8,12 +8,10 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-#include <time.h>
-
 #include "miscadmin.h"
 
 #include "kafka/client.h"
+#include "util/thread.h"
 
 /* A call is tried for this long at first, then for twice as long each time. */
 #define FIRST_TRY_MS 1000
@@ -30,58 +28,9 @@ typedef struct Job
 	rd_kafka_resp_err_t result;
 } Job;
 
-int64
-clock_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-Deadline
-deadline_in(int timeout_ms, const char *option)
-{
-	return (Deadline){clock_ms() + timeout_ms, timeout_ms, option};
-}
-
-bool
-deadline_passed(const Deadline *deadline)
-{
-	return clock_ms() >= deadline->at;
-}
-
-/* The server's signal handlers must only ever run on its own thread. */
-bool
-start_thread(pthread_t *thread, void *(*run)(void *), void *arg)
-{
-	sigset_t all;
-	sigset_t saved;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	errno = pthread_create(thread, NULL, run, arg);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	return errno == 0;
-}
-
-/* "until" is by clock_ms().  May return early. */
+/* Handles events and interrupts.  Every wait calls it at least once in WAIT_SLICE_MS. */
 void
-wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, int64 until)
-{
-	struct timespec time;
-	int64 ms;
-
-	clock_gettime(CLOCK_REALTIME, &time);
-	ms = time.tv_nsec / 1000000 + 1 + Max(until - clock_ms(), 0);
-	time.tv_sec += ms / 1000;
-	time.tv_nsec = ms % 1000 * 1000000;
-	pthread_cond_timedwait(condition, mutex, &time);
-}
-
-/* What every wait does between its slices: sees to events and interrupts. */
-void
-client_attend(Client *client, int timeout_ms)
+client_check_events(Client *client, int timeout_ms)
 {
 	client_poll(client, timeout_ms);
 	CHECK_FOR_INTERRUPTS();
@@ -133,15 +82,15 @@ client_join_job(Client *client)
 }
 
 /*
- * Makes one try.  An error leaves the job running, which spoils the client;
- * the tries are kept short so that such a job soon ends.
+ * Makes one try.  An error leaves the job running, so that the client is
+ * destroyed; the tries are kept short so that such a job soon ends.
  */
 rd_kafka_resp_err_t
 client_call(Client *client, BlockingCall call, const Deadline *deadline)
 {
 	int64 remaining = Max(deadline->at - clock_ms(), 1);
 	int64 spent = deadline->timeout_ms - remaining;
-	Job *job = client_alloc(sizeof(Job));
+	Job *job = calloc_or_error(sizeof(Job));
 	rd_kafka_resp_err_t result;
 
 	*job = (Job){.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -158,7 +107,7 @@ client_call(Client *client, BlockingCall call, const Deadline *deadline)
 
 	client->job = job;
 	while (!await_job(job))
-		client_attend(client, 0);
+		client_check_events(client, 0);
 	result = job->result;
 	client_join_job(client);
 	return result;
@@ -175,7 +124,7 @@ client_retry(Client *client, rd_kafka_resp_err_t err, const Deadline *deadline,
 	if (!error_may_pass(err))
 		client_fail(client, err, NULL, action);
 
-	client_attend(client, 0);
+	client_check_events(client, 0);
 	if (deadline_passed(deadline))
 		client_time_out(client, err, deadline, action);
 

@@ -80,7 +80,7 @@ get_ticket(krb5_context context, rd_kafka_t *rk)
 static rd_kafka_resp_err_t
 on_request_sent(rd_kafka_t *rk, int socket, const char *broker, int32_t broker_id,
 				int16_t request, int16_t version, int32_t correlation, size_t size,
-				void *client)
+				void *problem)
 {
 	krb5_context context = NULL;
 	krb5_error_code code;
@@ -101,7 +101,7 @@ on_request_sent(rd_kafka_t *rk, int socket, const char *broker, int32_t broker_i
 	{
 		const char *message = krb5_get_error_message(context, code);
 
-		login_note_problem(client, "could not get a Kerberos ticket", message);
+		login_note_problem(problem, "could not get a Kerberos ticket", message);
 		krb5_free_error_message(context, message);
 	}
 	krb5_free_context(context);
@@ -132,7 +132,7 @@ on_new(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *arg, char *error, size
 }
 
 void
-kerberos_attach(Client *client, rd_kafka_conf_t *conf)
+kerberos_attach(LoginProblem *problem, rd_kafka_conf_t *conf)
 {
-	rd_kafka_conf_interceptor_add_on_new(conf, HOOK_NAME, on_new, client);
+	rd_kafka_conf_interceptor_add_on_new(conf, HOOK_NAME, on_new, problem);
 }

@@ -13,6 +13,7 @@
 #include "format/json/json.h"
 #include "login/login.h"
 #include "util/http.h"
+#include "util/secret.h"
 
 #define MAX_ANSWER_SIZE 65536
 

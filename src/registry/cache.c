@@ -11,8 +11,8 @@
 #include "utils/syscache.h"
 
 #include "compat/compat.h"
-#include "kafka/client.h"
 #include "registry/registry.h"
+#include "util/clock.h"
 
 #define CACHE_MAX_ENTRIES 1000
 #define CACHE_MAX_SIZE ((size_t) 16 * 1024 * 1024)

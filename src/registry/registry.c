@@ -12,8 +12,8 @@
 #include "compat/compat.h"
 #include "format/json/json.h"
 #include "format/text/binary.h"
-#include "kafka/client.h"
 #include "registry/registry.h"
+#include "util/clock.h"
 #include "util/encoding.h"
 #include "util/http.h"
 

@@ -5,10 +5,12 @@
 #include "postgres.h"
 
 #include <curl/curl.h>
+#include <pthread.h>
 #include <signal.h>
 
-#include "kafka/client.h"
+#include "util/clock.h"
 #include "util/http.h"
+#include "util/secret.h"
 
 typedef struct Transfer
 {

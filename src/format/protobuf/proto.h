@@ -146,7 +146,7 @@ typedef struct ProtoItem
 extern ProtoType *proto_add_type(ProtoPool *pool, const ProtoType *parent, Bytes name);
 extern void proto_add_field(ProtoType *type, const ProtoField *field);
 extern void proto_set_syntax(ProtoType *file, Bytes syntax);
-extern bool proto_link(ProtoPool *pool);
+extern void proto_inherit_features(ProtoFeatures *features, ProtoFeatures outer);
 
 /* These return NULL if there is no such message. */
 extern const ProtoType *proto_find(const ProtoPool *pool, Bytes name);
@@ -161,6 +161,9 @@ proto_is_map(const ProtoField *field)
 {
 	return field->repeated && field->type != NULL && field->type->is_map_entry;
 }
+
+/* link.c: call it once, after the last file is added. */
+extern bool proto_link(ProtoPool *pool);
 
 /* descriptor.c and source.c.  The pool points into what it is given. */
 extern bool proto_add_descriptor(ProtoPool *pool, Bytes file);

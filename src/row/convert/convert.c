@@ -1,6 +1,6 @@
 /*
  * convert.c
- *		Choosing a conversion for each type, and those that need few words.
+ *		Chooses the conversion for each type, and has the simplest ones.
  */
 #include "postgres.h"
 
@@ -9,77 +9,11 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "format/json/json.h"
 #include "format/text/binary.h"
 #include "row/column.h"
 #include "row/convert/convert.h"
 #include "util/encoding.h"
 #include "util/guard.h"
-
-void
-refuse_half_surrogate(Conversion *conversion)
-{
-	unconvertible(&conversion->place, ERRCODE_INVALID_TEXT_REPRESENTATION,
-				  "a string has half of a Unicode surrogate pair",
-				  "A json column can take the value as it is.");
-}
-
-Bytes
-apply_nul_chars(Conversion *conversion, Bytes text)
-{
-	NulChars action = conversion->place.options->nul_chars;
-	ByteBuf out = {.arena = conversion->scratch};
-
-	if (memchr(text.data, '\0', text.len) == NULL)
-		return text;
-	if (action == NUL_FAIL)
-		unconvertible(&conversion->place, ERRCODE_UNTRANSLATABLE_CHARACTER,
-					  "text cannot hold the character \\u0000",
-					  "Set the table's nul_chars option to 'strip' or 'replace'.");
-
-	for (size_t i = 0; i < text.len; i++)
-	{
-		if (text.data[i] != '\0')
-			buf_add_char(&out, text.data[i]);
-		else if (action == NUL_REPLACE)
-			buf_add_string(&out, replacement_character());
-	}
-	return buf_bytes(&out);
-}
-
-Bytes
-make_text(Conversion *conversion, const Variant *value)
-{
-	ByteBuf out = {.arena = conversion->scratch};
-	const Variant *invalid;
-	Bytes text = value->bytes;
-
-	if (variant_is_textual(value))
-	{
-		if (value->escaped && !json_unescape(value->bytes, conversion->scratch, &text))
-			refuse_half_surrogate(conversion);
-		return apply_nul_chars(conversion, text);
-	}
-	if (!variant_is_nested(value) && value->kind != VALUE_INVALID)
-		return variant_text(value, conversion->scratch);
-	if (variant_is_nested(value) && text.data != NULL)
-		return text;
-
-	invalid = json_print(&out, value);
-	if (invalid != NULL)
-		unconvertible(&conversion->place, ERRCODE_DATA_EXCEPTION,
-					  excerpt(invalid->bytes, conversion->scratch), NULL);
-	return buf_bytes(&out);
-}
-
-Datum
-convert_by_input(Converter *converter, const Variant *value)
-{
-	char *text = server_string(value_text(converter->conversion, value));
-
-	return InputFunctionCall(&converter->input, text, converter->input_param,
-							 converter->typmod);
-}
 
 static Datum
 convert_text(Converter *converter, const Variant *value)

@@ -48,6 +48,7 @@ struct Converter
 extern Converter *converter_create(Conversion *conversion, Oid type, int32 typmod,
 								   const ColumnOptions *options);
 
+/* text.c */
 extern Bytes make_text(Conversion *conversion, const Variant *value);
 extern Bytes apply_nul_chars(Conversion *conversion, Bytes text);
 extern void refuse_half_surrogate(Conversion *conversion) __attribute__((noreturn));
