@@ -6,8 +6,9 @@
 
 #include "utils/builtins.h"
 
-#include "compat/import.h"
+#include "compat/datum.h"
 #include "fdw/fdw.h"
+#include "format/text/number.h"
 #include "functions/infer.h"
 #include "mpp/cluster.h"
 
@@ -33,6 +34,7 @@ _PG_init(void)
 		GUC_UNIT_S | GUC_FOR_SEGMENTS, NULL, NULL, NULL);
 	EmitWarningsOnPlaceholders("kafka_fdw");
 
+	doubles_round_twice = FLOAT8IN_ROUNDS_TWICE;
 	install_executor_hooks();
 	install_transaction_callbacks();
 }
@@ -46,7 +48,7 @@ kafka_fdw_handler(PG_FUNCTION_ARGS)
 	set_scan_routines(routine);
 	set_modify_routines(routine);
 	set_analyze_routines(routine);
-	set_import_routine(routine, import_topics);
+	set_import_routine(routine);
 	PG_RETURN_POINTER(routine);
 }
 

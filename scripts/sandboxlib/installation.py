@@ -56,8 +56,7 @@ class Installation:
         (root / "installation.json").write_text(json.dumps(saved))
         return cls(root)
 
-    def install_extension(self, rdkafka: str = "") -> None:
-        """Build what has changed; new sessions load it. rdkafka is the prefix of another librdkafka."""
+    def _make_variables(self, rdkafka: str) -> list[str]:
         variables = [
             f"PG_CONFIG={self.pg_config}",
             f"RDKAFKA={rdkafka}",
@@ -66,11 +65,20 @@ class Installation:
         # conda-forge's servers name a compiler, and flags for it, that they do not bring along.
         if not shutil.which(run([self.pg_config, "--cc"]).split()[0]):
             variables += ["CC=gcc", "CFLAGS=-O2 -Wall -fPIC -fwrapv -fno-strict-aliasing"]
+        return variables
+
+    def build_folder(self, rdkafka: str = "", source: Path = REPO) -> Path:
+        makefile = (source / "Makefile").read_text()
+        return cache() / f"build-{digest(source, self._make_variables(rdkafka), makefile)}"
+
+    def install_extension(self, rdkafka: str = "", source: Path = REPO) -> None:
+        """Build what has changed; new sessions load it. rdkafka is the prefix of another librdkafka."""
+        variables = self._make_variables(rdkafka)
         if rdkafka:
             # Otherwise the loader would fall back to the system's library without a word.
             run(["head", "-c0", f"{rdkafka}/lib/librdkafka.so.1"], as_server=True)
-        build = cache() / f"build-{digest(REPO, variables, (REPO / 'Makefile').read_text())}"
+        build = self.build_folder(rdkafka, source)
         with locked(build):
-            make = ["make", "-s", f"-j{os.cpu_count()}", "-f", f"{REPO}/Makefile", *variables]
+            make = ["make", "-s", f"-j{os.cpu_count()}", "-f", f"{source}/Makefile", *variables]
             for goal in (["all"], ["install", f"DESTDIR={self.root}"]):
                 run([*make, *goal], cwd=build, show_warnings=True)

@@ -61,6 +61,11 @@ class Sandbox:
         """The one that came up last."""
         return Database(self.folder / self._state()["kind"])
 
+    @property
+    def rdkafka(self) -> str:
+        """The prefix of the librdkafka that the extension is built with; empty for the system's."""
+        return self._state()["rdkafka"]
+
     def scratch(self, prefix: str) -> Path:
         """A new folder that servers can read. down() ends any server in it."""
         folder = Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=self.folder))
@@ -104,7 +109,7 @@ class Sandbox:
 
     def install(self) -> None:
         """Rebuild and reinstall the extension in the running database."""
-        self.database.installation.install_extension(self._state()["rdkafka"])
+        self.database.installation.install_extension(self.rdkafka)
         self._create_extension()
 
     def _create_extension(self) -> None:

@@ -18,16 +18,6 @@
 #endif
 
 #include "compat/datum.h"
-#include "format/text/number.h"
-
-#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
-/* Greenplum 6's float8in calls strtold. */
-static __attribute__((constructor)) void
-describe_float8in(void)
-{
-	doubles_round_twice = true;
-}
-#endif
 
 bool
 can_begin_subtransaction(void)

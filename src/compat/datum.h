@@ -20,6 +20,13 @@
 #error "kafka_fdw needs a server built with integer timestamps"
 #endif
 
+/* Greenplum 6's float8in calls strtold, and so rounds twice. */
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
+#define FLOAT8IN_ROUNDS_TWICE true
+#else
+#define FLOAT8IN_ROUNDS_TWICE false
+#endif
+
 extern bool can_begin_subtransaction(void);
 
 /* The expressions of one domain's own CHECK constraints. */

@@ -35,6 +35,7 @@
 #endif
 
 #if PG_VERSION_NUM >= 90500
+#define HAVE_IMPORT_FOREIGN_SCHEMA
 #define OUTER_PLAN_PARAMETER , Plan *outer_plan
 #else
 #define OUTER_PLAN_PARAMETER

@@ -74,26 +74,26 @@ analyzed_rows(Oid relid)
 }
 
 /* As in postgres_fdw, with the table's owner's mapping. */
-static Extent *
-survey_whole_topic(Relation rel)
+static TopicState *
+whole_topic_state(Relation rel)
 {
 	TableOptions *table = get_table_options(RelationGetRelid(rel));
 
 	table->offset_storage = STORAGE_NONE;
 	table->start_offset = "earliest";
-	return survey_extent(
+	return read_topic_state(
 		get_server_options(GetForeignTable(RelationGetRelid(rel))->serverid,
 						   rel->rd_rel->relowner),
 		table);
 }
 
 static double
-count_offsets(const Extent *extent)
+count_offsets(const TopicState *state)
 {
 	double offsets = 0;
 
-	for (int p = 0; p < extent->npartitions; p++)
-		offsets += (double) Max(extent->ends[p] - extent->starts[p], 0);
+	for (int p = 0; p < state->npartitions; p++)
+		offsets += (double) Max(state->ends[p] - state->starts[p], 0);
 	return offsets;
 }
 
@@ -118,14 +118,15 @@ sample_message(Sample *sample, const Message *message)
 
 /* Reads the given fraction of one of the equal parts of each partition. */
 static void
-sample_part(Sample *sample, const Extent *extent, int part, int nparts, double fraction)
+sample_part(Sample *sample, const TopicState *state, int part, int nparts,
+			double fraction)
 {
-	Range *ranges = extent_ranges(extent);
+	Range *ranges = unbounded_ranges(state);
 	List *spans = NIL;
 	Consumer *consumer;
 	const Message *message;
 
-	for (int p = 0; p < extent->npartitions; p++)
+	for (int p = 0; p < state->npartitions; p++)
 	{
 		Span *span = &ranges[p].span;
 		int64 length = span->log_end - span->start;
@@ -137,13 +138,13 @@ sample_part(Sample *sample, const Extent *extent, int part, int nparts, double f
 	}
 
 	consumer =
-		consumer_open(extent->server, extent->table, spans, READ_TO_END,
+		consumer_open(state->server, state->table, spans, READ_TO_END,
 					  row_reader_needs_headers(sample->reader), CurrentResourceOwner);
 	while ((message = consumer_next(consumer)) != NULL)
 		sample_message(sample, message);
 	consumer_close(consumer);
 
-	for (int p = 0; p < extent->npartitions; p++)
+	for (int p = 0; p < state->npartitions; p++)
 		sample->offsets_seen += (double) (ranges[p].span.next - ranges[p].span.start);
 }
 
@@ -152,22 +153,22 @@ sample_rows(Relation rel, int elevel, HeapTuple *rows, int wanted, double *total
 			double *dead)
 {
 	int natts = RelationGetDescr(rel)->natts;
-	Extent *extent = survey_whole_topic(rel);
-	double offsets = count_offsets(extent);
+	TopicState *state = whole_topic_state(rel);
+	double offsets = count_offsets(state);
 	int nparts = offsets > wanted ? RUNS_PER_PARTITION : 1;
 	Sample sample = {.rel = rel, .rows = rows, .wanted = wanted};
 	Bitmapset *all = NULL;
 
 	for (int attnum = 1; attnum <= natts; attnum++)
 		all = bms_add_member(all, attnum);
-	sample.reader = row_reader_create(rel, extent->server, extent->table, all);
+	sample.reader = row_reader_create(rel, state->server, state->table, all);
 	sample.values = palloc(natts * sizeof(Datum));
 	sample.nulls = palloc(natts * sizeof(bool));
 	sample.row_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw sample",
 											   ALLOCSET_DEFAULT_SIZES);
 
 	for (int part = 0; offsets > 0 && part < nparts; part++)
-		sample_part(&sample, extent, part, nparts, Min(wanted / offsets, 1));
+		sample_part(&sample, state, part, nparts, Min(wanted / offsets, 1));
 	row_reader_finish(sample.reader);
 
 	*total =
@@ -203,7 +204,7 @@ analyze_table(Relation rel, AcquireSampleRowsFunc *sample, BlockNumber *pages)
 
 	*sample = sample_rows;
 	*pages = (BlockNumber) Min(
-		count_offsets(survey_whole_topic(rel)) / MESSAGES_PER_PAGE + 1, PG_INT32_MAX);
+		count_offsets(whole_topic_state(rel)) / MESSAGES_PER_PAGE + 1, PG_INT32_MAX);
 	return true;
 }
 

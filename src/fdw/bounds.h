@@ -7,7 +7,7 @@
 
 #include "nodes/execnodes.h"
 
-#include "position/range.h"
+#include "position/topic_state.h"
 
 typedef struct Bounds Bounds;
 

@@ -2,11 +2,11 @@
  * fdw.h
  *		What the wrapper's parts know of each other.
  *
- * One process *leads* a scan: it finds the ranges before any is read, and
- * settles the positions afterwards.  Its *orders* go in the plan to the
- * *readers*, who send back *reports*.  On Greenplum the leader is the
- * coordinator and the readers are segments.  On PostgreSQL the backend is both,
- * with any parallel workers as further readers.
+ * The session's backend, which on Greenplum is the coordinator, *tracks* a scan:
+ * it fixes the offsets to read beforehand, and advances the positions afterwards.
+ * Its *request* goes in the plan to the *readers*, who send back *reports*.  On
+ * Greenplum the readers are segments.  On PostgreSQL they are the backend itself
+ * and any parallel workers.
  */
 #ifndef KAFKA_FDW_FDW_H
 #define KAFKA_FDW_FDW_H
@@ -14,25 +14,20 @@
 #include "compat/executor.h"
 #include "fdw/bounds.h"
 #include "mpp/parallel.h"
+#include "mpp/report.h"
+#include "position/advance.h"
 
 /* The members of a ForeignScan's fdw_private. */
 enum
 {
 	PRIVATE_COLUMNS, /* the numbers of those that the query uses */
-	PRIVATE_ORDERS	 /* a bytea Const, only ever in a statement's own copy */
+	PRIVATE_REQUEST	 /* a bytea Const, only ever in a statement's own copy */
 };
 
-/* Names a scan across the cluster, and across restarts. */
-typedef struct ScanId
+/* What the readers of a scan are to read. */
+typedef struct ScanRequest
 {
-	int64 session_start;
-	int32 session_pid;
-	uint32 serial;
-} ScanId;
-
-typedef struct Orders
-{
-	char version[24]; /* of the leader's library; must stay first */
+	char version[24]; /* of the coordinator's library; must stay first */
 	ScanId id;
 	Oid userid;
 	ConsumerMode mode;
@@ -40,7 +35,7 @@ typedef struct Orders
 	int nreaders;
 	int npartitions;
 	Range ranges[FLEXIBLE_ARRAY_MEMBER];
-} Orders;
+} ScanRequest;
 
 typedef struct Counters
 {
@@ -49,7 +44,7 @@ typedef struct Counters
 	int64 bad_messages;
 } Counters;
 
-/* On one pass over some of the ranges. */
+/* What a reader did in one pass over its share of the partitions. */
 typedef struct Report
 {
 	Counters counters;
@@ -59,23 +54,23 @@ typedef struct Report
 
 #define report_size(nranges) (offsetof(Report, ranges) + (nranges) * sizeof(Range))
 
-/* The leader's record of a scan, which outlives the executor. */
-typedef struct Lead
+/* The backend's record of a scan, which outlives the executor. */
+typedef struct TrackedScan
 {
 	MemoryContext context;
 	Oid relid;
 	QueryDesc *query; /* these two only while the executor lasts */
 	PlanState *node;
-	Orders *orders;
-	Claim claim;
+	ScanRequest *request;
+	ScanOutcome outcome;
 	Counters counters;
 	bool has_remote_readers;
 
 	/* Where the scan stands in the plan */
-	bool was_found;
-	bool is_limited;
+	bool was_found;		/* false if it is under a node that we cannot look into */
+	bool is_limited;	/* a LIMIT or EXISTS above it may not take all its rows */
 	bool feeds_a_write; /* that runs to its end whatever the client fetches */
-} Lead;
+} TrackedScan;
 
 /* plan.c, scan.c, modify.c, analyze.c */
 extern void set_plan_routines(FdwRoutine *routine);
@@ -86,28 +81,23 @@ extern void explain_table(const TableOptions *table, ExplainState *explain);
 extern void analyze_note_insert(Oid relid);
 extern double analyzed_rows(Oid relid);
 
-/* lead.c */
+/* tracking.c */
 extern int64 messages_reported; /* by all of this session's scans so far */
-extern Lead *lead_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds,
-					   List *earlier);
-extern Orders *find_orders(const ForeignScanState *node);
-extern void lead_hear_report(Lead *lead, const Report *report);
-extern void lead_collect_reports(Lead *lead);
-
-/* report.c */
-extern ScanId new_scan_id(void);
-extern void leave_report(const ScanId *id, const Report *report);
-extern List *collect_reports(const ScanId *id);
+extern TrackedScan *track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds,
+							   List *earlier);
+extern ScanRequest *find_request(const ForeignScanState *node);
+extern void add_report(TrackedScan *tracked, const Report *report);
+extern void collect_reports(TrackedScan *tracked, uint32 oldest_wanted);
 
 /* statement.c */
 extern void install_executor_hooks(void);
-extern Lead *statement_lead_scan(ForeignScanState *node, Bounds *bounds);
-extern uint32 oldest_open_serial(void);
+extern TrackedScan *statement_track_scan(ForeignScanState *node, Bounds *bounds);
+extern void statement_collect_reports(TrackedScan *tracked);
 extern void statements_end_subtransaction(int nest_level, bool is_commit);
 extern void statements_end_transaction(void);
 
-/* shape.c */
-extern void locate_scans(PlanState *root, List *leads);
+/* placement.c */
+extern void locate_scans(PlanState *root, List *scans);
 
 /* transaction.c */
 extern void install_transaction_callbacks(void);

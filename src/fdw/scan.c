@@ -3,7 +3,7 @@
  *		The reader's side of a scan.
  *
  * A *pass* reads one share of the partitions once.  There are several when the
- * node is rescanned, or claims more shares of a parallel scan.
+ * node is rescanned, or takes more shares of a parallel scan.
  */
 #include "postgres.h"
 
@@ -24,9 +24,9 @@ typedef struct KafkaScan
 	ResourceOwner owner;
 	Bounds *bounds;
 	RowReader *reader;
-	Orders *orders;
-	Lead *lead;		   /* if this process is the leader */
-	char *bounds_text; /* for EXPLAIN */
+	ScanRequest *request;
+	TrackedScan *tracked; /* if this process is the session's backend */
+	char *bounds_text;	  /* for EXPLAIN */
 
 	bool has_begun; /* since the last rescan */
 	bool is_rescan;
@@ -61,45 +61,45 @@ begin_scan(ForeignScanState *node, int flags)
 	scan->node = node;
 	scan->owner = CurrentResourceOwner;
 	scan->table = get_table_options(relid);
-	scan->orders = find_orders(node);
+	scan->request = find_request(node);
 	scan->server =
 		get_server_options(GetForeignTable(relid)->serverid,
-						   scan->orders ? scan->orders->userid : scan_user(node));
+						   scan->request ? scan->request->userid : scan_user(node));
 	scan->reader = create_reader(scan);
 	scan->bounds = bounds_compile(node);
 	scan->pass_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw pass",
 											   ALLOCSET_DEFAULT_SIZES);
-	if (scan->orders != NULL)
+	if (scan->request != NULL)
 		return;
 
 	bounds_evaluate(scan->bounds, false);
 	scan->bounds_text = bounds_describe(scan->bounds);
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 	{
-		scan->lead = statement_lead_scan(node, scan->bounds);
-		scan->orders = scan->lead->orders;
+		scan->tracked = statement_track_scan(node, scan->bounds);
+		scan->request = scan->tracked->request;
 	}
 }
 
 static Report *
-new_pass(const Orders *orders, int share, int nshares)
+new_pass(const ScanRequest *request, int share, int nshares)
 {
-	Report *pass = palloc0(report_size(orders->npartitions / nshares + 1));
+	Report *pass = palloc0(report_size(request->npartitions / nshares + 1));
 
-	for (int p = share; share < nshares && p < orders->npartitions; p += nshares)
-		pass->ranges[pass->nranges++] = orders->ranges[p];
+	for (int p = share; share < nshares && p < request->npartitions; p += nshares)
+		pass->ranges[pass->nranges++] = request->ranges[p];
 	return pass;
 }
 
 static void
 send_report(KafkaScan *scan, const Report *report)
 {
-	if (!scan->orders->wants_reports)
+	if (!scan->request->wants_reports)
 		return;
-	if (scan->lead != NULL)
-		lead_hear_report(scan->lead, report);
+	if (scan->tracked != NULL)
+		add_report(scan->tracked, report);
 	else
-		leave_report(&scan->orders->id, report);
+		write_report(&scan->request->id, report, report_size(report->nranges));
 }
 
 static void
@@ -111,21 +111,21 @@ apply_late_bounds(KafkaScan *scan, Range *ranges, int count)
 
 	/* Bounds that change from pass to pass make no one run. */
 	for (int i = 0; scan->is_rescan && i < count; i++)
-		ranges[i].hold = HOLD_FILTER;
+		ranges[i].stay_reason = STAY_FILTER;
 }
 
 /* Returns false if there is nothing more for this process to read. */
 static bool
 begin_pass(KafkaScan *scan)
 {
-	int nshares = scan->orders->nreaders;
+	int nshares = scan->request->nreaders;
 	List *spans = NIL;
 	MemoryContext caller;
 	int share;
 
 	if (scan->parallel.shared != NULL)
 	{
-		if (!claim_share(scan->parallel.shared, &share, &nshares))
+		if (!take_share(scan->parallel.shared, &share, &nshares))
 			return false;
 	}
 	else if (scan->has_begun)
@@ -136,13 +136,13 @@ begin_pass(KafkaScan *scan)
 
 	MemoryContextReset(scan->pass_context);
 	caller = MemoryContextSwitchTo(scan->pass_context);
-	scan->pass = new_pass(scan->orders, share, nshares);
+	scan->pass = new_pass(scan->request, share, nshares);
 	if (bounds_are_late(scan->bounds))
 		apply_late_bounds(scan, scan->pass->ranges, (int) scan->pass->nranges);
 
 	for (int i = 0; i < scan->pass->nranges; i++)
 		spans = lappend(spans, &scan->pass->ranges[i].span);
-	scan->consumer = consumer_open(scan->server, scan->table, spans, scan->orders->mode,
+	scan->consumer = consumer_open(scan->server, scan->table, spans, scan->request->mode,
 								   row_reader_needs_headers(scan->reader), scan->owner);
 	MemoryContextSwitchTo(caller);
 	return true;
@@ -215,14 +215,14 @@ fix_ends_for_rescan(KafkaScan *scan)
 {
 	bool is_whole = !bounds_are_late(scan->bounds);
 
-	/* The leader's own orders must stay as they were given. */
-	scan->orders = find_orders(scan->node);
-	scan->orders->mode = READ_TO_END;
+	/* Take a copy: the backend's own record of the request must not change. */
+	scan->request = find_request(scan->node);
+	scan->request->mode = READ_TO_END;
 
 	for (int i = 0; i < scan->pass->nranges; i++)
 	{
 		const Range *read = &scan->pass->ranges[i];
-		Span *span = &scan->orders->ranges[read->span.partition].span;
+		Span *span = &scan->request->ranges[read->span.partition].span;
 
 		if (read->span.messages > 0)
 			span->log_end = Max(span->log_end, read->span.next);
@@ -242,7 +242,7 @@ rescan(ForeignScanState *node)
 		return;
 	if (scan->consumer != NULL)
 		end_pass(scan, false);
-	if (scan->orders->mode == READ_FOR_A_TIME)
+	if (scan->request->mode == READ_FOR_A_TIME)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(node->ss.ps.state->es_query_cxt);
 
@@ -264,11 +264,11 @@ end_scan(ForeignScanState *node)
 		end_pass(scan, false);
 	finish_reading(scan);
 
-	/* Without a report, the leader would have to assume that rows were read. */
-	if (scan->orders != NULL && scan->pass == NULL && !mpp_is_coordinator() &&
+	/* Without a report, the backend would have to assume that rows were read. */
+	if (scan->request != NULL && scan->pass == NULL && !mpp_is_coordinator() &&
 		scan->table->offset_storage != STORAGE_NONE)
-		send_report(scan,
-					new_pass(scan->orders, mpp_segment_index(), scan->orders->nreaders));
+		send_report(
+			scan, new_pass(scan->request, mpp_segment_index(), scan->request->nreaders));
 }
 
 void
@@ -290,17 +290,17 @@ explain_scan(ForeignScanState *node, ExplainState *explain)
 	if (scan->bounds_text != NULL)
 		ExplainPropertyText("Kafka Bounds", scan->bounds_text, explain);
 
-	if (!explain->analyze || scan->lead == NULL)
+	if (!explain->analyze || scan->tracked == NULL)
 		return;
 	if (scan->consumer != NULL)
 		end_pass(scan, false);
-	mpp_release_segments(scan->lead->query);
-	lead_collect_reports(scan->lead);
-	ExplainPropertyInteger("Kafka Messages", NULL, scan->lead->counters.messages,
+	mpp_release_segments(scan->tracked->query);
+	statement_collect_reports(scan->tracked);
+	ExplainPropertyInteger("Kafka Messages", NULL, scan->tracked->counters.messages,
 						   explain);
-	ExplainPropertyInteger("Kafka Bytes", NULL, scan->lead->counters.bytes, explain);
-	ExplainPropertyInteger("Kafka Bad Messages", NULL, scan->lead->counters.bad_messages,
-						   explain);
+	ExplainPropertyInteger("Kafka Bytes", NULL, scan->tracked->counters.bytes, explain);
+	ExplainPropertyInteger("Kafka Bad Messages", NULL,
+						   scan->tracked->counters.bad_messages, explain);
 }
 
 void

@@ -22,14 +22,14 @@ typedef struct Statement
 	MemoryContext context;
 	QueryDesc *query; /* these two may dangle after an error */
 	const PlannedStmt *plan;
-	List *leads;
+	List *scans;
 	int start_level; /* of the subtransaction that it dies with */
 	int fetch_level; /* of the deepest that has taken rows from it */
 	bool writes;
 	bool is_suspended; /* between fetches */
-	bool is_consumed;
-	bool is_settled;
-	Hold hold;
+	bool is_consumed;  /* its caller has taken the last row */
+	bool has_advanced; /* its positions are dealt with */
+	StayReason stay_reason;
 } Statement;
 
 static dlist_head statements = DLIST_STATIC_INIT(statements);
@@ -37,8 +37,6 @@ static dlist_head statements = DLIST_STATIC_INIT(statements);
 static ExecutorStart_hook_type next_start;
 static ExecutorRun_hook_type next_run;
 static ExecutorEnd_hook_type next_end;
-
-static void settle_finished_statements(void);
 
 static Statement *
 find_statement(const QueryDesc *query)
@@ -82,7 +80,7 @@ follow_statement(QueryDesc *query)
 	MemoryContext context;
 	Statement *statement;
 
-	/* Orders travel in the plan, and a cached plan must not keep one run's. */
+	/* A scan's request travels in the plan, and a cached plan must not keep it. */
 	query->plannedstmt = copyObject(query->plannedstmt);
 	MemoryContextSwitchTo(caller);
 
@@ -115,36 +113,10 @@ start_statement(QueryDesc *query, int flags)
 
 	statement = follow_statement(query);
 	next_start(query, flags);
-	if (statement->leads != NIL)
-		locate_scans(query->planstate, statement->leads);
+	if (statement->scans != NIL)
+		locate_scans(query->planstate, statement->scans);
 	else
 		forget_statement(statement);
-}
-
-/* Called as the executor starts a scan for which there are no orders yet. */
-Lead *
-statement_lead_scan(ForeignScanState *node, Bounds *bounds)
-{
-	Statement *statement = NULL;
-	MemoryContext caller;
-	dlist_iter iter;
-
-	dlist_foreach(iter, &statements)
-		if (statement == NULL && dlist_container(Statement, node, iter.cur)->plan ==
-									 node->ss.ps.state->es_plannedstmt)
-			statement = dlist_container(Statement, node, iter.cur);
-	if (statement == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a Kafka table cannot be read from a function on a segment"),
-				 errhint("Read it in the main query instead.")));
-
-	settle_finished_statements();
-	caller = MemoryContextSwitchTo(statement->context);
-	statement->leads = lappend(
-		statement->leads, lead_scan(statement->query, node, bounds, statement->leads));
-	MemoryContextSwitchTo(caller);
-	return llast(statement->leads);
 }
 
 static Portal
@@ -189,7 +161,7 @@ run_statement(RUN_PARAMETERS)
 	statement->fetch_level =
 		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
 	if (!statement->writes && destination_discards_rows(query->dest))
-		statement->hold = HOLD_DISCARDED;
+		statement->stay_reason = STAY_DISCARDED;
 	statement->is_consumed = has_reached_end(query, direction, count);
 	statement->is_suspended = count != 0;
 }
@@ -207,40 +179,65 @@ may_divert_rows(const QueryDesc *query)
 		   (triggers->trig_insert_before_row || triggers->trig_insert_instead_row);
 }
 
-static Hold
-hold_on(const Statement *statement, const Lead *lead)
+static StayReason
+stay_reason_of(const Statement *statement, const TrackedScan *tracked)
 {
-	if (!lead->was_found)
-		return HOLD_UNFINISHED;
-	if (lead->is_limited)
-		return HOLD_LIMIT;
-	if (lead->feeds_a_write)
-		return HOLD_NONE;
-	if (statement->hold != HOLD_NONE)
-		return statement->hold;
-	return statement->is_consumed ? HOLD_NONE : HOLD_FETCH;
+	if (!tracked->was_found)
+		return STAY_UNFINISHED;
+	if (tracked->is_limited)
+		return STAY_LIMIT;
+	if (tracked->feeds_a_write)
+		return STAY_NONE;
+	if (statement->stay_reason != STAY_NONE)
+		return statement->stay_reason;
+	return statement->is_consumed ? STAY_NONE : STAY_FETCH;
 }
 
+/* The lowest serial of any scan whose statement has not ended. */
+static uint32
+oldest_open_serial(void)
+{
+	uint32 oldest = UINT32_MAX;
+	dlist_iter iter;
+
+	dlist_foreach(iter, &statements)
+	{
+		List *scans = dlist_container(Statement, node, iter.cur)->scans;
+
+		if (scans != NIL)
+			oldest = Min(oldest, ((TrackedScan *) linitial(scans))->request->id.serial);
+	}
+	return oldest;
+}
+
+/* Adds the reports that readers in other processes have left for a scan. */
+void
+statement_collect_reports(TrackedScan *tracked)
+{
+	collect_reports(tracked, oldest_open_serial());
+}
+
+/* Advances the positions of a statement that will give no more rows. */
 static void
-settle_statement(Statement *statement, bool wrote_rows)
+advance_statement(Statement *statement, bool wrote_rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(statement->context);
-	List *claims = NIL;
+	List *outcomes = NIL;
 	ListCell *cell;
 
-	statement->is_settled = true;
-	foreach(cell, statement->leads)
+	statement->has_advanced = true;
+	foreach(cell, statement->scans)
 	{
-		Lead *lead = lfirst(cell);
+		TrackedScan *tracked = lfirst(cell);
 
-		if (!lead->claim.extent->may_move)
+		if (!tracked->outcome.state->may_move)
 			continue;
-		lead_collect_reports(lead);
-		lead->claim.hold = hold_on(statement, lead);
-		wrote_rows |= lead->feeds_a_write;
-		claims = lappend(claims, &lead->claim);
+		statement_collect_reports(tracked);
+		tracked->outcome.stay_reason = stay_reason_of(statement, tracked);
+		wrote_rows |= tracked->feeds_a_write;
+		outcomes = lappend(outcomes, &tracked->outcome);
 	}
-	settle_claims(claims, wrote_rows, statement->fetch_level);
+	advance_positions(outcomes, wrote_rows, statement->fetch_level);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -258,15 +255,17 @@ end_statement(QueryDesc *query)
 
 	wrote_rows = may_divert_rows(query);
 	wrote_rows |= end_executor(next_end, query) > 0 && statement->writes;
-	if (!statement->is_settled && IsTransactionState())
-		settle_statement(statement, wrote_rows);
+	if (!statement->has_advanced && IsTransactionState())
+		advance_statement(statement, wrote_rows);
 	forget_statement(statement);
 }
 
-/* A cursor may have given its last row and still be open; what follows goes on from
- * there. */
+/*
+ * A cursor may have given its last row and still be open.  Its positions advance
+ * before another scan starts, so that the new one goes on from there.
+ */
 static void
-settle_finished_statements(void)
+advance_finished_statements(void)
 {
 	dlist_iter iter;
 
@@ -274,26 +273,35 @@ settle_finished_statements(void)
 	{
 		Statement *statement = dlist_container(Statement, node, iter.cur);
 
-		if (statement->is_consumed && !statement->is_settled)
-			settle_statement(statement, statement->writes);
+		if (statement->is_consumed && !statement->has_advanced)
+			advance_statement(statement, statement->writes);
 	}
 }
 
-/* Reports on any earlier scan are of no more use. */
-uint32
-oldest_open_serial(void)
+/* Called as the executor starts a scan whose plan has no request yet. */
+TrackedScan *
+statement_track_scan(ForeignScanState *node, Bounds *bounds)
 {
-	uint32 oldest = UINT32_MAX;
+	Statement *statement = NULL;
+	MemoryContext caller;
 	dlist_iter iter;
 
 	dlist_foreach(iter, &statements)
-	{
-		List *leads = dlist_container(Statement, node, iter.cur)->leads;
+		if (statement == NULL && dlist_container(Statement, node, iter.cur)->plan ==
+									 node->ss.ps.state->es_plannedstmt)
+			statement = dlist_container(Statement, node, iter.cur);
+	if (statement == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("a Kafka table cannot be read from a function on a segment"),
+				 errhint("Read it in the main query instead.")));
 
-		if (leads != NIL)
-			oldest = Min(oldest, ((Lead *) linitial(leads))->orders->id.serial);
-	}
-	return oldest;
+	advance_finished_statements();
+	caller = MemoryContextSwitchTo(statement->context);
+	statement->scans = lappend(
+		statement->scans, track_scan(statement->query, node, bounds, statement->scans));
+	MemoryContextSwitchTo(caller);
+	return llast(statement->scans);
 }
 
 void
@@ -308,7 +316,7 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 		if (!is_commit && statement->start_level >= nest_level)
 		{
 			/* An SQL function under an older cursor is ended later, without its lock. */
-			statement->is_settled = true;
+			statement->has_advanced = true;
 			if (!statement->is_suspended)
 			{
 				forget_statement(statement);
@@ -318,13 +326,13 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 
 		/* A cursor keeps its place, but what was done with its rows is undone. */
 		if (!is_commit && statement->fetch_level >= nest_level)
-			statement->hold = HOLD_SAVEPOINT;
+			statement->stay_reason = STAY_SAVEPOINT;
 		statement->start_level = Min(statement->start_level, nest_level - 1);
 		statement->fetch_level = Min(statement->fetch_level, nest_level - 1);
 	}
 }
 
-/* Their memory goes with the transaction's. */
+/* Forgets all statements.  Their memory is freed with the transaction's. */
 void
 statements_end_transaction(void)
 {

@@ -5,6 +5,8 @@
 #ifndef KAFKA_FDW_INFER_H
 #define KAFKA_FDW_INFER_H
 
+#include "foreign/fdwapi.h"
+
 #include "format/outline.h"
 #include "option/option.h"
 
@@ -29,6 +31,9 @@ extern Inference *infer_format(const ServerOptions *server, const char *topic,
 extern char *write_ddl(const Inference *inference, const char *server, const char *topic);
 
 /* infer.c */
-extern List *import_topics(const char *server_name, const List *only, const List *except);
+extern char *infer_table(const ServerOptions *server, const char *topic);
+
+/* import.c */
+extern void set_import_routine(FdwRoutine *routine);
 
 #endif

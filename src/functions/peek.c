@@ -9,7 +9,7 @@
 
 #include "format/json/json.h"
 #include "functions/functions.h"
-#include "position/range.h"
+#include "position/topic_state.h"
 #include "row/convert/convert.h"
 #include "row/headers.h"
 #include "util/arena.h"
@@ -64,11 +64,11 @@ add_message(FunctionCallInfo fcinfo, const Message *message)
 }
 
 static void
-add_spans(FunctionCallInfo fcinfo, const Extent *extent, List *spans)
+add_spans(FunctionCallInfo fcinfo, const TopicState *state, List *spans)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw peek",
 												  ALLOCSET_DEFAULT_SIZES);
-	Consumer *consumer = consumer_open(extent->server, extent->table, spans, READ_TO_END,
+	Consumer *consumer = consumer_open(state->server, state->table, spans, READ_TO_END,
 									   true, CurrentResourceOwner);
 	const Message *message;
 
@@ -89,31 +89,31 @@ kafka_fdw_peek(PG_FUNCTION_ARGS)
 {
 	ServerOptions *server = usable_server(PG_GETARG_STRING(0));
 	int64 wanted = PG_GETARG_INT32(2);
-	Extent *extent = survey_extent(server, options_for_topic(PG_GETARG_STRING(1)));
-	Range *ranges = extent_ranges(extent);
-	int64 *found = palloc0(extent->npartitions * sizeof(int64));
+	TopicState *state = read_topic_state(server, options_for_topic(PG_GETARG_STRING(1)));
+	Range *ranges = unbounded_ranges(state);
+	int64 *found = palloc0(state->npartitions * sizeof(int64));
 
 	result_begin(fcinfo);
-	for (int p = 0; p < extent->npartitions; p++)
+	for (int p = 0; p < state->npartitions; p++)
 		ranges[p].span.start = ranges[p].span.log_end;
 
 	for (int64 width = wanted;; width *= WIDENING)
 	{
 		List *spans = NIL;
 
-		for (int p = 0; p < extent->npartitions; p++)
+		for (int p = 0; p < state->npartitions; p++)
 		{
 			Span *span = &ranges[p].span;
 
 			found[p] += span->messages;
-			if (found[p] >= wanted || span->start <= extent->log_starts[p])
+			if (found[p] >= wanted || span->start <= state->log_starts[p])
 				continue;
 			span->end = span->start;
-			span->start = Max(span->end - width, extent->log_starts[p]);
+			span->start = Max(span->end - width, state->log_starts[p]);
 			spans = lappend(spans, span);
 		}
 		if (spans == NIL)
 			return (Datum) 0;
-		add_spans(fcinfo, extent, spans);
+		add_spans(fcinfo, state, spans);
 	}
 }

@@ -27,7 +27,7 @@ struct Consumer
 	ConsumerMode mode;
 	Deadline deadline;
 	int nfetching;
-	int64 spare;
+	int64_t spare; /* messages left for spans that have used up their quota */
 	bool with_headers;
 	int header_room;
 	Message message;
@@ -101,15 +101,14 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 	{
 		Span *span = lfirst(cell);
 
-		span->next = span->start;
-		span->messages = 0;
+		span_begin(span);
 		consumer->spare += span->spare;
 	}
 	foreach(cell, spans)
 	{
 		Span *span = lfirst(cell);
 
-		if (span->start < span->end && (span->quota > 0 || consumer->spare > 0))
+		if (span_wants_more(span, consumer->spare))
 			wanted = lappend(wanted, span);
 	}
 	if (wanted == NIL)
@@ -129,7 +128,6 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 		Span *span = lfirst(cell);
 		Partition *partition = &consumer->fetch->partitions[span->partition];
 
-		partition->quota = span->quota;
 		partition->broker = NO_BROKER;
 
 		/* A span may start at an offset that is yet to be written. */
@@ -170,7 +168,7 @@ recover_from_reset(Consumer *consumer, Partition *partition, const char *reason)
 	if (span->next < log_start)
 		report_data_loss(consumer->table, span->partition, span->next, log_start);
 	stop_fetching(consumer, partition);
-	span->next = Max(span->next, Min(log_start, span->end));
+	span_skip_to(span, log_start);
 	if (span->next < span->end)
 		start_fetching(consumer, span, log_start);
 }
@@ -186,7 +184,7 @@ serve_fetch_error(Consumer *consumer, Partition *partition,
 		Span *span = partition->span;
 
 		partition->heard = true;
-		span->next = Max(span->next, Min(event->offset, span->end));
+		span_skip_to(span, event->offset);
 		if (span->next == span->end)
 			stop_fetching(consumer, partition);
 	}
@@ -216,49 +214,38 @@ note_broker(Consumer *consumer, Partition *partition, int32 broker)
 	consumer->client->has_connected = true;
 }
 
+/* The last spare message can complete other spans than the one that took it. */
 static void
-spend_spare(Consumer *consumer)
+stop_complete_spans(Consumer *consumer)
 {
-	Fetch *fetch = consumer->fetch;
+	for (int p = 0; p < consumer->fetch->npartitions; p++)
+	{
+		Partition *partition = &consumer->fetch->partitions[p];
 
-	if (--consumer->spare > 0)
-		return;
-	for (int p = 0; p < fetch->npartitions; p++)
-		if (fetch->partitions[p].span != NULL && fetch->partitions[p].quota == 0)
-			stop_fetching(consumer, &fetch->partitions[p]);
+		if (partition->span != NULL && !span_wants_more(partition->span, consumer->spare))
+			stop_fetching(consumer, partition);
+	}
 }
 
-/* Moves the span over a message, and says whether the message belongs to it. */
+/* Counts a message in its partition's span.  False if it lies outside the span. */
 static inline bool
 accept_message(Consumer *consumer, Partition *partition,
 			   const rd_kafka_message_t *message)
 {
-	Span *span = partition->span;
 	int32 broker = rd_kafka_message_broker_id(message);
+	bool had_spare = consumer->spare > 0;
+	bool is_taken;
 
+	Assert(span_wants_more(partition->span, consumer->spare));
 	if (unlikely(broker != partition->broker))
 		note_broker(consumer, partition, broker);
-	if (unlikely(message->offset < span->next))
-		return false;
-	if (unlikely(message->offset >= span->end))
-	{
-		span->next = span->end;
-		stop_fetching(consumer, partition);
-		return false;
-	}
 
-	span->next = message->offset + 1;
-	span->messages++;
-	if (likely(partition->quota > 0))
-		partition->quota--;
-	else
-		spend_spare(consumer);
-
-	if (unlikely(span->next == span->end ||
-				 (partition->quota == 0 && consumer->spare == 0)) &&
-		partition->span != NULL)
+	is_taken = span_take(partition->span, message->offset, &consumer->spare);
+	if (unlikely(had_spare && consumer->spare == 0))
+		stop_complete_spans(consumer);
+	else if (unlikely(!span_wants_more(partition->span, consumer->spare)))
 		stop_fetching(consumer, partition);
-	return true;
+	return is_taken;
 }
 
 static void

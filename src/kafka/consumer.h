@@ -9,29 +9,8 @@
 
 #include "compat/compat.h"
 #include "format/value/message.h"
+#include "kafka/span.h"
 #include "option/option.h"
-
-#define UNLIMITED PG_INT64_MAX
-
-typedef struct Span
-{
-	int32 partition;
-	int64 start;
-	int64 end;	   /* the first offset not to read, or UNLIMITED */
-	int64 log_end; /* as of the statement's start */
-	int64 quota;   /* most messages to read, or UNLIMITED */
-	int64 spare;   /* more of them, for any of the consumer's spans to use */
-
-	/* Kept by the consumer */
-	int64 next; /* everything from the start up to here has been read */
-	int64 messages;
-} Span;
-
-static inline bool
-span_is_empty(const Span *span)
-{
-	return span->start >= span->end || (span->quota == 0 && span->spare == 0);
-}
 
 typedef enum ConsumerMode
 {

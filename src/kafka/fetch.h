@@ -15,8 +15,7 @@
 
 typedef struct Partition
 {
-	Span *span; /* NULL unless it is being fetched */
-	int64 quota;
+	Span *span;	  /* NULL unless it is being fetched */
 	int32 broker; /* that last sent a message */
 	bool heard;
 } Partition;

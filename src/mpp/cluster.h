@@ -23,15 +23,11 @@ typedef struct MppState
 	List *oid_assignments;
 } MppState;
 
+/* cluster.c */
 extern bool mpp_is_coordinator(void);
 extern bool mpp_is_segment(void);
 extern bool mpp_can_read_replicated_tables(void);
 extern bool mpp_query_is_finishing(void);
-extern void mpp_check_table(Oid relid);
-extern int mpp_count_readers(Oid relid);
-extern int mpp_segment_index(void);
-extern int mpp_reader_index(EState *estate, int nreaders);
-extern void mpp_check_plan_shape(PlannedStmt *statement, Plan *scan);
 extern void mpp_release_segments(QueryDesc *query);
 extern void mpp_join_transaction(void);
 extern void mpp_fire_deferred_triggers(void);
@@ -39,5 +35,12 @@ extern void mpp_execute_everywhere(const char *sql);
 extern const char *mpp_from_every_segment(void);
 extern MppState mpp_suspend(void);
 extern void mpp_resume(MppState state);
+
+/* readers.c */
+extern void mpp_check_table(Oid relid);
+extern int mpp_count_readers(Oid relid);
+extern int mpp_segment_index(void);
+extern int mpp_reader_index(EState *estate, int nreaders);
+extern void mpp_check_plan_shape(PlannedStmt *statement, Plan *scan);
 
 #endif

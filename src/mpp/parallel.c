@@ -79,7 +79,7 @@ plan_may_use_workers(const PlannedStmt *statement)
 }
 
 bool
-claim_share(SharedScan *shared, int *share, int *nshares)
+take_share(SharedScan *shared, int *share, int *nshares)
 {
 	*share = (int) pg_atomic_fetch_add_u32(&shared->next_share, 1);
 	*nshares = shared->nshares;
@@ -106,7 +106,7 @@ plan_may_use_workers(const PlannedStmt *statement)
 }
 
 bool
-claim_share(SharedScan *shared, int *share, int *nshares)
+take_share(SharedScan *shared, int *share, int *nshares)
 {
 	return false;
 }

@@ -2,7 +2,7 @@
  * parallel.h
  *		PostgreSQL's parallel scans.  Elsewhere a scan never takes part in one.
  *
- * The partitions fall into shares, which the participants claim in turn.
+ * The partitions fall into shares, which the participants take in turn.
  */
 #ifndef KAFKA_FDW_PARALLEL_H
 #define KAFKA_FDW_PARALLEL_H
@@ -25,6 +25,6 @@ extern void add_parallel_scan_path(PlannerInfo *root, RelOptInfo *rel, Cost star
 extern bool plan_may_use_workers(const PlannedStmt *statement);
 
 /* Returns false when none is left. */
-extern bool claim_share(SharedScan *shared, int *share, int *nshares);
+extern bool take_share(SharedScan *shared, int *share, int *nshares);
 
 #endif

@@ -200,10 +200,12 @@ positions_before_commit(void)
 	}
 }
 
-/* It is too late for an error.  Nothing here touches the database, so we can catch one.
+/*
+ * After the commit it is too late for an error, so one becomes a warning.  Nothing
+ * here touches the database, so catching it needs no subtransaction.
  */
 static void
-tell_kafka(const Positions *positions)
+commit_to_kafka(const Positions *positions)
 {
 	MemoryContext context = CurrentMemoryContext;
 	uint32 holdoff = InterruptHoldoffCount;
@@ -243,7 +245,7 @@ positions_after_commit(void)
 	ListCell *cell;
 
 	foreach(cell, pending_positions())
-		tell_kafka(lfirst(cell));
+		commit_to_kafka(lfirst(cell));
 }
 
 void

@@ -1,9 +1,10 @@
-# Runs the unit tests of src/format under AddressSanitizer and UBSan: first as
+# Runs the unit tests of src/format and of ranges under AddressSanitizer and UBSan: first as
 # built for a processor with no vector instructions, then as built for this one.
 TOP := $(abspath ../..)
 BUILD ?= $(or $(TMPDIR),/tmp)/kafka_fdw-unit-$(shell id -u)-$(firstword $(shell echo $(TOP) | cksum))
 
-SOURCES := $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/src/format/*.c $(TOP)/src/format/*/*.c $(TOP)/tests/unit/*.c))
+SOURCES := $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/src/format/*.c $(TOP)/src/format/*/*.c \
+	$(TOP)/src/position/range.c $(TOP)/tests/unit/*.c))
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS = -std=gnu99 -O1 -g $(SANITIZE) -Wall -Wextra -Werror -I$(TOP)/src -MMD -MP
 

@@ -1,6 +1,6 @@
 /*
  * report.c
- *		Carries reports from readers in other processes to the leader.
+ *		Carries reports from readers in other processes to the session's backend.
  *
  * Greenplum's readers can neither write to a table nor speak to the
  * coordinator, and may have exited by the time it asks.  So each leaves its
@@ -19,8 +19,8 @@
 #include "storage/fd.h"
 #include "utils/builtins.h"
 
-#include "fdw/fdw.h"
-#include "util/sql.h"
+#include "compat/compat.h"
+#include "mpp/report.h"
 
 /* The server empties this folder of such names when it starts. */
 #define FOLDER "base/pgsql_tmp"
@@ -54,10 +54,9 @@ fail_on_file(const char *verb, const char *path)
 
 /* Appends with one write, so that reports from several processes do not mix. */
 void
-leave_report(const ScanId *id, const Report *report)
+write_report(const ScanId *id, const void *report, size_t size)
 {
 	char *path = psprintf(FOLDER "/%s%u", session_prefix(id), id->serial);
-	size_t size = report_size(report->nranges);
 	int file;
 	ssize_t written;
 
@@ -89,8 +88,11 @@ take_file(const char *path, StringInfo contents)
 	FreeFile(file);
 }
 
-/* Also removes the files that nobody will ask for: those of failed statements. */
-static bytea *
+/*
+ * Returns all reports on a scan, end to end, and removes their file.  Files of this
+ * session's scans before "oldest_wanted" are from failed statements, and go too.
+ */
+bytea *
 take_reports(const ScanId *id, uint32 oldest_wanted)
 {
 	const char *ours = session_prefix(id);
@@ -134,50 +136,4 @@ kafka_fdw_take_reports(PG_FUNCTION_ARGS)
 	ScanId id = {PG_GETARG_INT64(0), PG_GETARG_INT32(1), (uint32) PG_GETARG_INT64(2)};
 
 	PG_RETURN_BYTEA_P(take_reports(&id, (uint32) PG_GETARG_INT64(3)));
-}
-
-/* A reader that is still at work may have written part of one; that is dropped. */
-static List *
-split_reports(List *reports, const bytea *contents)
-{
-	const char *next = VARDATA_ANY(contents);
-	size_t left = VARSIZE_ANY_EXHDR(contents);
-
-	while (left >= report_size(0))
-	{
-		Report head;
-		size_t size;
-
-		memcpy(&head, next, report_size(0));
-		size = report_size(head.nranges);
-		if (size > left)
-			break;
-		reports = lappend(reports, memcpy(palloc(size), next, size));
-		next += size;
-		left -= size;
-	}
-	return reports;
-}
-
-List *
-collect_reports(const ScanId *id)
-{
-	List *reports = NIL;
-	SqlSession session;
-	char *sql;
-
-	if (!mpp_is_coordinator())
-		return split_reports(NIL, take_reports(id, oldest_open_serial()));
-
-	sql_begin(&session);
-	sql = psprintf("SELECT kafka._take_reports('" INT64_FORMAT "', '%d', '%u', '%u')%s",
-				   id->session_start, id->session_pid, id->serial, oldest_open_serial(),
-				   mpp_from_every_segment());
-	sql_query(sql);
-
-	MemoryContextSwitchTo(session.caller);
-	for (uint64 row = 0; row < SPI_processed; row++)
-		reports = split_reports(reports, DatumGetByteaP(sql_value(row, 1, NULL)));
-	sql_end(&session);
-	return reports;
 }

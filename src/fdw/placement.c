@@ -1,5 +1,5 @@
 /*
- * shape.c
+ * placement.c
  *		Finds what stands between each scan and the top of its plan.
  *
  * That a reader reached its end does not show that its rows were used: a sort
@@ -14,7 +14,7 @@
 typedef struct Walk
 {
 	PlanState *root;
-	List *leads;
+	List *scans;
 	List *seen; /* scans of CTEs, lest we walk a chain of them over and over */
 	List *seen_limited;
 } Walk;
@@ -63,15 +63,15 @@ visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write)
 		*seen = lappend(*seen, node);
 	}
 
-	foreach(cell, walk->leads)
+	foreach(cell, walk->scans)
 	{
-		Lead *lead = lfirst(cell);
+		TrackedScan *tracked = lfirst(cell);
 
-		if (lead->node != node)
+		if (tracked->node != node)
 			continue;
-		lead->is_limited = is_limited || (lead->was_found && lead->is_limited);
-		lead->feeds_a_write |= feeds_a_write;
-		lead->was_found = true;
+		tracked->is_limited = is_limited || (tracked->was_found && tracked->is_limited);
+		tracked->feeds_a_write |= feeds_a_write;
+		tracked->was_found = true;
 	}
 
 	foreach(cell, plan_state_children(node))
@@ -80,10 +80,11 @@ visit(Walk *walk, PlanState *node, bool is_limited, bool feeds_a_write)
 	visit_subqueries(walk, node->subPlan, is_limited, feeds_a_write);
 }
 
+/* Notes in each TrackedScan whether a LIMIT or a write stands above it. */
 void
-locate_scans(PlanState *root, List *leads)
+locate_scans(PlanState *root, List *scans)
 {
-	Walk walk = {root, leads, NIL, NIL};
+	Walk walk = {root, scans, NIL, NIL};
 
 	visit(&walk, root, false, false);
 }
