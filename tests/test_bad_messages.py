@@ -168,3 +168,37 @@ def test_keep_swallows_no_cancel_in_a_plain_check(read, db):
     read.load("v slow, __error text", ['{"v":30}'], error_action="keep")
     db.run("SET statement_timeout = '1s'")
     assert db.error(f"SELECT * FROM {read.table}").sqlstate == "57014"
+
+
+@pytest.mark.parametrize("kind", ["span", "span[]", "holder", "queried"])
+def test_a_kept_error_leaves_the_role_as_it_was(workspace, read, db, kind):
+    """The error comes from inside a function that runs as the superuser."""
+    create_checked_domain(db, "IF n = 7 THEN RAISE 'unlucky'; END IF")
+    db.run(f"""ALTER FUNCTION judge(int) SECURITY DEFINER;
+        CREATE TYPE span AS RANGE (subtype = judged); CREATE TYPE holder AS (s span);
+        CREATE DOMAIN queried AS int CHECK (ts_rewrite('a'::tsquery,
+            'SELECT ''a''::tsquery, ''b''::tsquery WHERE {workspace.schema}.judge(' || VALUE || ')') = 'b')""")
+    value = {"span": "[7,8)", "span[]": ["[7,8)"], "holder": {"s": "[7,8)"}, "queried": 7}[kind]
+    table = read.load(f"v {kind}, __error text", [{"v": value}], error_action="keep")
+    role = workspace.role()
+    db.run(f"GRANT SELECT ON {table} TO {role}")
+    session = workspace.connect(user=role)
+    assert session.rows(f"SELECT __error ~ 'unlucky', current_user::text FROM {table}") == [(True, role)]
+    assert session.value("SELECT current_user::text") == role
+
+
+def test_analyze_keeps_what_a_domain_refuses(read, db):
+    db.run("CREATE DOMAIN positive AS int CHECK (VALUE > 0)")
+    table = read.load("v positive, __error text", [{"v": 1}, {"v": 0}], error_action="keep")
+    db.run(f"ANALYZE {table}")
+    assert db.value("SELECT reltuples FROM pg_class WHERE oid = %s::regclass", table) == 2
+
+
+@pytest.mark.postgres
+def test_keep_works_beside_a_parallel_scan(read, db):
+    db.run("CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE TABLE t AS SELECT generate_series(1, 9) n")
+    db.run("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0")
+    table = read.load("v positive, __error text", [{"v": 1}, {"v": 0}], error_action="keep")
+    query = f"SELECT count(__error), (SELECT sum(n) FROM t) FROM {table}"
+    assert "Gather" in str(db.rows(f"EXPLAIN {query}"))
+    assert db.rows(query) == [(1, 45)]

@@ -45,6 +45,12 @@
 #define SPI_pop_conditional(pushed) ((void) 0)
 #endif
 
+#if PG_VERSION_NUM >= 90500 && PG_VERSION_NUM < 170000
+#define parallel_mode_forbids_subtransactions() IsInParallelMode()
+#else
+#define parallel_mode_forbids_subtransactions() false
+#endif
+
 /* Declares a function that SQL calls, prototype included. */
 #define SQL_FUNCTION(name)                                                               \
 	extern Datum name(PG_FUNCTION_ARGS);                                                 \

@@ -5,8 +5,6 @@
 #ifndef KAFKA_FDW_DATUM_H
 #define KAFKA_FDW_DATUM_H
 
-#include "nodes/pg_list.h"
-
 /* For extra_float_digits */
 #if PG_VERSION_NUM >= 120000
 #include "utils/float.h"
@@ -27,9 +25,7 @@
 #define FLOAT8IN_ROUNDS_TWICE false
 #endif
 
-extern bool can_begin_subtransaction(void);
-
-/* The expressions of one domain's own CHECK constraints. */
-extern List *get_domain_checks(Oid domain);
+extern Datum call_input_function(FmgrInfo *input, char *text, Oid parameter,
+								 int32 typmod);
 
 #endif

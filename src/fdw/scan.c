@@ -78,6 +78,10 @@ begin_scan(ForeignScanState *node, int flags)
 	{
 		scan->tracked = statement_track_scan(node, scan->bounds);
 		scan->request = scan->tracked->request;
+
+		/* Most servers allow no subtransaction anywhere in a parallel query. */
+		if (row_reader_needs_subtransactions(scan->reader))
+			plan_forbid_workers(node->ss.ps.state->es_plannedstmt);
 	}
 }
 

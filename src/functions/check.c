@@ -71,7 +71,7 @@ Datum
 kafka_fdw_check_host(PG_FUNCTION_ARGS)
 {
 	Oid serverid = usable_server_oid(PG_GETARG_STRING(0));
-	ErrorData *error = run_as_trial(check_server, &serverid);
+	ErrorData *error = run_check(check_server, &serverid);
 	char host[256] = "";
 	Datum facts[4];
 	int count = 0;

@@ -4,15 +4,17 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/spi.h"
 
+#include "compat/compat.h"
 #include "mpp/cluster.h"
 
 #ifdef GP_VERSION_NUM
 
-#include "access/xact.h"
 #include "catalog/oid_dispatch.h"
 #include "cdb/cdbdisp_query.h"
+#include "cdb/cdbutil.h"
 #include "cdb/cdbvars.h"
 #include "commands/trigger.h"
 #include "executor/execUtils.h"
@@ -38,6 +40,14 @@ bool
 mpp_can_read_replicated_tables(void)
 {
 	return mpp_is_coordinator() || GpIdentity.segindex >= 0;
+}
+
+/* The coordinator must tell the segments of one, which it cannot while they are busy. */
+bool
+mpp_can_begin_subtransaction(void)
+{
+	return !(mpp_is_coordinator() && cdbcomponent_activeQEsExist()) &&
+		   !parallel_mode_forbids_subtransactions();
 }
 
 /* The coordinator has all the rows that it wants. */
@@ -124,6 +134,12 @@ bool
 mpp_can_read_replicated_tables(void)
 {
 	return true;
+}
+
+bool
+mpp_can_begin_subtransaction(void)
+{
+	return !parallel_mode_forbids_subtransactions();
 }
 
 bool

@@ -78,6 +78,13 @@ plan_may_use_workers(const PlannedStmt *statement)
 	return statement->parallelModeNeeded;
 }
 
+/* Before the plan runs.  Its Gather nodes then do all their work themselves. */
+void
+plan_forbid_workers(PlannedStmt *statement)
+{
+	statement->parallelModeNeeded = false;
+}
+
 bool
 take_share(SharedScan *shared, int *share, int *nshares)
 {
@@ -103,6 +110,11 @@ bool
 plan_may_use_workers(const PlannedStmt *statement)
 {
 	return false;
+}
+
+void
+plan_forbid_workers(PlannedStmt *statement)
+{
 }
 
 bool

@@ -23,6 +23,7 @@ extern void set_parallel_scan(FdwRoutine *routine,
 extern void add_parallel_scan_path(PlannerInfo *root, RelOptInfo *rel, Cost startup,
 								   Cost run);
 extern bool plan_may_use_workers(const PlannedStmt *statement);
+extern void plan_forbid_workers(PlannedStmt *statement);
 
 /* Returns false when none is left. */
 extern bool take_share(SharedScan *shared, int *share, int *nshares);

@@ -1,28 +1,53 @@
 /*
  * guard.c
- *		Catching some errors without a subtransaction, where that is safe.
+ *		Catches errors: in a subtransaction, or without one where that is safe.
  *
- * A subtransaction for each row would cost more than converting it.  An input
- * function changes nothing, so it is enough to give back the pins and locks
- * that it held, which a resource owner of our own collects.  Only a domain that
- * calls a user's function needs more: that can leave SPI or an executor open.
+ * A subtransaction for each row would cost more than converting it.  Our own
+ * code and the input functions of some built-in types change nothing, so it is
+ * enough to give back the pins and locks that they held, which a resource owner
+ * of our own collects.  Any other code may leave an executor open, or a setting
+ * or the role changed, and only a subtransaction undoes that.
  */
 #include "postgres.h"
 
-#include "access/transam.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "nodes/nodeFuncs.h"
+#include "miscadmin.h"
 #include "storage/lwlock.h"
 #include "utils/resowner.h"
-#include "utils/syscache.h"
 
-#include "compat/datum.h"
+#include "mpp/cluster.h"
 #include "util/guard.h"
+
+typedef struct Identity
+{
+	Oid user;
+	int security;
+} Identity;
 
 /* It has no parent, and holds no pins between calls.  NULL while in use. */
 static ResourceOwner spare_owner = NULL;
 
+static Identity
+current_identity(void)
+{
+	Identity identity;
+
+	GetUserIdAndSecContext(&identity.user, &identity.security);
+	return identity;
+}
+
+/* Nothing may go on under a role that the failed code had taken.  An abort restores ours.
+ */
+static void
+check_identity(Identity before)
+{
+	Identity now = current_identity();
+
+	if (now.user != before.user || now.security != before.security)
+		elog(ERROR, "a caught error has changed the current role");
+}
+
+/* False for an error that would not come again with the same value. */
 static bool
 is_about_data(int sqlstate)
 {
@@ -45,11 +70,12 @@ is_about_data(int sqlstate)
 	}
 }
 
-static ErrorData *
+ErrorData *
 run_in_subtransaction(void (*work)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
+	Identity identity = current_identity();
 	ErrorData *volatile error = NULL;
 
 	BeginInternalSubTransaction(NULL);
@@ -70,8 +96,7 @@ run_in_subtransaction(void (*work)(void *arg), void *arg)
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 
-	if (error != NULL && !is_about_data(error->sqlerrcode))
-		ReThrowError(error);
+	check_identity(identity);
 	return error;
 }
 
@@ -89,6 +114,7 @@ run_with_owner(void (*work)(void *arg), void *arg, bool (*is_caught)(int sqlstat
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner caller = CurrentResourceOwner;
+	Identity identity = current_identity();
 	ResourceOwner volatile owner = spare_owner;
 	ErrorData *volatile error = NULL;
 
@@ -110,12 +136,13 @@ run_with_owner(void (*work)(void *arg), void *arg, bool (*is_caught)(int sqlstat
 		if (!is_caught(error->sqlerrcode))
 			PG_RE_THROW();
 		FlushErrorState();
+		check_identity(identity);
 		LWLockReleaseAll();
 	}
 	PG_END_TRY();
 	CurrentResourceOwner = caller;
 
-	/* The owner is spent after an error, and not needed after a nested call. */
+	/* After an error the owner may hold pins.  After a nested call there is a spare. */
 	if (error != NULL || spare_owner != NULL)
 		release_owner(owner);
 	else
@@ -124,16 +151,22 @@ run_with_owner(void (*work)(void *arg), void *arg, bool (*is_caught)(int sqlstat
 }
 
 ErrorData *
-run_guarded(void (*work)(void *arg), void *arg, bool user_code)
+run_guarded(void (*work)(void *arg), void *arg, bool needs_subtransaction)
 {
-	if (!user_code)
-		return run_with_owner(work, arg, is_about_data);
-	if (can_begin_subtransaction())
-		return run_in_subtransaction(work, arg);
+	ErrorData *error = NULL;
 
-	/* Here no error can be caught safely, so any error fails the query. */
-	work(arg);
-	return NULL;
+	if (!needs_subtransaction)
+		return run_with_owner(work, arg, is_about_data);
+
+	/* Where no error can be caught safely, any error fails the query. */
+	if (mpp_can_begin_subtransaction())
+		error = run_in_subtransaction(work, arg);
+	else
+		work(arg);
+
+	if (error != NULL && !is_about_data(error->sqlerrcode))
+		ReThrowError(error);
+	return error;
 }
 
 static bool
@@ -147,45 +180,7 @@ is_about_setup(int sqlstate)
 }
 
 ErrorData *
-run_as_trial(void (*work)(void *arg), void *arg)
+run_check(void (*work)(void *arg), void *arg)
 {
 	return run_with_owner(work, arg, is_about_setup);
-}
-
-static bool
-calls_user_code(Node *node, void *context)
-{
-	Oid callee = InvalidOid;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, FuncExpr))
-		callee = ((FuncExpr *) node)->funcid;
-	else if (IsA(node, OpExpr) || IsA(node, DistinctExpr) || IsA(node, NullIfExpr))
-		callee = ((OpExpr *) node)->opno;
-	else if (IsA(node, ScalarArrayOpExpr))
-		callee = ((ScalarArrayOpExpr *) node)->opno;
-	else if (IsA(node, CoerceToDomain))
-		callee = ((CoerceToDomain *) node)->resulttype;
-	return callee >= FirstNormalObjectId ||
-		   expression_tree_walker(node, calls_user_code, context);
-}
-
-bool
-domain_runs_user_code(Oid domain)
-{
-	while (OidIsValid(domain))
-	{
-		HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(domain));
-		Oid base;
-
-		if (!HeapTupleIsValid(tuple))
-			elog(ERROR, "cache lookup failed for type %u", domain);
-		base = ((Form_pg_type) GETSTRUCT(tuple))->typbasetype;
-		ReleaseSysCache(tuple);
-		if (calls_user_code((Node *) get_domain_checks(domain), NULL))
-			return true;
-		domain = base;
-	}
-	return false;
 }

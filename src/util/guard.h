@@ -1,20 +1,23 @@
 /*
  * guard.h
- *		Catching some errors without a subtransaction, where that is safe.
+ *		Catches errors: in a subtransaction, or without one where that is safe.
+ *
+ * Each returns NULL, or the error in the current memory context.
  */
 #ifndef KAFKA_FDW_GUARD_H
 #define KAFKA_FDW_GUARD_H
 
+/* Catches any error, and undoes all that the work did. */
+extern ErrorData *run_in_subtransaction(void (*work)(void *arg), void *arg);
+
 /*
- * Runs a conversion.  Returns NULL, or in the current memory context the error
- * that bad data caused.  "user_code" says that it may call users' functions.
+ * Runs a conversion, and catches the errors that bad data causes.  It needs a
+ * subtransaction unless it is known to call no code of a user's.
  */
-extern ErrorData *run_guarded(void (*work)(void *arg), void *arg, bool user_code);
+extern ErrorData *run_guarded(void (*work)(void *arg), void *arg,
+							  bool needs_subtransaction);
 
-/* Whether checking a domain, or one that it is built on, may do so. */
-extern bool domain_runs_user_code(Oid domain);
-
-/* Likewise for work that changes nothing, and any error but a cancel or a shortage. */
-extern ErrorData *run_as_trial(void (*work)(void *arg), void *arg);
+/* Runs code of ours that changes nothing, and catches all but a cancel or a shortage. */
+extern ErrorData *run_check(void (*work)(void *arg), void *arg);
 
 #endif

@@ -13,7 +13,6 @@
 #include "row/column.h"
 #include "row/convert/convert.h"
 #include "util/encoding.h"
-#include "util/guard.h"
 
 static Datum
 convert_text(Converter *converter, const Variant *value)
@@ -97,6 +96,23 @@ simple_conversion(Oid type)
 	}
 }
 
+/*
+ * The built-in types whose input functions call no other type's, run no query and
+ * change nothing, so that their errors can be caught without a subtransaction.
+ */
+static bool
+is_plain_type(Oid type)
+{
+	static const Oid plain_types[] = {
+		BOOLOID,  BYTEAOID,	 TEXTOID, VARCHAROID, BPCHAROID,  NAMEOID, UUIDOID,	 JSONOID,
+		JSONBOID, TIMETZOID, INETOID, CIDROID,	  MACADDROID, BITOID,  VARBITOID};
+
+	for (int i = 0; i < lengthof(plain_types); i++)
+		if (plain_types[i] == type)
+			return true;
+	return is_number_type(type) || is_epoch_type(type);
+}
+
 Converter *
 converter_create(Conversion *conversion, Oid type, int32 typmod,
 				 const ColumnOptions *options)
@@ -111,14 +127,17 @@ converter_create(Conversion *conversion, Oid type, int32 typmod,
 	converter->typmod = typmod;
 	converter->type = getBaseTypeAndTypmod(type, &converter->typmod);
 	if (converter->type != type)
-	{
 		converter->domain = type;
-		conversion->user_code |= domain_runs_user_code(type);
-	}
 	getTypeInputInfo(converter->type, &input, &converter->input_param);
 	fmgr_info(input, &converter->input);
 
 	element_type = array_element_type(converter->type);
+
+	/* The parts of an array or composite are judged by their own converters. */
+	if (OidIsValid(converter->domain) ||
+		!(is_plain_type(type) || OidIsValid(element_type) || type_is_rowtype(type)))
+		conversion->needs_subtransaction = true;
+
 	if (OidIsValid(element_type))
 		plan_array(converter, element_type);
 	else if (type_is_rowtype(converter->type))

@@ -23,7 +23,7 @@ typedef struct Conversion
 	Arena *plan;	/* lasts for the scan */
 	Arena *scratch; /* lasts for a record */
 	bool server_takes_utf8;
-	bool user_code; /* a converter may call a function that a user wrote */
+	bool needs_subtransaction; /* to catch an error: some type may run a user's code */
 } Conversion;
 
 typedef struct Converter Converter;

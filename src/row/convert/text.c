@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "compat/datum.h"
 #include "format/json/json.h"
 #include "row/convert/convert.h"
 #include "util/encoding.h"
@@ -69,6 +70,6 @@ convert_by_input(Converter *converter, const Variant *value)
 {
 	char *text = server_string(value_text(converter->conversion, value));
 
-	return InputFunctionCall(&converter->input, text, converter->input_param,
-							 converter->typmod);
+	return call_input_function(&converter->input, text, converter->input_param,
+							   converter->typmod);
 }

@@ -10,6 +10,7 @@
 #include "format/json/json.h"
 #include "format/text/calendar.h"
 #include "format/text/unicode.h"
+#include "mpp/cluster.h"
 #include "row/headers.h"
 #include "row/read/fill.h"
 #include "util/arena.h"
@@ -38,11 +39,13 @@ check_keepable(RowPlan *plan, const TableColumn *column)
 {
 	Converter *converter;
 
-	if (getBaseType(column->type) == column->type)
+	/* A coordinator leaves this to the readers, which can catch the error. */
+	if (getBaseType(column->type) == column->type || mpp_is_coordinator())
 		return;
 	converter = converter_create(&plan->conversion, column->type, column->typmod,
 								 column->options);
-	if (run_guarded(check_takes_null, converter, plan->conversion.user_code) != NULL)
+	if (run_guarded(check_takes_null, converter, plan->conversion.needs_subtransaction) !=
+		NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 				 errmsg("error_action 'keep' needs column \"%s\" to allow NULL",
@@ -337,7 +340,8 @@ salvage_column(RowPlan *plan, const ColumnPlan *item, Datum *value, bool *isnull
 		if (!*isnull)
 			*value = varlena_of(to_server(make_storable(bytes, conversion->scratch)));
 	}
-	else if (run_guarded(attempt_column, &attempt, conversion->user_code) == NULL)
+	else if (run_guarded(attempt_column, &attempt, conversion->needs_subtransaction) ==
+			 NULL)
 	{
 		*value = attempt.value;
 		*isnull = attempt.isnull;

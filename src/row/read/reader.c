@@ -112,6 +112,12 @@ row_reader_needs_headers(const RowReader *reader)
 			!is_bare(reader->options));
 }
 
+bool
+row_reader_needs_subtransactions(const RowReader *reader)
+{
+	return reader->plan.error_index >= 0 && reader->plan.conversion.needs_subtransaction;
+}
+
 void
 row_reader_open(RowReader *reader, const Message *message)
 {
@@ -184,7 +190,7 @@ try_fill(RowReader *reader, RowFill *fill)
 		run_fill(fill);
 		return true;
 	}
-	error = run_guarded(run_fill, fill, conversion->user_code);
+	error = run_guarded(run_fill, fill, conversion->needs_subtransaction);
 	if (error == NULL)
 		return true;
 	reader->problem = problem_from_error(&conversion->place, error);

@@ -24,6 +24,9 @@ extern RowReader *row_reader_create(Relation rel, const ServerOptions *server,
 /* Whether messages must come with their headers. */
 extern bool row_reader_needs_headers(const RowReader *reader);
 
+/* Whether it begins subtransactions, to catch the errors of bad messages. */
+extern bool row_reader_needs_subtransactions(const RowReader *reader);
+
 /* Begins a message, which must stay valid until row_reader_next returns false. */
 extern void row_reader_open(RowReader *reader, const Message *message);
 
