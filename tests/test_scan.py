@@ -262,3 +262,25 @@ def test_parallel_workers_share_the_partitions(db, kafka, table, group):
         assert ids(db, t) == [*range(2000)]
         assert db.value(f"SELECT count(*) FROM {t} a JOIN {t} b USING (id)") == 2000
     assert "Parallel" not in plan_of(db, f"EXPLAIN SELECT id FROM {positioned}")
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("wrapper", ["kafka_fdw", "file_fdw"])
+def test_a_function_that_is_called_often_leaks_no_plans(workspace, db, kafka, table, wrapper):
+    name = table("id int", kafka.topic(1, [{"id": 1}]))
+    db.run(f"TABLE {name}")
+    if wrapper == "file_fdw":
+        name = "file"
+        db.run(f"""BEGIN; CREATE EXTENSION file_fdw SCHEMA {workspace.schema};
+            CREATE SERVER {workspace.schema} FOREIGN DATA WRAPPER file_fdw;
+            CREATE FOREIGN TABLE file (id int) SERVER {workspace.schema} OPTIONS (filename '/dev/null')""")
+    # The scan is planned away, which saves time and leaves the table in the plan.
+    db.run(f"""CREATE FUNCTION probe(n int) RETURNS bigint LANGUAGE sql
+        AS 'SELECT count(*) + n FROM {name} WHERE false';
+        CREATE FUNCTION resident(bigint) RETURNS bigint LANGUAGE sql
+        AS $$SELECT substring(pg_read_file('/proc/self/status', 0, 9999) FROM 'RssAnon:\\s*(\\d+)')::bigint$$""")
+    first, last = db.column(
+        "SELECT kilobytes FROM (SELECT CASE WHEN probe(n) IN (100, 20000) THEN resident(n) END AS kilobytes"
+        " FROM generate_series(1, 20000) n OFFSET 0) calls WHERE kilobytes IS NOT NULL"
+    )
+    assert last - first < 10_000

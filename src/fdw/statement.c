@@ -9,9 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_class.h"
 #include "tcop/pquery.h"
-#include "utils/lsyscache.h"
 
 #include "fdw/fdw.h"
 #include "mpp/cluster.h"
@@ -20,8 +18,9 @@ typedef struct Statement
 {
 	dlist_node node;
 	MemoryContext context;
-	QueryDesc *query; /* these two may dangle after an error */
-	const PlannedStmt *plan;
+	QueryDesc *query; /* these three may dangle after an error */
+	PlannedStmt *plan;
+	PlannedStmt *original_plan;
 	List *scans;
 	int start_level; /* of the subtransaction that it dies with */
 	int fetch_level; /* of the deepest that has taken rows from it */
@@ -57,7 +56,7 @@ forget_statement(Statement *statement)
 }
 
 static bool
-has_foreign_table(const PlannedStmt *plan)
+has_kafka_table(const PlannedStmt *plan)
 {
 	ListCell *cell;
 
@@ -66,31 +65,35 @@ has_foreign_table(const PlannedStmt *plan)
 		RangeTblEntry *entry = lfirst(cell);
 
 		/* ORCA leaves the entry's own relkind unset. */
-		if (entry->rtekind == RTE_RELATION &&
-			get_rel_relkind(entry->relid) == RELKIND_FOREIGN_TABLE)
+		if (entry->rtekind == RTE_RELATION && is_kafka_table(entry->relid))
 			return true;
 	}
 	return false;
 }
 
+/* Gives the query a copy of its plan, until end_statement. */
 static Statement *
 follow_statement(QueryDesc *query)
 {
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(query));
-	MemoryContext context;
-	Statement *statement;
+	MemoryContext context = AllocSetContextCreate(
+		TopTransactionContext, "kafka_fdw statement", ALLOCSET_DEFAULT_SIZES);
+	Statement *statement = MemoryContextAllocZero(context, sizeof(Statement));
+	MemoryContext caller;
 
-	/* A scan's request travels in the plan, and a cached plan must not keep it. */
-	query->plannedstmt = copyObject(query->plannedstmt);
-	MemoryContextSwitchTo(caller);
-
-	context = AllocSetContextCreate(TopTransactionContext, "kafka_fdw statement",
-									ALLOCSET_DEFAULT_SIZES);
-	statement = MemoryContextAllocZero(context, sizeof(Statement));
 	statement->context = context;
 	statement->query = query;
-	statement->plan = query->plannedstmt;
 	statement->start_level = statement->fetch_level = GetCurrentTransactionNestLevel();
+
+	/*
+	 * A scan's request travels in the plan, and a cached plan must not keep it.
+	 * After an error the executor may outlast the Statement, so the copy is the query's.
+	 */
+	statement->original_plan = query->plannedstmt;
+	caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		GetMemoryChunkContext(query), "kafka_fdw plan", ALLOCSET_DEFAULT_SIZES));
+	statement->plan = query->plannedstmt = copyObject(query->plannedstmt);
+	MemoryContextSwitchTo(caller);
+
 	dlist_push_head(&statements, &statement->node);
 	return statement;
 }
@@ -105,7 +108,7 @@ start_statement(QueryDesc *query, int flags)
 		forget_statement(statement);
 
 	if (mpp_is_segment() || (flags & EXEC_FLAG_EXPLAIN_ONLY) ||
-		!has_foreign_table(query->plannedstmt))
+		!has_kafka_table(query->plannedstmt))
 	{
 		next_start(query, flags);
 		return;
@@ -115,8 +118,6 @@ start_statement(QueryDesc *query, int flags)
 	next_start(query, flags);
 	if (statement->scans != NIL)
 		locate_scans(query->planstate, statement->scans);
-	else
-		forget_statement(statement);
 }
 
 static Portal
@@ -257,6 +258,11 @@ end_statement(QueryDesc *query)
 	wrote_rows |= end_executor(next_end, query) > 0 && statement->writes;
 	if (!statement->has_advanced && IsTransactionState())
 		advance_statement(statement, wrote_rows);
+
+	/* An SQL function's queries all share one memory context, however often it is called.
+	 */
+	query->plannedstmt = statement->original_plan;
+	MemoryContextDelete(GetMemoryChunkContext(statement->plan));
 	forget_statement(statement);
 }
 

@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "foreign/foreign.h"
+#include "utils/lsyscache.h"
 
 #include "option/catalog.h"
 #include "util/version.h"
@@ -117,6 +120,21 @@ parse_table_options(List *options)
 			"option \"consumer_group\" is required unless offset_storage is 'none'",
 			"The group is the name under which the position is kept.");
 	return table;
+}
+
+/* Whether a relation is a foreign table of a wrapper that has our handler. */
+bool
+is_kafka_table(Oid relid)
+{
+	Oid handler;
+
+	if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
+		return false;
+	handler =
+		GetForeignDataWrapper(GetForeignServer(GetForeignTable(relid)->serverid)->fdwid)
+			->fdwhandler;
+	return OidIsValid(handler) &&
+		   get_func_namespace(handler) == get_namespace_oid("kafka", true);
 }
 
 TableOptions *

@@ -192,6 +192,7 @@ typedef struct ColumnOptions
 
 /* lookup.c */
 extern ServerOptions *get_server_options(Oid serverid, Oid userid);
+extern bool is_kafka_table(Oid relid);
 extern TableOptions *get_table_options(Oid relid);
 extern TableOptions *options_for_topic(const char *topic);
 extern ColumnOptions *get_column_options(Oid relid, int attnum);
