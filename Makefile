@@ -1,7 +1,6 @@
 EXTENSION = kafka_fdw
 MODULE_big = kafka_fdw
-DATA_built = kafka_fdw--$(EXTVERSION).sql
-DATA = $(patsubst $(TOP)/%,%,$(wildcard $(TOP)/sql/kafka_fdw--*.sql))
+DATA_built = kafka_fdw--$(EXTVERSION).sql kafka_fdw--1.0.0--$(EXTVERSION).sql
 
 # "make -f /path/to/Makefile" builds in the current folder.
 TOP := $(patsubst %/,%,$(dir $(abspath $(firstword $(MAKEFILE_LIST)))))
@@ -17,7 +16,8 @@ RDKAFKA_RPATH ?= $(RDKAFKA)/lib
 RDKAFKA_LDFLAGS = -L$(RDKAFKA)/lib -Wl,-rpath,$(RDKAFKA_RPATH)
 endif
 
-PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -DKAFKA_FDW_VERSION='"$(EXTVERSION)"'
+# Greenplum's segments answer in libpq's types, whose header is not among the server's.
+PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -idirafter $(includedir) -DKAFKA_FDW_VERSION='"$(EXTVERSION)"'
 SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
 	-Wl,--version-script=$(TOP)/src/exports.map
 EXTRA_CLEAN = $(OBJS:.o=.d)
@@ -34,16 +34,12 @@ include $(PGXS)
 override CFLAGS += -std=gnu99 -MMD -MP -fno-semantic-interposition
 -include $(OBJS:.o=.d)
 include $(TOP)/worker/rules.mk
-
-# The folder is a prerequisite so that the removal of a part is noticed.
-$(DATA_built): $(sort $(wildcard $(TOP)/sql/[0-9]*.sql)) $(TOP)/sql
-	cat $(filter %.sql,$^) >$@
+include $(TOP)/sql/rules.mk
 
 # PGXS's VPATH would also find objects that were built in the tree for another server.
 ifneq ($(TOP),$(CURDIR))
 VPATH =
 vpath %.c $(TOP)
-vpath sql/%.sql $(TOP)
 vpath %.control $(TOP)
 $(shell mkdir -p $(sort $(dir $(OBJS))))
 endif

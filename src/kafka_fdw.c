@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "compat/datum.h"
+#include "connector/owner.h"
 #include "fdw/fdw.h"
 #include "format/text/number.h"
 #include "functions/infer.h"
@@ -36,6 +37,7 @@ _PG_init(void)
 
 	doubles_round_twice = FLOAT8IN_ROUNDS_TWICE;
 	install_executor_hooks();
+	install_owner_hook();
 	install_transaction_callbacks();
 }
 

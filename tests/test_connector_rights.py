@@ -42,7 +42,7 @@ def test_others_see_and_change_nothing(workspace, owned):
         assert other.error(f"SELECT kafka.{verb}_connector(%s)", owned.name).sqlstate == "42704"
     for call in ("connector_offsets(%s)", "replay_dead_letters(%s)", "alter_connector(%s, '{}')"):
         assert other.error(f"SELECT kafka.{call}", owned.name).sqlstate == "42704"
-    for private in ("* FROM kafka._connectors", "* FROM kafka._dead_letters", "kafka._run_as('a', 'b', 'c')"):
+    for private in ("* FROM kafka._connectors", "* FROM kafka._dead_letters", "kafka._change_rows('')"):
         assert other.error(f"SELECT {private}").sqlstate == "42501"
     assert (
         other.error("SELECT kafka.create_connector('x', %s)", json.dumps(owned.connector.config)).sqlstate

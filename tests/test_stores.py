@@ -115,9 +115,9 @@ def test_the_table_keeps_one_row_for_each_partition(db, load):
 @in_table
 def test_rows_and_position_fail_together(db, load):
     db.run("BEGIN")
-    db.run("ALTER TABLE kafka.positions ADD CHECK (consumer_group <> %s) NOT VALID", load.group)
+    db.run("CREATE INDEX ON kafka.positions (lower(topic))")
     db.run(load.insert)
-    assert db.error("COMMIT").sqlstate == "23514"
+    assert "special index" in db.error("COMMIT")
     assert load.loaded() == [] and load.kafka.committed(load.group, load.topic) == {}
 
 

@@ -16,8 +16,7 @@
 #define CANCEL_MS 2000
 #define POLL_MS 500
 
-/* What the extension's private functions expect.  Greenplum's optimizer is slow to plan.
- */
+/* For our own queries.  Greenplum's other optimizer is slow to plan them. */
 static const char settings[] =
 	"SELECT pg_catalog.set_config(name, value, false) FROM pg_catalog.pg_settings JOIN (VALUES"
 	" ('search_path', 'pg_catalog, pg_temp'), ('client_min_messages', 'warning'),"

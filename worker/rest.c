@@ -8,15 +8,52 @@
 #include <strings.h>
 
 #include "worker.h"
-#include "routes.h"
 
 #define JSON "application/json"
 
-/* The routes' parameters */
+#define METRICS "text/plain; version=0.0.4; charset=utf-8"
+
+/* The function kafka._rest answers each of these.  A star matches a part of the path. */
+typedef struct Route
+{
+	const char *method;
+	const char *path;
+	bool needs_body;
+	const char *content_type; /* if not JSON */
+} Route;
+
+static const Route routes[] = {
+	{"GET", "/"},
+	{"GET", "/metrics", .content_type = METRICS},
+	{"GET", "/connectors"},
+	{"POST", "/connectors", .needs_body = true},
+	{"GET", "/connectors/*"},
+	{"DELETE", "/connectors/*"},
+	{"GET", "/connectors/*/config"},
+	{"PUT", "/connectors/*/config", .needs_body = true},
+	{"GET", "/connectors/*/status"},
+	{"PUT", "/connectors/*/pause"},
+	{"PUT", "/connectors/*/resume"},
+	{"PUT", "/connectors/*/stop"},
+	{"POST", "/connectors/*/restart"},
+	{"GET", "/connectors/*/tasks"},
+	{"GET", "/connectors/*/tasks/*/status"},
+	{"POST", "/connectors/*/tasks/*/restart"},
+	{"GET", "/connectors/*/offsets"},
+	{"PATCH", "/connectors/*/offsets", .needs_body = true},
+	{"DELETE", "/connectors/*/offsets"},
+	{"GET", "/connector-plugins"},
+	{"GET", "/connector-plugins/*/config"},
+	{"PUT", "/connector-plugins/*/config/validate", .needs_body = true},
+	{NULL},
+};
+
+/* That function's parameters */
 enum
 {
-	PARAMETER_NAME,
-	PARAMETER_TASK,
+	PARAMETER_ROUTE,
+	PARAMETER_FIRST_STAR,
+	PARAMETER_SECOND_STAR,
 	PARAMETER_BODY,
 	PARAMETER_QUERY,
 	PARAMETERS
@@ -97,37 +134,25 @@ match_path(const char *pattern, const char *path, char **parts)
 	return strcmp(path, "") == 0 || strcmp(path, "/") == 0;
 }
 
-static void
-take_result(Response *response, const PGresult *result)
-{
-	int status = PQfnumber(result, "status");
-	int body = PQfnumber(result, "body");
-
-	if (status >= 0)
-		response->status = (int) strtol(PQgetvalue(result, 0, status), NULL, 10);
-	if (body >= 0 && !PQgetisnull(result, 0, body) &&
-		response->status != MHD_HTTP_NO_CONTENT)
-		response->body = checked(strdup(PQgetvalue(result, 0, body)));
-}
-
 static Response
 run_route(const Route *route, PGconn *session, char **parameters)
 {
-	Response response = {route->status, route->content_type ? route->content_type : JSON};
+	PGresult *result = run_query(
+		session,
+		"SELECT status, body FROM kafka._rest($1, $2, $3, $4::pg_catalog.jsonb, $5::pg_catalog.jsonb)",
+		PARAMETERS, (const char *const *) parameters);
+	Response response = {.content_type =
+							 route->content_type ? route->content_type : JSON};
 
-	for (int i = 0; route->queries[i] != NULL && response.body == NULL; i++)
+	if (!succeeded(result))
+		response = database_error(500, session, result);
+	else
 	{
-		PGresult *result = run_query(session, route->queries[i], PARAMETERS,
-									 (const char *const *) parameters);
-
-		if (!succeeded(result))
-			response = database_error(500, session, result);
-		else if (PQntuples(result) == 0)
-			response = error_response(404, "there is no such connector, task or plugin");
-		else
-			take_result(&response, result);
-		PQclear(result);
+		response.status = (int) strtol(PQgetvalue(result, 0, 0), NULL, 10);
+		if (!PQgetisnull(result, 0, 1))
+			response.body = checked(strdup(PQgetvalue(result, 0, 1)));
 	}
+	PQclear(result);
 	return response;
 }
 
@@ -191,6 +216,7 @@ answer_route(const Route *route, const Request *request, char **parameters)
 {
 	Response response = {0};
 
+	parameters[PARAMETER_ROUTE] = text_of("%s %s", route->method, route->path);
 	parameters[PARAMETER_QUERY] = checked(json_dumps(request->query, JSON_COMPACT));
 	if (route->needs_body)
 		response = parse_body(request, &parameters[PARAMETER_BODY]);
@@ -214,7 +240,7 @@ answer_request(const Request *request)
 
 	for (route = routes; route->method != NULL; route++)
 	{
-		if (!match_path(route->path, request->path, parameters))
+		if (!match_path(route->path, request->path, &parameters[PARAMETER_FIRST_STAR]))
 			continue;
 		path_is_known = true;
 		if (strcmp(route->method, request->method) == 0)

@@ -14,7 +14,6 @@
 
 #define REFRESH_MS 1000
 #define HEALTHY_FOR_MS 10000
-#define BATCHES_PER_VACUUM 1000
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t tasks_changed = PTHREAD_COND_INITIALIZER;
@@ -24,8 +23,6 @@ static pthread_cond_t refresh_wanted = PTHREAD_COND_INITIALIZER;
 static Task *tasks = NULL;
 static int64_t refreshed_at = -1;
 static bool is_woken = false;
-static int departures = 0;
-static int batches_since_vacuum = 0;
 
 static void
 wait_for(pthread_cond_t *condition, int64_t ms)
@@ -71,59 +68,33 @@ first_due(void)
 	return first;
 }
 
-/* Greenplum vacuums nothing by itself, and every batch leaves a few dead rows. */
-static void
-vacuum(PGconn *session)
-{
-	static const char *const commands[] = {
-		"VACUUM kafka.positions", "VACUUM kafka._connectors", "VACUUM kafka._runs"};
-
-	for (int i = 0; i < lengthof(commands); i++)
-		PQclear(run_query(session, commands[i], 0, NULL));
-}
-
 /* The lock is held on entry and on return. */
 static void
 take_turn(Task *task, PGconn **session)
 {
-	bool must_vacuum = batches_since_vacuum >= BATCHES_PER_VACUUM;
 	int64_t wait;
 
 	task->is_running = true;
-	if (must_vacuum)
-		batches_since_vacuum = 0;
 	pthread_mutex_unlock(&lock);
 
 	wait = task_step(task, session);
-	if (must_vacuum)
-		vacuum(*session);
 
 	pthread_mutex_lock(&lock);
 	task->due = clock_ms() + wait;
 	task->is_running = false;
-	batches_since_vacuum += task->did_work;
 }
 
 static void *
 run_tasks(void *arg)
 {
 	PGconn *session = NULL;
-	int known_departures = 0;
 
 	pthread_mutex_lock(&lock);
 	while (ms_since_stop() < 0)
 	{
 		Task *task = first_due();
 
-		if (known_departures != departures)
-		{
-			/* A sink's scratch tables would keep its server from being dropped. */
-			known_departures = departures;
-			pthread_mutex_unlock(&lock);
-			PQclear(run_query(session, "SELECT kafka._drop_scratch(NULL)", 0, NULL));
-			pthread_mutex_lock(&lock);
-		}
-		else if (task == NULL)
+		if (task == NULL)
 			pthread_cond_wait(&tasks_changed, &lock);
 		else if (task->due > clock_ms())
 			wait_for(&tasks_changed, task->due - clock_ms());
@@ -171,7 +142,6 @@ adopt_assignments(const PGresult *assignments)
 		}
 		*link = task->next;
 		task_free(task);
-		departures++;
 	}
 
 	/* Even with no task new or gone: one that was lost in mid-turn may be back. */
@@ -187,9 +157,6 @@ fetch_assignments(PGconn **session, char **last_error)
 
 	if (ensure_session(session))
 		result = run_query(*session, "SELECT * FROM kafka._assignments()", 0, NULL);
-	if (strcmp(error_code(result), "42501") == 0)
-		die("role \"%s\" may not run connectors: log in as the owner of extension kafka_fdw",
-			PQuser(*session));
 
 	if (!succeeded(result))
 	{

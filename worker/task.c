@@ -15,9 +15,11 @@
 #define LAST_BACKOFF_MS 30000
 
 /* Even an empty batch keeps the group's offsets in Kafka from expiring. */
-#define PROBE_LIFE_MS 300000
+#define IDLE_TEST_LIFE_MS 300000
 
-/* The columns of kafka._assignments() and kafka._work() */
+#define MAX_INTERNAL_ERRORS 3
+
+/* The columns of kafka._assignments() and kafka._run_task() */
 enum
 {
 	ASSIGNED_NAME,
@@ -29,10 +31,10 @@ enum
 
 enum
 {
-	WORK_MESSAGES,
-	WORK_HAS_MORE,
-	WORK_PROBE,
-	WORK_MARK
+	BATCH_MESSAGES,
+	BATCH_HAS_MORE,
+	BATCH_IS_PERIODIC,
+	BATCH_IDLE_TEST
 };
 
 /* SQLSTATEs, or their beginnings, of faults that pass with nobody's help. */
@@ -46,7 +48,6 @@ static const char *const passing_faults[] = {
 	"58",	 /* a system error, such as a lost segment */
 	"HV00N", /* Kafka or the registry is out of reach */
 	"HV000", /* or has an error */
-	"XX000", /* how Greenplum reports a lost gang */
 };
 
 static char *
@@ -87,35 +88,27 @@ task_matches(const Task *task, const PGresult *assignments, int row)
 		   task->is_active == is_true(assignments, row, ASSIGNED_IS_ACTIVE);
 }
 
-static void
-forget_probe(Task *task)
-{
-	free(task->probe);
-	free(task->mark);
-	task->probe = task->mark = NULL;
-}
-
 void
 task_free(Task *task)
 {
-	forget_probe(task);
+	free(task->idle_test);
 	free(task->name);
 	free(task->number);
 	free(task->revision);
 	free(task);
 }
 
-/* If the probe fails, the batch will show why. */
+/* If the test fails, the batch will show why. */
 static bool
 is_idle(Task *task, PGconn *session)
 {
 	PGresult *result;
 	bool idle;
 
-	if (task->probe == NULL || task->mark == NULL || clock_ms() > task->probe_expires)
+	if (task->idle_test == NULL || clock_ms() > task->idle_test_expires)
 		return false;
-	result = run_query(session, task->probe, 0, NULL);
-	idle = succeeded(result) && strcmp(PQgetvalue(result, 0, 0), task->mark) == 0;
+	result = run_query(session, task->idle_test, 0, NULL);
+	idle = succeeded(result) && is_true(result, 0, 0);
 	PQclear(result);
 	return idle;
 }
@@ -128,16 +121,20 @@ next_pause(Task *task)
 	task->pause_ms = 2 * pause;
 	if (!task->is_active)
 		return INACTIVE_PAUSE_MS;
-	if (task->probe == NULL)
-		return task->poll_ms;
 
 	/* Idle tasks look at the same moments: a waking costs more than a look. */
 	return pause < task->poll_ms ? pause : pause - clock_ms() % pause;
 }
 
+/* Whether to try again after an error with this SQLSTATE. */
 static bool
-will_pass(const char *code)
+may_pass(Task *task, const char *code)
 {
+	/* Greenplum reports some lost connections to its segments so, but only once. */
+	if (strcmp(code, "XX000") == 0)
+		return ++task->internal_errors < MAX_INTERNAL_ERRORS;
+
+	task->internal_errors = 0;
 	for (int i = 0; i < lengthof(passing_faults); i++)
 		if (strncmp(code, passing_faults[i], strlen(passing_faults[i])) == 0)
 			return true;
@@ -147,7 +144,7 @@ will_pass(const char *code)
 static int64_t
 back_off(Task *task, PGconn *session, const PGresult *failure)
 {
-	bool is_lasting = !will_pass(error_code(failure));
+	bool is_lasting = !may_pass(task, error_code(failure));
 	char *error = error_text(session, failure);
 	const char *values[] = {task->name, task->number, task->revision, error,
 							is_lasting ? "true" : "false"};
@@ -170,14 +167,17 @@ back_off(Task *task, PGconn *session, const PGresult *failure)
 static int64_t
 note_batch(Task *task, const PGresult *result)
 {
-	task->probe = copy_value(result, 0, WORK_PROBE);
-	task->mark = copy_value(result, 0, WORK_MARK);
-	task->probe_expires = clock_ms() + PROBE_LIFE_MS;
+	bool did_work = strcmp(PQgetvalue(result, 0, BATCH_MESSAGES), "0") != 0;
+
+	task->idle_test = copy_value(result, 0, BATCH_IDLE_TEST);
+	task->idle_test_expires = clock_ms() + IDLE_TEST_LIFE_MS;
 	task->backoff_ms = 0;
-	task->did_work = strcmp(PQgetvalue(result, 0, WORK_MESSAGES), "0") != 0;
-	if (task->did_work)
+	task->internal_errors = 0;
+	if (is_true(result, 0, BATCH_IS_PERIODIC))
+		return task->poll_ms;
+	if (did_work)
 		task->pause_ms = FIRST_PAUSE_MS;
-	return task->did_work && is_true(result, 0, WORK_HAS_MORE) ? 0 : next_pause(task);
+	return did_work && is_true(result, 0, BATCH_HAS_MORE) ? 0 : next_pause(task);
 }
 
 /* Returns how long to wait before the next step. */
@@ -188,14 +188,14 @@ task_step(Task *task, PGconn **session)
 	PGresult *result;
 	int64_t wait;
 
-	task->did_work = false;
 	if (!ensure_session(session))
 		return back_off(task, *session, NULL);
 	if (is_idle(task, *session))
 		return next_pause(task);
 
-	forget_probe(task);
-	result = run_query(*session, "SELECT * FROM kafka._work($1, $2::int, $3::bigint)",
+	free(task->idle_test);
+	task->idle_test = NULL;
+	result = run_query(*session, "SELECT * FROM kafka._run_task($1, $2::int, $3::bigint)",
 					   lengthof(values), values);
 	wait =
 		succeeded(result) ? note_batch(task, result) : back_off(task, *session, result);

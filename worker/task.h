@@ -7,8 +7,7 @@
 
 #include "worker.h"
 
-/* A change of the connector makes a new one.  Numbers that only go back to SQL stay text.
- */
+/* A change of the connector makes a new one.  Numbers that only go to SQL stay text. */
 typedef struct Task
 {
 	struct Task *next;
@@ -24,12 +23,11 @@ typedef struct Task
 	bool is_wanted;
 
 	/* The runner's */
-	char *probe; /* a query that answers "mark" while there is nothing to do */
-	char *mark;
-	int64_t probe_expires;
+	char *idle_test; /* a query that gives true while there is nothing to do, or NULL */
+	int64_t idle_test_expires;
 	int64_t pause_ms;
 	int64_t backoff_ms;
-	bool did_work;
+	int internal_errors; /* in a row */
 } Task;
 
 extern Task *task_create(const PGresult *assignments, int row);

@@ -31,7 +31,6 @@ typedef struct Options
 	bool trust_logins;
 } Options;
 
-/* A request, with its parts as the routes' queries take them. */
 typedef struct Request
 {
 	const char *method;

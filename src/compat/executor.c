@@ -207,6 +207,21 @@ end_executor(ExecutorEnd_hook_type end, QueryDesc *query)
 #endif
 }
 
+/* Greenplum 6's tuplestore_puttuple counts no memory, and so would never spill. */
+void
+store_tuple(Tuplestorestate *store, TupleDesc columns, HeapTuple row)
+{
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+
+	heap_deform_tuple(row, columns, values, nulls);
+	tuplestore_putvalues(store, columns, values, nulls);
+#else
+	tuplestore_puttuple(store, row);
+#endif
+}
+
 /* For COPY FROM, and for rows routed to a partition. */
 void
 set_routed_insert(FdwRoutine *routine, void (*begin)(ModifyTableState *, ResultRelInfo *),

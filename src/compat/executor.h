@@ -111,6 +111,7 @@ extern bool plan_state_gives_one_row(PlanState *node);
 extern bool destination_discards_rows(const DestReceiver *destination);
 extern bool statement_writes_rows(QueryDesc *query);
 extern uint64 end_executor(ExecutorEnd_hook_type end, QueryDesc *query);
+extern void store_tuple(Tuplestorestate *store, TupleDesc columns, HeapTuple row);
 extern void set_routed_insert(FdwRoutine *routine,
 							  void (*begin)(ModifyTableState *, ResultRelInfo *),
 							  void (*end)(EState *, ResultRelInfo *));

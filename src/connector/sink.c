@@ -1,133 +1,250 @@
 /*
  * sink.c
- *		What a sink needs to know of messages, and SQL cannot tell it.
+ *		A sink's batches: staging each topic's messages, and applying them to its table.
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/lsyscache.h"
 
-#include "fdw/fdw.h"
-#include "format/json/json.h"
-#include "functions/functions.h"
-#include "row/headers.h"
-#include "row/read/reader.h"
-#include "util/arena.h"
-#include "util/encoding.h"
+#include "compat/catalog.h"
+#include "connector/apply.h"
+#include "connector/letters.h"
+#include "connector/sink.h"
+#include "kafka/topic.h"
+#include "util/role.h"
+#include "util/sql.h"
+#include "util/strings.h"
 
-SQL_FUNCTION(kafka_fdw_messages_read);
-SQL_FUNCTION(kafka_fdw_next_ordinal);
-SQL_FUNCTION(kafka_fdw_topic_mark);
-SQL_FUNCTION(kafka_fdw_decode);
+SQL_FUNCTION(kafka_fdw_topic_end_sum);
 
-typedef enum DecodeArgument
+/* Finds a topic's table, and checks that it has the key, or will have. */
+static void
+find_table(TablePair *pair, const Connector *connector)
 {
-	DECODE_ROW_TYPE,
-	DECODE_PARTITION,
-	DECODE_OFFSET,
-	DECODE_TIMESTAMP,
-	DECODE_KEY,
-	DECODE_VALUE,
-	DECODE_HEADERS
-} DecodeArgument;
+	bool takes_columns;
+	ListCell *cell;
 
-Datum
-kafka_fdw_messages_read(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT64(messages_reported);
+	pair_table(pair, connector);
+	takes_columns =
+		!OidIsValid(pair->table) || config_is(&connector->config, "auto.evolve", "true");
+	foreach(cell, config_key_columns(&connector->config))
+		if (takes_columns ? column_named(pair->foreign_columns, lfirst(cell)) == NULL
+						  : !list_has_string(pair->paired, lfirst(cell)))
+			refuse_key("pk.fields", ERRCODE_INVALID_PARAMETER_VALUE,
+					   psprintf("names column \"%s\", which both tables must have",
+								(char *) lfirst(cell)));
 }
 
-/* One process reads a partition, so this numbers the partition's rows in order. */
-Datum
-kafka_fdw_next_ordinal(PG_FUNCTION_ARGS)
+/* Also carries out auto.create and auto.evolve. */
+static void
+prepare_table(TablePair *pair, const Connector *connector)
 {
-	static int64 ordinal = 0;
+	const char *ddl;
 
-	PG_RETURN_INT64(++ordinal);
+	find_table(pair, connector);
+	ddl = table_ddl(pair, connector);
+	if (ddl == NULL)
+		return;
+	run_statement(ddl);
+	pair_table(pair, connector);
 }
 
-/* Changes whenever there is more to read.  It touches no table, and so no segment. */
-Datum
-kafka_fdw_topic_mark(PG_FUNCTION_ARGS)
+static Target
+describe_target(const TablePair *pair, const Config *config)
 {
-	ServerOptions *server =
-		get_server_options(GetForeignTable(PG_GETARG_OID(1))->serverid,
-						   get_role_oid(PG_GETARG_STRING(0), false));
-	TableOptions *table = get_table_options(PG_GETARG_OID(1));
-	Client *client = client_lease(CLIENT_READER, server, table, CurrentResourceOwner);
-	int npartitions = topic_count_partitions(client, server, table->topic);
-	Deadline deadline = lookup_deadline(server);
-	int64 *ends =
-		topic_offsets_at(client, table->topic, npartitions, OFFSET_LATEST, &deadline);
-	int64 sum = 0;
-
-	client_release(client);
-	for (int p = 0; p < npartitions; p++)
-		sum += ends[p];
-	PG_RETURN_INT64(sum);
+	return (Target){.pair = pair,
+					.keys = config_is(config, "insert.mode", "upsert")
+								? config_key_columns(config)
+								: NIL,
+					.applies_deletes = config_is(config, "delete.enabled", "true")};
 }
 
-static Bytes
-bytes_argument(FunctionCallInfo fcinfo, int n)
+static DecodeRules
+decode_rules(const Target *target, bool is_tolerant)
 {
-	bytea *bytes = PG_ARGISNULL(n) ? NULL : PG_GETARG_BYTEA_PP(n);
+	/* Debezium's tombstone only repeats the delete event before it. */
+	return (DecodeRules){.keeps_tombstones =
+							 target->applies_deletes &&
+							 target->pair->options->envelope != ENVELOPE_DEBEZIUM,
+						 .is_tolerant = is_tolerant};
+}
 
-	return bytes ? (Bytes){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)} : (Bytes){0};
+/* Applies what was staged, and adds to the batch's totals.  Returns the number of dead
+ * letters. */
+static int64
+apply(Batch *batch, const Target *target, bool is_tolerant, StagedCounts staged)
+{
+	List *refusals = NIL;
+	int64 letters = 0;
+
+	if (staged.messages > staged.bad_messages)
+		batch->totals.rows += apply_stage(target, is_tolerant, &refusals);
+	if (staged.bad_messages > 0 || refusals != NIL)
+		letters =
+			keep_dead_letters(batch->connector, target->pair->options->topic, refusals);
+
+	/* The positions have passed these messages, so a letter that is missing would be a
+	 * lost row. */
+	if (letters < staged.bad_messages + list_length(refusals))
+		elog(ERROR, "a sink has kept fewer dead letters than it set aside");
+	return letters;
+}
+
+/* Loads a task's next messages from each of the sink's topics. */
+void
+sink_load(Batch *batch)
+{
+	const Connector *connector = batch->connector;
+	bool is_tolerant = config_is(&connector->config, "errors.tolerance", "all");
+	List *idle_tests = NIL;
+	ListCell *cell;
+
+	foreach(cell, sink_topics(connector))
+	{
+		TablePair *pair = lfirst(cell);
+		Target target = describe_target(pair, &connector->config);
+		StagedCounts staged;
+
+		prepare_table(pair, connector);
+		staged = stage_next_messages(pair, decode_rules(&target, is_tolerant),
+									 batch->task, connector->ntasks);
+		batch->totals.dead_letters += apply(batch, &target, is_tolerant, staged);
+		batch->totals.messages += staged.messages;
+		batch->has_more |= staged.messages >= pair->options->max_messages;
+		record_sink_lag(batch, pair);
+		idle_tests =
+			lappend(idle_tests, psprintf("kafka._topic_end_sum(%s, '%u') = " INT64_FORMAT,
+										 quote_literal_cstr(connector->owner),
+										 pair->foreign_table, staged.end_sum));
+	}
+
+	/* Only an empty batch shows that all before the ends is read. */
+	if (batch->totals.messages == 0)
+		batch->idle_test = psprintf("SELECT %s", join_strings(idle_tests, " AND "));
+}
+
+/* Tries the sink's dead letters again.  The batch counts those that go through. */
+void
+sink_replay(Batch *batch)
+{
+	const Connector *connector = batch->connector;
+	ListCell *cell;
+
+	foreach(cell, sink_topics(connector))
+	{
+		TablePair *pair = lfirst(cell);
+		Target target = describe_target(pair, &connector->config);
+		StagedCounts staged;
+
+		target.is_replay = true;
+		prepare_table(pair, connector);
+		staged = stage_dead_letters(connector, pair, decode_rules(&target, true));
+		batch->totals.messages += staged.messages - apply(batch, &target, true, staged);
+	}
+}
+
+/* Fails if a plain table would refuse every row for want of a column. */
+static void
+check_required_columns(const TablePair *pair)
+{
+	Relation table = relation_open(pair->table, AccessShareLock);
+	bool may_fill_columns = table->rd_rel->relkind != RELKIND_RELATION ||
+							table->trigdesc != NULL || table->rd_rules != NULL;
+	ListCell *cell;
+
+	relation_close(table, AccessShareLock);
+	foreach(cell, pair->table_columns)
+	{
+		const Column *column = lfirst(cell);
+
+		if (!may_fill_columns && column->needs_value &&
+			!list_has_string(pair->paired, column->name))
+			refuse_key(
+				"table.name", ERRCODE_INVALID_PARAMETER_VALUE,
+				psprintf(
+					"names %s, whose column \"%s\" is NOT NULL, has no default and is not in %s",
+					qualified_name(pair->table), column->name,
+					qualified_name(pair->foreign_table)));
+	}
 }
 
 static void
-add_headers(Message *message, Bytes json)
+check_statements(const Target *target)
 {
-	Arena *arena = arena_create();
-	ByteBuf headers = {.arena = arena};
-	Variant text = {0};
+	const char *update;
 
-	variant_set_bytes(&text, VALUE_JSON, to_utf8(json));
-	headers_from_tree(json_expand(&text, arena), &headers);
-	message->headers = (MessageHeader *) headers.data;
-	message->nheaders = (int) (headers.len / sizeof(MessageHeader));
+	if (target->keys == NIL)
+	{
+		check_required_columns(target->pair);
+		check_statement(insert_sql(target, all_messages));
+		return;
+	}
+
+	/* On Greenplum 6 these take a stronger lock than the INSERT, so they come first. */
+	if (target->applies_deletes)
+		check_statement(delete_sql(target, all_messages));
+	update = update_sql(target, all_messages, NIL);
+	if (update != NULL)
+		check_statement(update);
+	check_statement(insert_new_sql(target, all_messages, NIL));
 }
 
-/* The rows that a foreign table would give for a message, without asking Kafka. */
-Datum
-kafka_fdw_decode(PG_FUNCTION_ARGS)
+/* Fails if the sink could not apply any message.  It changes nothing, and needs no
+ * broker. */
+void
+sink_check(const Connector *connector)
 {
-	Oid relid = get_typ_typrelid(get_fn_expr_argtype(fcinfo->flinfo, DECODE_ROW_TYPE));
-	Message message = {.partition = PG_GETARG_INT32(DECODE_PARTITION),
-					   .offset = PG_GETARG_INT64(DECODE_OFFSET),
-					   .timestamp = PG_GETARG_INT64(DECODE_TIMESTAMP),
-					   .key = bytes_argument(fcinfo, DECODE_KEY),
-					   .value = bytes_argument(fcinfo, DECODE_VALUE)};
-	Bitmapset *all = NULL;
-	RowReader *reader;
-	Relation rel;
-	Datum *values;
-	bool *nulls;
+	ListCell *cell;
 
-	/* Its owner calls this for a connector, so anybody can. */
-	if (!isAnyTempNamespace(get_rel_namespace(relid)) ||
-		pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+	foreach(cell, sink_topics(connector))
+	{
+		TablePair *pair = lfirst(cell);
+		Target target = describe_target(pair, &connector->config);
+
+		find_table(pair, connector);
+		check_decodable(pair);
+
+		/* The statements cannot be planned before the table has its columns. */
+		if (table_ddl(pair, connector) == NULL)
+			check_statements(&target);
+	}
+}
+
+/*
+ * The sum of a topic's ends, under a role's user mapping.  A worker asks for it while
+ * a sink is idle, since it touches no table and so no segment.
+ */
+Datum
+kafka_fdw_topic_end_sum(PG_FUNCTION_ARGS)
+{
+	const char *role = PG_GETARG_STRING(0);
+	Oid roleid = get_role_oid(role, false);
+	Oid relid = PG_GETARG_OID(1);
+	ServerOptions *server;
+	TableOptions *table;
+	Client *client;
+	Deadline deadline;
+	int npartitions;
+	int64 *ends;
+	int64 sum = 0;
+
+	if (!may_act_as(GetUserId(), role) || !is_kafka_table(relid) ||
+		pg_class_aclcheck(relid, roleid, ACL_SELECT) != ACLCHECK_OK)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("this function is only for replaying dead letters")));
-	if (!PG_ARGISNULL(DECODE_HEADERS))
-		add_headers(&message, bytes_argument(fcinfo, DECODE_HEADERS));
+						errmsg("permission denied to read relation %u as role \"%s\"",
+							   relid, role)));
 
-	rel = table_open(relid, AccessShareLock);
-	for (int i = 1; i <= RelationGetNumberOfAttributes(rel); i++)
-		all = bms_add_member(all, i);
-	values = palloc(RelationGetNumberOfAttributes(rel) * sizeof(Datum));
-	nulls = palloc(RelationGetNumberOfAttributes(rel) * sizeof(bool));
+	server = get_server_options(GetForeignTable(relid)->serverid, roleid);
+	table = get_table_options(relid);
+	client = client_lease(CLIENT_READER, server, table, CurrentResourceOwner);
+	npartitions = topic_count_partitions(client, server, table->topic);
+	deadline = lookup_deadline(server);
+	ends = topic_offsets_at(client, table->topic, npartitions, OFFSET_LATEST, &deadline);
+	client_release(client);
 
-	result_begin(fcinfo);
-	reader = row_reader_create(
-		rel, get_server_options(GetForeignTable(relid)->serverid, GetUserId()),
-		get_table_options(relid), all);
-	row_reader_open(reader, &message);
-	while (row_reader_next(reader, values, nulls))
-		result_add(fcinfo, values, nulls);
-	table_close(rel, NoLock);
-	return (Datum) 0;
+	for (int p = 0; p < npartitions; p++)
+		sum += ends[p];
+	PG_RETURN_INT64(sum);
 }

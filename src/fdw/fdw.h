@@ -82,7 +82,6 @@ extern void analyze_note_insert(Oid relid);
 extern double analyzed_rows(Oid relid);
 
 /* tracking.c */
-extern int64 messages_reported; /* by all of this session's scans so far */
 extern TrackedScan *track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds,
 							   List *earlier);
 extern ScanRequest *find_request(const ForeignScanState *node);

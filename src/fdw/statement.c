@@ -148,7 +148,7 @@ has_reached_end(QueryDesc *query, ScanDirection direction, uint64 count)
 }
 
 static void
-run_statement(RUN_PARAMETERS)
+fetch_from_statement(RUN_PARAMETERS)
 {
 	Statement *statement = find_statement(query);
 
@@ -352,6 +352,6 @@ install_executor_hooks(void)
 	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
 	next_end = ExecutorEnd_hook ? ExecutorEnd_hook : standard_ExecutorEnd;
 	ExecutorStart_hook = start_statement;
-	ExecutorRun_hook = run_statement;
+	ExecutorRun_hook = fetch_from_statement;
 	ExecutorEnd_hook = end_statement;
 }

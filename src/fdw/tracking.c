@@ -17,8 +17,6 @@
 #define request_size(npartitions)                                                        \
 	(offsetof(ScanRequest, ranges) + (npartitions) * sizeof(Range))
 
-int64 messages_reported = 0;
-
 static bool
 has_work(const ScanRequest *request)
 {
@@ -203,7 +201,6 @@ add_report(TrackedScan *tracked, const Report *report)
 {
 	MemoryContext caller = MemoryContextSwitchTo(tracked->context);
 
-	messages_reported += report->counters.messages;
 	tracked->counters.messages += report->counters.messages;
 	tracked->counters.bytes += report->counters.bytes;
 	tracked->counters.bad_messages += report->counters.bad_messages;
@@ -249,7 +246,7 @@ fetch_reports(const ScanId *id, uint32 oldest_wanted)
 	if (!mpp_is_coordinator())
 		return split_reports(NIL, take_reports(id, oldest_wanted));
 
-	sql_begin(&session);
+	sql_begin_privileged(&session);
 	sql = psprintf("SELECT kafka._take_reports('" INT64_FORMAT "', '%d', '%u', '%u')%s",
 				   id->session_start, id->session_pid, id->serial, oldest_wanted,
 				   mpp_from_every_segment());

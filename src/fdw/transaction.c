@@ -41,8 +41,8 @@ commit_writes(void)
 	SqlSession session;
 
 	mpp_fire_deferred_triggers();
-	sql_begin(&session);
-	mpp_execute_everywhere("SELECT kafka._commit_writes()");
+	sql_begin_privileged(&session);
+	sql_rows_everywhere(&session, "SELECT kafka._commit_writes()");
 	sql_end(&session);
 }
 

@@ -13,8 +13,6 @@
 #include "compat/executor.h"
 #include "functions/functions.h"
 
-Oid borrowed_mapping = InvalidOid;
-
 void
 refuse_call_on_segment(void)
 {
@@ -46,9 +44,7 @@ usable_server_oid(const char *name)
 ServerOptions *
 usable_server(const char *name)
 {
-	return get_server_options(usable_server_oid(name), OidIsValid(borrowed_mapping)
-														   ? borrowed_mapping
-														   : GetUserId());
+	return get_server_options(usable_server_oid(name), GetUserId());
 }
 
 /* Kafka's names are UTF-8. */

@@ -9,12 +9,8 @@
 
 #include "compat/compat.h"
 #include "kafka/topic.h"
+#include "util/result.h"
 #include "util/sql.h"
-
-#define PG_GETARG_STRING(n) text_to_cstring(PG_GETARG_TEXT_PP(n))
-
-/* Where valid, the role whose user mapping stands in for the caller's. */
-extern Oid borrowed_mapping;
 
 extern void refuse_call_on_segment(void);
 extern Oid usable_server_oid(const char *name);

@@ -4,16 +4,15 @@
  */
 #include "postgres.h"
 
-#include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
-#include "format/json/json.h"
 #include "functions/functions.h"
 #include "position/topic_state.h"
 #include "row/convert/convert.h"
 #include "row/headers.h"
 #include "util/arena.h"
 #include "util/encoding.h"
+#include "util/json.h"
 
 SQL_FUNCTION(kafka_fdw_peek);
 
@@ -23,13 +22,7 @@ SQL_FUNCTION(kafka_fdw_peek);
 static Datum
 headers_of(const Message *message, Arena *arena)
 {
-	Variant tree = {0};
-	ByteBuf json = {.arena = arena};
-
-	headers_to_tree(message, &tree, arena);
-	(void) json_print(&json, &tree);
-	return DirectFunctionCall1(
-		jsonb_in, CStringGetDatum(server_string((Bytes){json.data, json.len})));
+	return jsonb_from_string(server_string(headers_to_json(message, arena)));
 }
 
 static Datum

@@ -5,7 +5,8 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
 
 #include "compat/compat.h"
 #include "mpp/cluster.h"
@@ -14,12 +15,13 @@
 
 #include "catalog/oid_dispatch.h"
 #include "cdb/cdbdisp_query.h"
+#include "cdb/cdbdispatchresult.h"
 #include "cdb/cdbutil.h"
 #include "cdb/cdbvars.h"
 #include "commands/trigger.h"
 #include "executor/execUtils.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
+#include "libpq-fe.h"
 
 #include "compat/greenplum.h"
 
@@ -87,13 +89,60 @@ mpp_fire_deferred_triggers(void)
 	AfterTriggerSetState(makeNode(ConstraintsSetStmt));
 }
 
-/* Runs a command in each segment's writer process, inside our transaction. */
-void
-mpp_execute_everywhere(const char *sql)
+/*
+ * Runs a query in each segment's writer process, inside our transaction, and
+ * returns the rows of them all as arrays of strings, with NULL for a null.
+ */
+List *
+mpp_dispatch(const char *sql)
 {
+	CdbPgResults results = {NULL, 0};
+	List *rows = NIL;
+
+	/* Segments count commands as we do, and the next must see this one's effect. */
+	CommandCounterIncrement();
+	(void) GetCurrentCommandId(true);
 	mpp_join_transaction();
 	CdbDispatchCommand(sql, DF_CANCEL_ON_ERROR | DF_NEED_TWO_PHASE | DF_WITH_SNAPSHOT,
-					   NULL);
+					   &results);
+	CommandCounterIncrement();
+
+	for (int i = 0; i < results.numResults; i++)
+	{
+		const PGresult *result = results.pg_results[i];
+
+		for (int row = 0; row < PQntuples(result); row++)
+		{
+			char **values = palloc0(PQnfields(result) * sizeof(char *));
+
+			for (int column = 0; column < PQnfields(result); column++)
+				if (!PQgetisnull(result, row, column))
+					values[column] = pstrdup(PQgetvalue(result, row, column));
+			rows = lappend(rows, values);
+		}
+	}
+	cdbdisp_clearCdbPgResults(&results);
+	return rows;
+}
+
+/* The same in all of a session's processes. */
+int
+mpp_session_id(void)
+{
+	return gp_session_id;
+}
+
+/* Fails for a table that gpexpand has not reached: it would not see all segments' rows.
+ */
+void
+mpp_check_on_all_segments(Relation table)
+{
+	if (mpp_is_coordinator() && table->rd_cdbpolicy->numsegments != getgpsegmentCount())
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("table kafka.%s is not yet on all segments",
+							   RelationGetRelationName(table)),
+						errhint("As a superuser, run ALTER TABLE kafka.%s EXPAND TABLE.",
+								RelationGetRelationName(table))));
 }
 
 const char *
@@ -163,11 +212,21 @@ mpp_fire_deferred_triggers(void)
 {
 }
 
-void
-mpp_execute_everywhere(const char *sql)
+List *
+mpp_dispatch(const char *sql)
 {
-	if (SPI_execute(sql, false, 0) < 0)
-		elog(ERROR, "could not execute \"%s\"", sql);
+	elog(ERROR, "there are no segments");
+}
+
+int
+mpp_session_id(void)
+{
+	return MyProcPid;
+}
+
+void
+mpp_check_on_all_segments(Relation table)
+{
 }
 
 const char *

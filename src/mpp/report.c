@@ -21,10 +21,7 @@
 
 #include "compat/compat.h"
 #include "mpp/report.h"
-
-/* The server empties this folder of such names when it starts. */
-#define FOLDER "base/pgsql_tmp"
-#define PREFIX "pgsql_tmp_kafka_fdw."
+#include "mpp/temp_files.h"
 
 /* A session that fails and then leaves cannot remove its last reports. */
 #define ORPHAN_AGE_S (24L * 60 * 60)
@@ -42,7 +39,7 @@ new_scan_id(void)
 static char *
 session_prefix(const ScanId *id)
 {
-	return psprintf(PREFIX INT64_FORMAT ".%d.", id->session_start, id->session_pid);
+	return psprintf(TEMP_PREFIX INT64_FORMAT ".%d.", id->session_start, id->session_pid);
 }
 
 static void
@@ -56,11 +53,11 @@ fail_on_file(const char *verb, const char *path)
 void
 write_report(const ScanId *id, const void *report, size_t size)
 {
-	char *path = psprintf(FOLDER "/%s%u", session_prefix(id), id->serial);
+	char *path = psprintf(TEMP_FOLDER "/%s%u", session_prefix(id), id->serial);
 	int file;
 	ssize_t written;
 
-	(void) mkdir(FOLDER, S_IRWXU);
+	(void) mkdir(TEMP_FOLDER, S_IRWXU);
 	file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
 	if (file < 0)
 		fail_on_file("create", path);
@@ -96,20 +93,20 @@ bytea *
 take_reports(const ScanId *id, uint32 oldest_wanted)
 {
 	const char *ours = session_prefix(id);
-	DIR *folder = AllocateDir(FOLDER);
+	DIR *folder = AllocateDir(TEMP_FOLDER);
 	struct dirent *entry;
 	StringInfoData contents;
 
 	initStringInfo(&contents);
 	appendStringInfoSpaces(&contents, VARHDRSZ);
-	while (folder != NULL && (entry = ReadDir(folder, FOLDER)) != NULL)
+	while (folder != NULL && (entry = ReadDir(folder, TEMP_FOLDER)) != NULL)
 	{
 		const char *path;
 		struct stat status;
 
-		if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) != 0)
+		if (strncmp(entry->d_name, TEMP_PREFIX, strlen(TEMP_PREFIX)) != 0)
 			continue;
-		path = psprintf(FOLDER "/%s", entry->d_name);
+		path = psprintf(TEMP_FOLDER "/%s", entry->d_name);
 
 		if (strncmp(entry->d_name, ours, strlen(ours)) == 0)
 		{

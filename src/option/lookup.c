@@ -151,11 +151,19 @@ options_for_topic(const char *topic)
 }
 
 ColumnOptions *
-get_column_options(Oid relid, int attnum)
+default_column_options(void)
 {
 	ColumnOptions *column = palloc0(sizeof(ColumnOptions));
 
 	set_default_options(LEVEL_COLUMN, column);
+	return column;
+}
+
+ColumnOptions *
+get_column_options(Oid relid, int attnum)
+{
+	ColumnOptions *column = default_column_options();
+
 	parse_options(GetForeignColumnOptions(relid, (AttrNumber) attnum), LEVEL_COLUMN,
 				  column);
 	return column;

@@ -180,6 +180,10 @@ typedef struct TableOptions
 	bool transactional;
 	bool write_timestamp;
 	List *tuning;
+
+	/* No option sets these; a sink does */
+	bool ignores_kafka_offsets; /* also while kafka.positions has none */
+	bool returns_bad_messages;	/* in place of error_action; see row_reader_problem */
 } TableOptions;
 
 typedef struct ColumnOptions
@@ -195,6 +199,7 @@ extern ServerOptions *get_server_options(Oid serverid, Oid userid);
 extern bool is_kafka_table(Oid relid);
 extern TableOptions *get_table_options(Oid relid);
 extern TableOptions *options_for_topic(const char *topic);
+extern ColumnOptions *default_column_options(void);
 extern ColumnOptions *get_column_options(Oid relid, int attnum);
 
 /* parse.c */

@@ -186,6 +186,7 @@ advance_group(List *outcomes, bool wrote_rows, int nest_level)
 			Assert(partition->consumed_to != UNLIMITED);
 			Assert(partition->touched_to <= partition->consumed_to);
 			positions->at[p].offset = partition->consumed_to;
+			positions->at[p].is_left_alone = false;
 			positions->is_changed = true;
 		}
 		else if (partition->stay_reason != STAY_NONE && partition->was_wanted)

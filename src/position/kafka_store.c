@@ -59,8 +59,13 @@ commit(const Positions *positions, bool pins)
 	Commit *commits = palloc(positions->npartitions * sizeof(Commit));
 
 	for (int p = 0; p < positions->npartitions; p++)
-		commits[p] = (Commit){pins ? positions->at[p].pin : positions->at[p].offset,
+	{
+		const Position *position = &positions->at[p];
+		int64 offset = pins ? position->pin : position->offset;
+
+		commits[p] = (Commit){position->is_left_alone ? NO_POSITION : offset,
 							  positions->is_pinned ? METADATA : METADATA_UNPINNED};
+	}
 	group_commit_offsets(&admin, positions->group, positions->topic,
 						 positions->npartitions, commits);
 	admin_end(&admin);

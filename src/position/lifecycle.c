@@ -10,13 +10,12 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/lock.h"
 #include "utils/memutils.h"
 
+#include "mpp/cluster.h"
 #include "position/position.h"
-
-/* Keeps our advisory locks apart from those taken through SQL, which use 1 and 2. */
-#define LOCK_CLASS 0x6b66
+#include "util/lock.h"
+#include "util/role.h"
 
 typedef struct Pending
 {
@@ -27,27 +26,23 @@ typedef struct Pending
 /* In TopTransactionContext, the newest first. */
 static List *pending = NIL;
 
-/* FNV-1a, over the terminator too. */
-static uint64
-hash_name(uint64 hash, const char *name)
-{
-	do
-		hash = (hash ^ (unsigned char) *name) * UINT64CONST(0x100000001b3);
-	while (*name++ != '\0');
-	return hash;
-}
-
-/* Waits for any other load of the group; held until the transaction ends. */
+/*
+ * Waits for any other load of the group, and keeps others waiting until the
+ * transaction ends.  A sink's group is refused to roles that may not run the sink.
+ */
 void
 positions_lock(const ServerOptions *server, const char *group, const char *topic)
 {
-	uint64 hash = UINT64CONST(0xcbf29ce484222325);
-	LOCKTAG tag;
+	const char *owner = table_store_group_owner(group);
 
-	hash = hash_name(hash_name(hash_name(hash, server->name), group), topic);
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash,
-						 LOCK_CLASS);
-	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+	if (owner != NULL && !may_act_as(server->userid, owner))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("consumer group \"%s\" belongs to another role's connector", group),
+			 errhint(
+				 "Use another consumer_group. To read without moving it, SET kafka_fdw.peek = on.")));
+	lock_name(LOCK_POSITIONS, psprintf("%u %s %s", server->serverid, topic, group));
 }
 
 static Positions *
@@ -109,11 +104,13 @@ positions_create(const ServerOptions *server, const char *group, const char *top
 	return copy_positions(&key, npartitions);
 }
 
-/* To update them, the caller must hold the lock. */
+/* With what this transaction has done to them.  To update them, call positions_lock
+ * first. */
 Positions *
 positions_read(const ServerOptions *server, const char *group, const char *topic,
-			   int npartitions, bool in_table, bool for_update)
+			   int npartitions, PositionSource source, bool for_update)
 {
+	bool in_table = source != FROM_KAFKA;
 	Positions *positions = positions_create(server, group, topic, npartitions, in_table);
 
 	if (find_pending(positions) != NULL)
@@ -121,7 +118,7 @@ positions_read(const ServerOptions *server, const char *group, const char *topic
 
 	if (in_table)
 		table_store_read(positions, for_update);
-	if (!positions->has_rows)
+	if (!positions->has_rows && source != FROM_TABLE)
 		kafka_store_read(positions);
 	return positions;
 }
@@ -134,6 +131,8 @@ positions_defer(const Positions *positions, int nest_level)
 	Pending *newest = find_pending(positions);
 	Positions *copy = copy_positions(positions, positions->npartitions);
 
+	Assert(nest_level >= 1 && nest_level <= GetCurrentTransactionNestLevel());
+	Assert(!mpp_is_segment());
 	copy->has_rows |= copy->in_table && copy->is_changed;
 	if (newest != NULL)
 	{

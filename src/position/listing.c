@@ -58,7 +58,7 @@ kafka_fdw_list_positions(PG_FUNCTION_ARGS)
 	if (!mpp_is_coordinator())
 		PG_RETURN_NULL();
 
-	sql_begin(&session);
+	sql_begin_privileged(&session);
 	sql_query(
 		"SELECT server, consumer_group, topic, \"partition\", next_offset FROM kafka.positions");
 	for (uint64 row = 0; row < SPI_processed; row++)
@@ -66,8 +66,7 @@ kafka_fdw_list_positions(PG_FUNCTION_ARGS)
 		const char *entry[ENTRY_LENGTH];
 
 		for (int i = 0; i < ENTRY_LENGTH; i++)
-			entry[i] =
-				SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, i + 1);
+			entry[i] = sql_text(row, i + 1);
 		add_entry(&list, session.user, entry, session.caller);
 	}
 	sql_end(&session);

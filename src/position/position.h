@@ -13,6 +13,9 @@
 
 #include "kafka/admin.h"
 
+/* A sink's group is this, followed by its name. */
+#define SINK_GROUP_PREFIX "connect-"
+
 /* How to tell later that an offset still refers to the same log. */
 typedef struct Fingerprint
 {
@@ -29,7 +32,16 @@ typedef struct Position
 	int64 offset; /* the next to read, or NO_POSITION */
 	int64 pin;	  /* where start_offset put it in this transaction, or NO_POSITION */
 	Fingerprint fingerprint; /* kept in the table only */
+	bool is_left_alone;		 /* another task's, so this transaction does not store it */
 } Position;
+
+/* Where a group's positions are looked for. */
+typedef enum PositionSource
+{
+	FROM_KAFKA,
+	FROM_TABLE,
+	FROM_TABLE_OR_KAFKA /* Kafka's, while the table has none */
+} PositionSource;
 
 typedef struct Positions
 {
@@ -41,6 +53,7 @@ typedef struct Positions
 	bool is_pinned;	 /* so a partition without a position is a new one */
 	bool is_changed; /* since it was read from its store */
 	int nvanished;	 /* stored positions of partitions that the topic lacks */
+	bool must_clear; /* those are to be deleted */
 	int npartitions;
 	Position at[FLEXIBLE_ARRAY_MEMBER];
 } Positions;
@@ -51,8 +64,8 @@ extern void positions_lock(const ServerOptions *server, const char *group,
 extern Positions *positions_create(const ServerOptions *server, const char *group,
 								   const char *topic, int npartitions, bool in_table);
 extern Positions *positions_read(const ServerOptions *server, const char *group,
-								 const char *topic, int npartitions, bool in_table,
-								 bool for_update);
+								 const char *topic, int npartitions,
+								 PositionSource source, bool for_update);
 extern bool positions_are_same(const Positions *a, const Positions *b);
 extern Positions *positions_refresh(const Positions *positions);
 extern void positions_defer(const Positions *positions, int nest_level);
@@ -61,12 +74,6 @@ extern void positions_before_commit(void);
 extern void positions_after_commit(void);
 extern void positions_end_subtransaction(int nest_level, bool is_commit);
 extern void positions_end_transaction(void);
-
-/* manual.c */
-extern Positions *positions_find(const ServerOptions *server, const char *group,
-								 const char *topic, int npartitions, bool for_update);
-extern void positions_set(Positions *positions, const int64 *offsets,
-						  const Fingerprint *fingerprints);
 
 /* listing.c */
 extern bool read_listed_positions(Positions *positions, ArrayType *list);
@@ -78,6 +85,7 @@ extern void kafka_store_write(const Positions *positions);
 extern void kafka_store_write_pins(const Positions *positions);
 
 /* table_store.c */
+extern char *table_store_group_owner(const char *group);
 extern void table_store_read(Positions *positions, bool for_update);
 extern void table_store_write(const Positions *positions);
 

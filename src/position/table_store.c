@@ -2,32 +2,44 @@
  * table_store.c
  *		Positions as rows of kafka.positions.
  *
- * On Greenplum 6 an UPDATE or DELETE locks the whole table, which would make
- * every group wait for every other.  So each segment removes a group's old rows
- * directly, which the group's lock makes safe, and new ones are inserted.
+ * A row has one partition's position.  Rows change only under their group's lock.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_collation.h"
-#include "lib/stringinfo.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "compat/executor.h"
 #include "position/position.h"
+#include "util/own_table.h"
 #include "util/sql.h"
 
 #define FORMAT_VERSION 1
 
-/* The table begins with them: server, consumer_group and topic. */
-#define KEY_COLUMNS 3
+/* The table begins with server, consumer_group and topic, and then the partition. */
+#define GROUP_KEYS 3
 
-SQL_FUNCTION(kafka_fdw_delete_positions);
+static const OwnTable table = {"positions", "positions_pkey"};
+
 SQL_FUNCTION(kafka_fdw_positions_are_stale);
+
+/* The owner of the sink whose group this is, or NULL if it is no sink's. */
+char *
+table_store_group_owner(const char *group)
+{
+	SqlSession session;
+	List *rows;
+
+	if (strncmp(group, SINK_GROUP_PREFIX, strlen(SINK_GROUP_PREFIX)) != 0)
+		return NULL;
+	sql_begin_privileged(&session);
+	rows = sql_rows(&session,
+					psprintf("SELECT owner FROM kafka._connectors WHERE connector = %s"
+							 " AND lower(config->>'connector.class') = 'sink'",
+							 quote_literal_cstr(group + strlen(SINK_GROUP_PREFIX))));
+	sql_end(&session);
+	return rows != NIL ? *(char **) linitial(rows) : NULL;
+}
 
 static char *
 key_literals(const Positions *positions)
@@ -91,16 +103,15 @@ table_store_read(Positions *positions, bool for_update)
 {
 	SqlSession session;
 
-	sql_begin(&session);
+	sql_begin_privileged(&session);
 	if (for_update && IsolationUsesXactSnapshot())
 		check_fresh(positions);
 
 	sql_query(psprintf(
 		"SELECT format_version, \"partition\", next_offset, cluster_id, topic_id,"
 		" check_offset, check_time FROM kafka.positions"
-		" WHERE server" EQUALS "%s AND consumer_group" EQUALS "%s AND topic" EQUALS "%s",
-		quote_literal_cstr(positions->server->name), quote_literal_cstr(positions->group),
-		quote_literal_cstr(positions->topic)));
+		" WHERE (server, consumer_group, topic) = (%s)",
+		key_literals(positions)));
 	for (uint64 row = 0; row < SPI_processed; row++)
 		read_row(positions, row);
 	positions->has_rows = positions->is_pinned = SPI_processed > 0;
@@ -110,91 +121,52 @@ table_store_read(Positions *positions, bool for_update)
 void
 table_store_write(const Positions *positions)
 {
-	SqlSession session;
-	StringInfoData rows;
-	const char *key;
+	Datum keys[] = {CStringGetTextDatum(positions->server->name),
+					CStringGetTextDatum(positions->group),
+					CStringGetTextDatum(positions->topic)};
+	StringInfoData changes;
 
-	sql_begin(&session);
-	key = key_literals(positions);
-	initStringInfo(&rows);
+	initStringInfo(&changes);
+	if (positions->must_clear)
+		own_table_delete(&changes, &table, keys, GROUP_KEYS);
+
 	for (int p = 0; p < positions->npartitions; p++)
 	{
 		const Position *position = &positions->at[p];
+		Datum values[] = {keys[0],
+						  keys[1],
+						  keys[2],
+						  Int32GetDatum(p),
+						  Int64GetDatum(position->offset),
+						  CStringGetTextDatum(position->fingerprint.cluster_id),
+						  CStringGetTextDatum(position->fingerprint.topic_id),
+						  Int64GetDatum(position->fingerprint.offset),
+						  Int64GetDatum(position->fingerprint.time),
+						  TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()),
+						  Int32GetDatum(FORMAT_VERSION)};
+		bool nulls[lengthof(values)] = {false};
 
-		if (position->offset != NO_POSITION)
-			appendStringInfo(&rows,
-							 "%s(%s, %d, " INT64_FORMAT ", %s, %s, " INT64_FORMAT
-							 ", " INT64_FORMAT ", %d)",
-							 rows.len > 0 ? ", " : "", key, p, position->offset,
-							 quote_literal_cstr(position->fingerprint.cluster_id),
-							 quote_literal_cstr(position->fingerprint.topic_id),
-							 position->fingerprint.offset, position->fingerprint.time,
-							 FORMAT_VERSION);
+		Assert(position->offset >= NO_POSITION);
+		if (position->offset != NO_POSITION &&
+			(positions->must_clear || !position->is_left_alone))
+			own_table_replace(&changes, &table, values, GROUP_KEYS + 1, values, nulls);
 	}
-
-	mpp_execute_everywhere(psprintf("SELECT kafka._delete_positions(%s)", key));
-	sql_command(psprintf(
-		"INSERT INTO kafka.positions (server, consumer_group, topic, \"partition\","
-		" next_offset, cluster_id, topic_id, check_offset, check_time,"
-		" format_version) VALUES %s",
-		rows.data));
-	sql_end(&session);
+	own_table_apply(&changes);
 }
 
-static Relation
-open_positions(LOCKMODE mode)
-{
-	return table_open(get_relname_relid("positions", get_namespace_oid("kafka", false)),
-					  mode);
-}
-
-/* Where this process's copy of the table has the rows that the arguments name. */
-static List *
-find_rows(Relation table, FunctionCallInfo fcinfo, Snapshot snapshot)
-{
-	Oid index = get_relname_relid("positions_pkey", RelationGetNamespace(table));
-	ScanKeyData keys[KEY_COLUMNS];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *rows = NIL;
-
-	for (int i = 0; i < KEY_COLUMNS; i++)
-		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
-							   InvalidOid, C_COLLATION_OID, F_TEXTEQ, PG_GETARG_DATUM(i));
-
-	scan =
-		systable_beginscan(table, index, OidIsValid(index), snapshot, KEY_COLUMNS, keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-		rows = lappend(rows, memcpy(palloc(sizeof(ItemPointerData)), &tuple->t_self,
-									sizeof(ItemPointerData)));
-	systable_endscan(scan);
-	return rows;
-}
-
-Datum
-kafka_fdw_delete_positions(PG_FUNCTION_ARGS)
-{
-	Relation table = open_positions(RowExclusiveLock);
-	ListCell *cell;
-
-	foreach(cell, find_rows(table, fcinfo, SnapshotSelf))
-		simple_heap_delete(table, lfirst(cell));
-	table_close(table, NoLock);
-	PG_RETURN_VOID();
-}
-
+/* Whether this process's copy of a group's rows has changed since the snapshot. */
 Datum
 kafka_fdw_positions_are_stale(PG_FUNCTION_ARGS)
 {
-	Relation table = open_positions(AccessShareLock);
-	List *seen = find_rows(table, fcinfo, GetActiveSnapshot());
-	List *latest = find_rows(table, fcinfo, SnapshotSelf);
+	Datum keys[] = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)};
+	List *seen = own_table_find(&table, keys, GROUP_KEYS, GetActiveSnapshot());
+	List *latest = own_table_find(&table, keys, GROUP_KEYS, SnapshotSelf);
 	bool stale = list_length(seen) != list_length(latest);
 	ListCell *a;
 	ListCell *b;
 
 	forboth(a, seen, b, latest)
-		stale |= !ItemPointerEquals(lfirst(a), lfirst(b));
-	table_close(table, NoLock);
+		stale |= !ItemPointerEquals(&((HeapTuple) lfirst(a))->t_self,
+									&((HeapTuple) lfirst(b))->t_self);
 	PG_RETURN_BOOL(stale);
 }

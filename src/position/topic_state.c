@@ -25,16 +25,24 @@ report_position_past_end(const TableOptions *table, int partition, int64 positio
 					errhint("Choose where to go on with kafka.reset_offsets().")));
 }
 
+PositionSource
+position_source(const TableOptions *table)
+{
+	if (table->offset_storage != STORAGE_TABLE)
+		return FROM_KAFKA;
+	return table->ignores_kafka_offsets ? FROM_TABLE : FROM_TABLE_OR_KAFKA;
+}
+
 static void
 read_positions(TopicState *state)
 {
 	const TableOptions *table = state->table;
-	bool in_table = table->offset_storage == STORAGE_TABLE;
 
-	state->positions = positions_read(state->server, table->consumer_group, table->topic,
-									  state->npartitions, in_table, state->may_move);
+	state->positions =
+		positions_read(state->server, table->consumer_group, table->topic,
+					   state->npartitions, position_source(table), state->may_move);
 	state->npartitions = state->positions->npartitions;
-	if (state->may_move && !in_table)
+	if (state->may_move && !state->positions->in_table)
 		kafka_store_check_members(state->positions);
 }
 

@@ -27,6 +27,7 @@ typedef struct TopicState
 
 extern bool peek_only; /* the setting kafka_fdw.peek */
 
+extern PositionSource position_source(const TableOptions *table);
 extern TopicState *read_topic_state(const ServerOptions *server,
 									const TableOptions *table);
 extern Range *unbounded_ranges(const TopicState *state);

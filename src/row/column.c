@@ -35,11 +35,6 @@ static const SystemColumn system_columns[] = {
 	{"__tombstone", ROLE_TOMBSTONE, "boolean", {BOOLOID}},
 	{"__error", ROLE_ERROR, "text", {TEXTOID}},
 	{"__op", ROLE_OP, "text", {TEXTOID}},
-
-	/* A sink's own, for when the table has the ones above in other types */
-	{"__sink.key", ROLE_KEY, "bytea", {BYTEAOID}},
-	{"__sink.value", ROLE_VALUE, "bytea", {BYTEAOID}},
-	{"__sink.timestamp", ROLE_TIMESTAMP, "bigint", {INT8OID}},
 };
 
 Oid
@@ -169,16 +164,26 @@ compile_path(const TableColumn *column, Arena *arena)
 	return path;
 }
 
+static const SystemColumn *
+find_system_column(const char *name)
+{
+	for (int i = 0; i < lengthof(system_columns); i++)
+		if (strcmp(name, system_columns[i].name) == 0)
+			return &system_columns[i];
+	return NULL;
+}
+
 static void
 assign_role(TableColumn *column, Format format, Arena *arena)
 {
-	for (int i = 0; i < lengthof(system_columns); i++)
-		if (strcmp(column->name, system_columns[i].name) == 0)
-		{
-			column->role = system_columns[i].role;
-			check_system_column(column, &system_columns[i]);
-			return;
-		}
+	const SystemColumn *system = find_system_column(column->name);
+
+	if (system != NULL)
+	{
+		column->role = system->role;
+		check_system_column(column, system);
+		return;
+	}
 
 	check_options(column, format);
 	column->role = column->options->header ? ROLE_HEADER : ROLE_PAYLOAD;
@@ -186,6 +191,23 @@ assign_role(TableColumn *column, Format format, Arena *arena)
 		column->header = to_utf8(bytes_of(column->options->header)).data;
 	else
 		column->path = compile_path(column, arena);
+}
+
+/* Checks a column against the table's options.  "index" is its place in a row. */
+TableColumn *
+describe_column(int index, const char *name, Oid type, int32 typmod,
+				const ColumnOptions *column_options, const TableOptions *options,
+				Arena *arena)
+{
+	TableColumn *column = palloc0(sizeof(TableColumn));
+
+	column->index = index;
+	column->name = pstrdup(name);
+	column->type = type;
+	column->typmod = typmod;
+	column->options = column_options;
+	assign_role(column, options->format, arena);
+	return column;
 }
 
 List *
@@ -197,20 +219,21 @@ describe_columns(Relation rel, const TableOptions *options, Arena *arena)
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
-		TableColumn *column;
 
-		if (attribute->attisdropped)
-			continue;
-		column = palloc0(sizeof(TableColumn));
-		column->index = i;
-		column->name = pstrdup(NameStr(attribute->attname));
-		column->type = attribute->atttypid;
-		column->typmod = attribute->atttypmod;
-		column->options = get_column_options(RelationGetRelid(rel), i + 1);
-		assign_role(column, options->format, arena);
-		columns = lappend(columns, column);
+		if (!attribute->attisdropped)
+			columns = lappend(
+				columns, describe_column(i, NameStr(attribute->attname),
+										 attribute->atttypid, attribute->atttypmod,
+										 get_column_options(RelationGetRelid(rel), i + 1),
+										 options, arena));
 	}
 	return columns;
+}
+
+bool
+is_system_column(const char *name)
+{
+	return find_system_column(name) != NULL;
 }
 
 const TableColumn *

@@ -38,9 +38,14 @@ typedef struct TableColumn
 	const char *header; /* the option, in UTF-8 */
 } TableColumn;
 
+extern TableColumn *describe_column(int index, const char *name, Oid type, int32 typmod,
+									const ColumnOptions *column_options,
+									const TableOptions *options, Arena *arena);
+
 /* Returns a TableColumn for each live column, having checked it against the options. */
 extern List *describe_columns(Relation rel, const TableOptions *options, Arena *arena);
 
+extern bool is_system_column(const char *name);
 extern const TableColumn *find_column(const List *columns, ColumnRole role);
 
 /* The type of a true array's elements, or InvalidOid. */

@@ -54,6 +54,17 @@ headers_to_tree(const Message *message, Variant *tree, Arena *arena)
 	}
 }
 
+Bytes
+headers_to_json(const Message *message, Arena *arena)
+{
+	Variant tree = {0};
+	ByteBuf json = {.arena = arena};
+
+	headers_to_tree(message, &tree, arena);
+	(void) json_print(&json, &tree);
+	return buf_bytes(&json);
+}
+
 static void
 refuse_headers(const char *reason)
 {

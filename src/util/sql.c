@@ -1,16 +1,17 @@
 /*
  * sql.c
- *		Runs the extension's own SQL, and returns sets from its functions.
+ *		Runs SQL: as the current role, or with the rights of the extension's owner.
  */
 #include "postgres.h"
 
 #include "catalog/pg_namespace.h"
-#include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "compat/compat.h"
+#include "compat/catalog.h"
 #include "util/sql.h"
 
 static Oid
@@ -30,18 +31,16 @@ extension_owner(void)
 }
 
 /*
- * What follows runs with the rights of the extension's owner, so it must name
- * the schema of everything, and under a snapshot as fresh as the isolation
- * level allows.  An abort undoes all this.
+ * Connects to SPI, under a snapshot as fresh as the isolation level allows.  Until
+ * sql_end, memory is SPI's unless it is taken from session->caller.
  */
 void
 sql_begin(SqlSession *session)
 {
 	session->caller = CurrentMemoryContext;
 	session->mpp = mpp_suspend();
+	session->is_privileged = false;
 	GetUserIdAndSecContext(&session->user, &session->security);
-	SetUserIdAndSecContext(extension_owner(),
-						   session->security | SECURITY_LOCAL_USERID_CHANGE);
 	PushActiveSnapshot(mpp_is_segment() ? GetActiveSnapshot() : GetTransactionSnapshot());
 
 	/* We may be called as PL/pgSQL closes a cursor, which old servers must be told. */
@@ -50,6 +49,35 @@ sql_begin(SqlSession *session)
 		elog(ERROR, "SPI_connect failed");
 }
 
+/*
+ * As sql_begin, but takes the rights of the extension's owner until sql_end or an
+ * abort.  This is the only place that does.  What follows may use only built-in
+ * objects and the extension's own, with values of built-in types.
+ */
+void
+sql_begin_privileged(SqlSession *session)
+{
+	sql_begin(session);
+	session->is_privileged = true;
+	session->path_level = confine_search_path();
+	SetUserIdAndSecContext(extension_owner(),
+						   session->security | SECURITY_LOCAL_USERID_CHANGE);
+}
+
+void
+sql_end(SqlSession *session)
+{
+	Assert(GetUserId() == (session->is_privileged ? extension_owner() : session->user));
+	SetUserIdAndSecContext(session->user, session->security);
+	if (session->is_privileged)
+		restore_search_path(session->path_level);
+	SPI_finish();
+	SPI_pop_conditional(session->is_pushed);
+	PopActiveSnapshot();
+	mpp_resume(session->mpp);
+}
+
+/* Runs a SELECT under the snapshot that sql_begin took. */
 void
 sql_query(const char *sql)
 {
@@ -57,11 +85,13 @@ sql_query(const char *sql)
 		elog(ERROR, "could not run \"%s\"", sql);
 }
 
-void
+/* Runs any statement under a new snapshot, and returns its count of rows. */
+int64
 sql_command(const char *sql)
 {
 	if (SPI_execute(sql, false, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", sql);
+	return (int64) SPI_processed;
 }
 
 /* From the last query; columns count from 1. */
@@ -74,43 +104,85 @@ sql_value(uint64 row, int column, bool *isnull)
 						 isnull != NULL ? isnull : &ignored);
 }
 
-void
-sql_end(SqlSession *session)
+/* The same as a string in the current memory context, or NULL. */
+char *
+sql_text(uint64 row, int column)
 {
-	SPI_finish();
-	SPI_pop_conditional(session->is_pushed);
-	PopActiveSnapshot();
-	SetUserIdAndSecContext(session->user, session->security);
-	mpp_resume(session->mpp);
+	return SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
 }
 
-void
-result_begin(FunctionCallInfo fcinfo)
+/* Runs a query, and returns its rows in the caller's memory, as arrays of strings. */
+List *
+sql_rows(const SqlSession *session, const char *sql)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	MemoryContext caller;
-	TupleDesc columns;
+	List *rows = NIL;
+	MemoryContext spi;
 
-	if (result == NULL || !IsA(result, ReturnSetInfo) ||
-		!(result->allowedModes & SFRM_Materialize))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("set-valued function called in context that cannot accept a set")));
+	sql_command(sql);
+	spi = MemoryContextSwitchTo(session->caller);
+	for (uint64 row = 0; row < SPI_processed; row++)
+	{
+		char **values = palloc(SPI_tuptable->tupdesc->natts * sizeof(char *));
 
-	caller = MemoryContextSwitchTo(result->econtext->ecxt_per_query_memory);
-	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
-		elog(ERROR, "return type must be a row type");
-	result->returnMode = SFRM_Materialize;
-	result->setDesc = CreateTupleDescCopy(columns);
-	result->setResult = tuplestore_begin_heap(true, false, work_mem);
-	MemoryContextSwitchTo(caller);
+		for (int i = 0; i < SPI_tuptable->tupdesc->natts; i++)
+			values[i] = sql_text(row, i + 1);
+		rows = lappend(rows, values);
+	}
+	MemoryContextSwitchTo(spi);
+	return rows;
 }
 
-void
-result_add(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+/*
+ * As sql_rows, but each segment runs the query for itself; on PostgreSQL, we do.
+ * Segments keep their own search path, so it must name the schema of everything.
+ */
+List *
+sql_rows_everywhere(const SqlSession *session, const char *sql)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext spi;
+	List *rows;
 
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	if (!mpp_is_coordinator())
+		return sql_rows(session, sql);
+	spi = MemoryContextSwitchTo(session->caller);
+	rows = mpp_dispatch(sql);
+	MemoryContextSwitchTo(spi);
+	return rows;
+}
+
+/* Runs one statement as the current role, and returns its count of rows. */
+int64
+run_statement(const char *sql)
+{
+	SqlSession session;
+	int64 count;
+
+	sql_begin(&session);
+	count = sql_command(sql);
+	sql_end(&session);
+	return count;
+}
+
+/* Runs one query as the current role, and returns its rows as arrays of strings. */
+List *
+run_query(const char *sql)
+{
+	SqlSession session;
+	List *rows;
+
+	sql_begin(&session);
+	rows = sql_rows(&session, sql);
+	sql_end(&session);
+	return rows;
+}
+
+/* A value of a built-in type as a quoted constant, with no cast. */
+char *
+sql_literal(Oid type, Datum value)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(type, &output, &is_varlena);
+	return quote_literal_cstr(OidOutputFunctionCall(output, value));
 }

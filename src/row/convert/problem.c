@@ -155,6 +155,14 @@ problem_from_fault(const Place *place, const Fault *fault, Arena *arena)
 	return problem;
 }
 
+/* The problem and its cure in one line, as __error and dead letters have it. */
+char *
+problem_text(const Problem *problem)
+{
+	return problem->hint != NULL ? psprintf("%s. %s", problem->message, problem->hint)
+								 : problem->message;
+}
+
 void
 problem_report(int elevel, const Problem *problem)
 {

@@ -35,6 +35,7 @@ extern void unconvertible(Place *place, int sqlstate, const char *reason,
 extern Problem problem_from_fault(const Place *place, const Fault *fault, Arena *arena);
 extern Problem problem_from_error(Place *place, const ErrorData *error);
 
+extern char *problem_text(const Problem *problem);
 extern void problem_report(int elevel, const Problem *problem);
 
 #endif

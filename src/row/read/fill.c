@@ -152,10 +152,10 @@ plan_fallback(Shape *shape, ColumnPlan *item)
 }
 
 void
-plan_rows(RowPlan *plan, Relation rel, const TableOptions *options, const Bitmapset *used)
+plan_rows(RowPlan *plan, const List *columns, const TableOptions *options,
+		  const Bitmapset *used)
 {
 	Arena *arena = arena_create();
-	List *columns = describe_columns(rel, options, arena);
 	int count = list_length(columns);
 	ListCell *cell;
 
@@ -169,6 +169,7 @@ plan_rows(RowPlan *plan, Relation rel, const TableOptions *options, const Bitmap
 					  .error_index = -1};
 	if (options->error_action == ON_ERROR_KEEP)
 		plan_keeping(plan, columns, used);
+	plan->catches_errors = plan->error_index >= 0 || options->returns_bad_messages;
 
 	foreach(cell, columns)
 	{
@@ -352,8 +353,6 @@ salvage_column(RowPlan *plan, const ColumnPlan *item, Datum *value, bool *isnull
 void
 fill_kept_row(RowPlan *plan, const Problem *problem, Datum *values, bool *nulls)
 {
-	const char *reason = problem->message;
-
 	for (int i = 0; i < plan->per_message.count; i++)
 	{
 		const ColumnPlan *item = &plan->per_message.items[i];
@@ -372,8 +371,6 @@ fill_kept_row(RowPlan *plan, const Problem *problem, Datum *values, bool *nulls)
 		nulls[column->index] = false;
 	}
 
-	if (problem->hint != NULL)
-		reason = psprintf("%s. %s", reason, problem->hint);
-	values[plan->error_index] = CStringGetTextDatum(reason);
+	values[plan->error_index] = CStringGetTextDatum(problem_text(problem));
 	nulls[plan->error_index] = false;
 }

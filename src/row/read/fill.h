@@ -39,11 +39,12 @@ typedef struct RowPlan
 	Unwrapper *unwrapper;
 	ColumnPlans per_record;
 	ColumnPlans per_message;
-	int error_index; /* of __error if bad messages are kept; else -1 */
+	int error_index;	 /* of __error if bad messages are kept; else -1 */
+	bool catches_errors; /* an unconvertible value makes a bad message, and no error */
 	bool needs_headers;
 } RowPlan;
 
-extern void plan_rows(RowPlan *plan, Relation rel, const TableOptions *options,
+extern void plan_rows(RowPlan *plan, const List *columns, const TableOptions *options,
 					  const Bitmapset *used);
 
 /* These convert the current message's or record's columns, and touch no others. */

@@ -46,7 +46,8 @@ struct RowReader
 
 	ReaderState state;
 	Decoding decoding;
-	Problem problem; /* of a bad message */
+	bool is_bad;	 /* the open or last message is */
+	Problem problem; /* why */
 
 	/* For a message with several records */
 	MemoryContext message_context;
@@ -75,14 +76,14 @@ matches_keys(const RowPlan *plan, const TableOptions *options)
 }
 
 RowReader *
-row_reader_create(Relation rel, const ServerOptions *server, const TableOptions *options,
-				  const Bitmapset *used)
+row_reader_for_columns(const List *columns, int natts, const ServerOptions *server,
+					   const TableOptions *options, const Bitmapset *used)
 {
 	RowReader *reader = palloc0(sizeof(RowReader));
 
-	plan_rows(&reader->plan, rel, options, used);
+	plan_rows(&reader->plan, columns, options, used);
 	reader->options = options;
-	reader->natts = RelationGetDescr(rel)->natts;
+	reader->natts = natts;
 	reader->skip_tombstones = options->tombstones == TOMBSTONES_SKIP;
 	reader->decoder = decoder_create(server, options, reader->plan.unwrapper->outer,
 									 reader->plan.conversion.plan);
@@ -101,6 +102,14 @@ row_reader_create(Relation rel, const ServerOptions *server, const TableOptions 
 	return reader;
 }
 
+RowReader *
+row_reader_create(Relation rel, const ServerOptions *server, const TableOptions *options,
+				  const Bitmapset *used)
+{
+	return row_reader_for_columns(describe_columns(rel, options, arena_create()),
+								  RelationGetDescr(rel)->natts, server, options, used);
+}
+
 bool
 row_reader_needs_headers(const RowReader *reader)
 {
@@ -115,13 +124,14 @@ row_reader_needs_headers(const RowReader *reader)
 bool
 row_reader_needs_subtransactions(const RowReader *reader)
 {
-	return reader->plan.error_index >= 0 && reader->plan.conversion.needs_subtransaction;
+	return reader->plan.catches_errors && reader->plan.conversion.needs_subtransaction;
 }
 
 void
 row_reader_open(RowReader *reader, const Message *message)
 {
 	reader->state = READER_OPENED;
+	reader->is_bad = false;
 	reader->decoding.message = reader->plan.conversion.place.message = message;
 	reader->decoding.position = 0;
 }
@@ -178,14 +188,14 @@ run_fill(void *arg)
 	error_context_stack = context.previous;
 }
 
-/* Returns false for an unconvertible value if those are kept; else that is an error. */
+/* Returns false for an unconvertible value if those are caught; else that is an error. */
 static bool
 try_fill(RowReader *reader, RowFill *fill)
 {
 	Conversion *conversion = &reader->plan.conversion;
 	ErrorData *error;
 
-	if (reader->plan.error_index < 0)
+	if (!reader->plan.catches_errors)
 	{
 		run_fill(fill);
 		return true;
@@ -205,6 +215,10 @@ handle_bad_message(RowReader *reader, Datum *values, bool *nulls)
 	const TableOptions *options = reader->options;
 	Problem *problem = &reader->problem;
 	bool keep = reader->plan.error_index >= 0;
+
+	reader->is_bad = true;
+	if (options->returns_bad_messages)
+		return false;
 
 	if (!keep && options->error_action != ON_ERROR_SKIP)
 	{
@@ -248,7 +262,7 @@ check_records(RowReader *reader, RowFill *trial)
 	{
 		MemoryContextReset(reader->trial_context);
 		CHECK_FOR_INTERRUPTS();
-		if (reader->plan.error_index >= 0 && !record_is_skipped(reader) &&
+		if (reader->plan.catches_errors && !record_is_skipped(reader) &&
 			!try_fill(reader, trial))
 			return false;
 		if (status == DECODE_LAST)
@@ -330,6 +344,12 @@ row_reader_next(RowReader *reader, Datum *values, bool *nulls)
 			break;
 	}
 	return handle_bad_message(reader, values, nulls);
+}
+
+const Problem *
+row_reader_problem(const RowReader *reader)
+{
+	return reader->is_bad ? &reader->problem : NULL;
 }
 
 void

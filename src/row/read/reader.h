@@ -10,6 +10,7 @@
 
 #include "format/value/message.h"
 #include "option/option.h"
+#include "row/convert/problem.h"
 
 typedef struct RowReader RowReader;
 
@@ -20,6 +21,12 @@ typedef struct RowReader RowReader;
  */
 extern RowReader *row_reader_create(Relation rel, const ServerOptions *server,
 									const TableOptions *options, const Bitmapset *used);
+
+/* The same for a list of TableColumns, in rows of "natts" values. */
+extern RowReader *row_reader_for_columns(const List *columns, int natts,
+										 const ServerOptions *server,
+										 const TableOptions *options,
+										 const Bitmapset *used);
 
 /* Whether messages must come with their headers. */
 extern bool row_reader_needs_headers(const RowReader *reader);
@@ -35,6 +42,9 @@ extern void row_reader_open(RowReader *reader, const Message *message);
  * Returns false when it has no more, or no message is open.
  */
 extern bool row_reader_next(RowReader *reader, Datum *values, bool *nulls);
+
+/* Why the last message was bad, or NULL.  Under returns_bad_messages it gave no row. */
+extern const Problem *row_reader_problem(const RowReader *reader);
 
 /* Drops the open message and begins error_limit's count anew, for a rescan. */
 extern void row_reader_restart(RowReader *reader);

@@ -1,0 +1,187 @@
+-- Kafka Connect's REST API in terms of the public functions and views.  The worker
+-- calls kafka._rest as the role that its client logged in as.
+
+CREATE VIEW kafka._rest_tasks AS
+SELECT connector, task, CASE state
+	WHEN 'FAILED' THEN json_build_object('id', task, 'state', state, 'worker_id', coalesce(worker, ''),
+										 'version', kafka.version(), 'trace', error)
+	ELSE json_build_object('id', task, 'state', state, 'worker_id', coalesce(worker, ''), 'version', kafka.version())
+	END AS status
+FROM kafka.connector_tasks;
+
+CREATE VIEW kafka._rest_connectors AS
+SELECT name, config, coalesce(t.configs, '[]') AS tasks,
+	json_build_object('name', name, 'config', config, 'tasks', coalesce(t.ids, '[]'), 'type', class) AS info,
+	json_build_object('name', name,
+		'connector', json_build_object('state', state, 'worker_id', coalesce(worker, ''), 'version', kafka.version()),
+		'tasks', coalesce(t.states, '[]'), 'type', class) AS status
+FROM kafka.connector_status LEFT JOIN (
+	SELECT name, json_agg(id ORDER BY task) AS ids, json_agg(status ORDER BY task) AS states,
+		json_agg(json_build_object('id', id, 'config', config) ORDER BY task) AS configs
+	FROM (SELECT name, config, task, status, json_build_object('connector', name, 'task', task) AS id
+		  FROM kafka.connector_status JOIN kafka._rest_tasks ON connector = name) each_task
+	GROUP BY name) t USING (name);
+
+CREATE VIEW kafka._rest_settings AS
+SELECT plugin, key, default_value, choices, json_build_object(
+	'name', key, 'type', type, 'required', is_required, 'default_value', default_value,
+	'importance', CASE WHEN is_required THEN 'HIGH' ELSE 'MEDIUM' END, 'documentation', description,
+	'group', 'Common'::text, 'width', 'MEDIUM'::text, 'display_name', key, 'dependents', '[]'::json, 'order', -1
+) AS definition
+FROM (VALUES ('sink'), ('source')) plugins (plugin) JOIN kafka.connector_settings ON coalesce(class = plugin, true);
+
+-- For Prometheus: a line for each connector and metric, with the name escaped as a label.
+CREATE VIEW kafka._rest_metrics AS
+SELECT string_agg(format(E'# HELP %1$s %2$s\n# TYPE %1$s %3$s\n%4$s', metric, help, type, lines), '' ORDER BY n) AS metrics
+FROM (
+	SELECT n, metric, help, type, string_agg(
+		metric || '{connector="' || replace(replace(name, E'\\', E'\\\\'), '"', E'\\"') || '"} ' ||
+		(ARRAY[(state = 'RUNNING')::integer, (state = 'FAILED')::integer, lag, messages, rows, dead_letters,
+			   errors, batches, batch_seconds::numeric])[n] || E'\n', '' ORDER BY name) AS lines
+	FROM (SELECT n, 'kafka_fdw_connector_' || suffix AS metric, type, help FROM (VALUES
+		(1, 'running', 'gauge', 'Whether the connector is running.'),
+		(2, 'failed', 'gauge', 'Whether a task has failed.'),
+		(3, 'lag', 'gauge', 'Messages or rows that were waiting at the last look.'),
+		(4, 'messages_total', 'counter', 'Messages read or sent.'),
+		(5, 'rows_total', 'counter', 'Rows written, deleted or sent.'),
+		(6, 'dead_letters_total', 'counter', 'Messages set aside.'),
+		(7, 'errors_total', 'counter', 'Errors recorded.'),
+		(8, 'batches_total', 'counter', 'Batches that had messages.'),
+		(9, 'batch_seconds_total', 'counter', 'Time spent in those batches.')
+	) m (n, suffix, type, help)) metrics LEFT JOIN kafka.connector_status ON true
+	GROUP BY n, metric, help, type) families;
+
+-- Creates or validates a connector, whose names are looked up along the client's own
+-- search path.  Nothing else may be: another role could have put a function there.
+CREATE FUNCTION kafka._rest_configure(name text, config jsonb, client_path text, only_validates boolean)
+	RETURNS jsonb AS $$
+DECLARE
+	problems jsonb;
+BEGIN
+	PERFORM set_config('search_path', client_path, true);
+	IF only_validates THEN
+		problems := kafka.validate_connector(config);
+	ELSE
+		PERFORM kafka.create_connector(name, config);
+	END IF;
+	PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
+	RETURN problems;
+END
+$$ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp;
+
+-- Answers a request.  "first" and "second" are the parts of the path that match the
+-- route's stars, and "query" has an array of values for each name in the query string.
+CREATE FUNCTION kafka._rest(route text, first text, second text, request jsonb, query jsonb,
+							client_path text DEFAULT current_setting('search_path'),
+							OUT status integer, OUT body text) AS $$
+DECLARE
+	initial_state text := upper(request->>'initial_state');
+	wants_info boolean := coalesce(query->'expand' ? 'info', false);
+	wants_status boolean := coalesce(query->'expand' ? 'status', false);
+	problems jsonb;
+BEGIN
+	status := 200;
+	CASE route
+		WHEN 'GET /' THEN
+			body := json_build_object('version', kafka.version(), 'commit', 'kafka_fdw'::text,
+									  'kafka_cluster_id', current_database());
+		WHEN 'GET /metrics' THEN
+			SELECT metrics INTO body FROM kafka._rest_metrics;
+
+		WHEN 'GET /connectors' THEN
+			SELECT CASE WHEN NOT query ? 'expand' THEN coalesce(json_agg(name ORDER BY name), '[]')
+				ELSE coalesce(json_object_agg(name, CASE
+					WHEN wants_status AND wants_info THEN json_build_object('status', c.status, 'info', info)
+					WHEN wants_status THEN json_build_object('status', c.status)
+					WHEN wants_info THEN json_build_object('info', info)
+					ELSE '{}' END), '{}') END
+			INTO body FROM kafka._rest_connectors c;
+		WHEN 'POST /connectors' THEN
+			-- All in one transaction, so that no worker starts a connector that is to begin stopped.
+			IF initial_state NOT IN ('RUNNING', 'PAUSED', 'STOPPED') THEN
+				RAISE invalid_parameter_value USING MESSAGE = 'initial_state must be RUNNING, PAUSED or STOPPED';
+			END IF;
+			first := coalesce(request->>'name', '');
+			PERFORM kafka._rest_configure(first, request->'config', client_path, false);
+			IF initial_state = 'PAUSED' THEN
+				PERFORM kafka.pause_connector(first);
+			ELSIF initial_state = 'STOPPED' THEN
+				PERFORM kafka.stop_connector(first);
+			END IF;
+			SELECT 201, info INTO status, body FROM kafka._rest_connectors WHERE name = first;
+		WHEN 'GET /connectors/*' THEN
+			SELECT info INTO body FROM kafka._rest_connectors WHERE name = first;
+		WHEN 'DELETE /connectors/*' THEN
+			PERFORM kafka.drop_connector(first);
+			status := 204;
+		WHEN 'GET /connectors/*/config' THEN
+			SELECT config INTO body FROM kafka.connector_status WHERE name = first;
+		WHEN 'PUT /connectors/*/config' THEN
+			IF EXISTS (SELECT FROM kafka.connector_status WHERE name = first) THEN
+				PERFORM kafka.alter_connector(first, request);
+			ELSE
+				PERFORM kafka._rest_configure(first, request, client_path, false);
+				status := 201;
+			END IF;
+			SELECT info INTO body FROM kafka._rest_connectors WHERE name = first;
+		WHEN 'GET /connectors/*/status' THEN
+			SELECT c.status INTO body FROM kafka._rest_connectors c WHERE name = first;
+		WHEN 'PUT /connectors/*/pause' THEN
+			PERFORM kafka.pause_connector(first);
+			status := 202;
+		WHEN 'PUT /connectors/*/resume' THEN
+			PERFORM kafka.resume_connector(first);
+			status := 202;
+		WHEN 'PUT /connectors/*/stop' THEN
+			PERFORM kafka.stop_connector(first);
+			status := 204;
+		WHEN 'POST /connectors/*/restart' THEN
+			PERFORM kafka.restart_connector(first);
+			status := 204;
+			IF query->'includeTasks' ? 'true' OR query->'onlyFailed' ? 'true' THEN
+				SELECT 202, c.status INTO status, body FROM kafka._rest_connectors c WHERE name = first;
+			END IF;
+
+		WHEN 'GET /connectors/*/tasks' THEN
+			SELECT tasks INTO body FROM kafka._rest_connectors WHERE name = first;
+		WHEN 'GET /connectors/*/tasks/*/status' THEN
+			SELECT t.status INTO body FROM kafka._rest_tasks t WHERE connector = first AND task::text = second;
+		WHEN 'POST /connectors/*/tasks/*/restart' THEN
+			IF EXISTS (SELECT FROM kafka.connector_tasks WHERE connector = first AND task::text = second) THEN
+				PERFORM kafka.restart_connector(first, second::integer);
+				status := 204;
+			END IF;
+
+		WHEN 'GET /connectors/*/offsets' THEN
+			body := kafka.connector_offsets(first);
+		WHEN 'PATCH /connectors/*/offsets' THEN
+			PERFORM kafka.set_connector_offsets(first, request);
+			body := json_build_object('message', 'The offsets have been changed.'::text);
+		WHEN 'DELETE /connectors/*/offsets' THEN
+			PERFORM kafka.set_connector_offsets(first, NULL);
+			body := json_build_object('message', 'The offsets have been reset.'::text);
+
+		WHEN 'GET /connector-plugins' THEN
+			SELECT json_agg(json_build_object('class', plugin, 'type', plugin, 'version', kafka.version()) ORDER BY plugin)
+			INTO body FROM (SELECT DISTINCT plugin FROM kafka._rest_settings) plugins;
+		WHEN 'GET /connector-plugins/*/config' THEN
+			SELECT json_agg(definition) INTO body FROM kafka._rest_settings WHERE plugin = lower(first);
+		WHEN 'PUT /connector-plugins/*/config/validate' THEN
+			IF EXISTS (SELECT FROM kafka._rest_settings WHERE plugin = lower(first)) THEN
+				problems := kafka._rest_configure(NULL, request, client_path, true);
+				SELECT json_build_object('name', lower(first), 'error_count', count(problem), 'groups', '["Common"]'::json,
+					'configs', json_agg(json_build_object('definition', definition, 'value', json_build_object(
+						'name', key, 'value', coalesce(request->>key, default_value),
+						'recommended_values', coalesce(choices, '{}'),
+						'errors', array_remove(ARRAY[problem], NULL), 'visible', true))))
+				INTO body
+				FROM (SELECT * FROM kafka._rest_settings WHERE plugin = lower(first)) settings
+					FULL JOIN jsonb_each_text(problems) p (key, problem) USING (key);
+			END IF;
+	END CASE;
+
+	IF status = 200 AND body IS NULL THEN
+		RAISE undefined_object USING MESSAGE = 'there is no such connector, task or plugin';
+	END IF;
+END
+$$ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp;

@@ -1,0 +1,16 @@
+# Joins the files under sql/ into the installation script and the upgrade script.
+
+# What both scripts make, in this order. An upgrade first moves the old private objects away.
+SQL_COMMON = schema/connector_tables code/functions code/batch code/status code/worker \
+	schema/functions schema/connectors code/rest
+
+SQL_INSTALL = begin schema/wrapper code/cluster schema/positions schema/connector_serial \
+	$(SQL_COMMON) schema/grants code/privileges
+SQL_UPGRADE = begin upgrade/1.0.0-before code/cluster \
+	$(SQL_COMMON) upgrade/1.0.0-after code/privileges
+
+kafka_fdw--$(EXTVERSION).sql: $(SQL_INSTALL:%=$(TOP)/sql/%.sql)
+kafka_fdw--1.0.0--$(EXTVERSION).sql: $(SQL_UPGRADE:%=$(TOP)/sql/%.sql)
+
+$(DATA_built): $(TOP)/sql/rules.mk
+	awk 'FNR == 1 && NR > 1 { print "" } { print }' $(filter %.sql,$^) >$@

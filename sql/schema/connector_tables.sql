@@ -1,0 +1,110 @@
+-- The connectors' tables.  They are private, and only the library writes them, so
+-- their columns must stay in the order that it has: see src/connector/store.c and
+-- letters.c.  A dump of any release must load into them, so no column may go, and
+-- a new one needs a default.
+--
+-- Roles and tables are kept by name, since a restore gives them other OIDs.
+
+DO $do$
+DECLARE
+	-- Free space in each page lets a row be updated in place.
+	replicated text := CASE WHEN kafka._is_greenplum()
+		THEN 'WITH (fillfactor = 80, appendonly = false) DISTRIBUTED REPLICATED' ELSE 'WITH (fillfactor = 80)' END;
+	spread text := CASE WHEN kafka._is_greenplum() THEN 'WITH (appendonly = false) DISTRIBUTED RANDOMLY' ELSE '' END;
+BEGIN
+	EXECUTE $$
+		CREATE TABLE kafka._connectors (
+			connector text PRIMARY KEY,
+			id integer NOT NULL,
+			revision bigint NOT NULL,
+			owner text NOT NULL,
+			search_path text NOT NULL,
+			config jsonb NOT NULL,
+			target_state text NOT NULL,
+			-- A sink of 1.0.0 may have had its offsets set in Kafka alone.
+			takes_group_offsets boolean NOT NULL DEFAULT true,
+			format_version integer NOT NULL,
+
+			-- Format 1 has its tasks' state here, until the connector is next changed or run.
+			task_errors text[],
+			task_failed boolean[],
+			source_offset jsonb,
+			ceiling bigint,
+			awaited text[],
+			lag bigint,
+			messages bigint,
+			rows bigint,
+			dead_letters bigint,
+			errors bigint,
+			batches bigint,
+			batch_seconds float8,
+			last_run_at timestamptz
+		) $$ || replicated;
+
+	EXECUTE $$
+		CREATE TABLE kafka._tasks (
+			connector text,
+			task integer,
+			error text,
+			has_failed boolean NOT NULL,
+			messages bigint NOT NULL,
+			rows bigint NOT NULL,
+			dead_letters bigint NOT NULL,
+			errors bigint NOT NULL,
+			batches bigint NOT NULL,
+			batch_seconds float8 NOT NULL,
+			last_run_at timestamptz,
+			source_offset jsonb,
+			ceiling bigint,
+			awaited text[],
+			PRIMARY KEY (connector, task)
+		) $$ || replicated;
+
+	EXECUTE $$
+		CREATE TABLE kafka._task_topics (
+			connector text,
+			task integer,
+			topic text,
+			lag bigint NOT NULL,
+			PRIMARY KEY (connector, task, topic)
+		) $$ || replicated;
+
+	EXECUTE $$
+		CREATE TABLE kafka._runs (
+			connector text NOT NULL,
+			batch bigint NOT NULL,
+			owner text NOT NULL,
+			task integer,
+			started_at timestamptz NOT NULL,
+			duration interval NOT NULL,
+			messages bigint NOT NULL,
+			rows bigint NOT NULL,
+			dead_letters bigint NOT NULL,
+			error text
+		) $$ || replicated;
+
+	EXECUTE $$
+		CREATE TABLE kafka._dead_letters (
+			connector text NOT NULL,
+			owner text NOT NULL,
+			topic text NOT NULL,
+			"partition" integer NOT NULL,
+			"offset" bigint NOT NULL,
+			"timestamp" bigint,
+			key bytea,
+			value bytea,
+			headers json,
+			error text NOT NULL,
+			failed_at timestamptz NOT NULL
+		) $$ || spread;
+END
+$do$;
+
+-- Not on the batch's number, so that a new run can take an old one's place.
+CREATE INDEX _runs_connector_idx ON kafka._runs (connector);
+
+SELECT pg_extension_config_dump('kafka._connectors', '');
+SELECT pg_extension_config_dump('kafka._tasks', '');
+SELECT pg_extension_config_dump('kafka._task_topics', '');
+SELECT pg_extension_config_dump('kafka._runs', '');
+SELECT pg_extension_config_dump('kafka._dead_letters', '');

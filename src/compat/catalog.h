@@ -1,0 +1,65 @@
+/*
+ * catalog.h
+ *		One spelling for storing rows, and for what concerns roles and names.
+ */
+#ifndef KAFKA_FDW_COMPAT_CATALOG_H
+#define KAFKA_FDW_COMPAT_CATALOG_H
+
+#include "access/genam.h"
+#include "access/heapam.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_namespace.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+
+#include "compat/compat.h"
+
+#if PG_VERSION_NUM < 120000
+#define CreateTemplateTupleDesc(natts) CreateTemplateTupleDesc(natts, false)
+#endif
+
+#if PG_VERSION_NUM < 100000
+static inline void
+CatalogTupleInsert(Relation table, HeapTuple row)
+{
+	simple_heap_insert(table, row);
+	CatalogUpdateIndexes(table, row);
+}
+
+static inline void
+CatalogTupleUpdate(Relation table, ItemPointer old, HeapTuple row)
+{
+	simple_heap_update(table, old, row);
+	CatalogUpdateIndexes(table, row);
+}
+#endif
+
+/* Before 16 every member of a role may SET ROLE to it. */
+#if PG_VERSION_NUM < 160000
+#define member_can_set_role(member, role) is_member_of_role(member, role)
+#endif
+
+#if PG_VERSION_NUM < 90500
+#define GetUserNameFromId(role, missing_ok) GetUserNameFromId(role)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define pg_class_ownercheck(relid, role)                                                 \
+	object_ownercheck(RelationRelationId, relid, role)
+#define schema_aclcheck(schema, role, mode)                                              \
+	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#else
+#define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+#endif
+
+#if PG_VERSION_NUM >= 100000
+#include "utils/varlena.h"
+#define attribute_is_identity(attribute) ((attribute)->attidentity != '\0')
+#else
+#define attribute_is_identity(attribute) false
+#endif
+
+extern int confine_search_path(void);
+extern void restore_search_path(int level);
+
+#endif

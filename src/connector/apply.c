@@ -1,0 +1,262 @@
+/*
+ * apply.c
+ *		Applies a stage to a sink's table, and finds the messages that the table refuses.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "compat/executor.h"
+#include "connector/apply.h"
+#include "connector/letters.h"
+#include "util/guard.h"
+#include "util/sql.h"
+
+/* One try at applying some messages. */
+typedef struct Attempt
+{
+	const Target *target;
+	MessageRange range;
+	int64 rows;
+	const char *column; /* that is being converted, when we look for the one to blame */
+} Attempt;
+
+/* The search for refused messages in a stage that has failed as a whole. */
+typedef struct Search
+{
+	const Target *target;
+	bool is_tolerant;
+	MessageId *ids;
+	MemoryContext attempt_context;
+	int64 rows;
+	List *refusals;
+} Search;
+
+/*
+ * Whether an error may be about a row, and not about the session, the server or the
+ * table's definition.  Triggers may raise any code, and some types report bad input
+ * as a syntax error or an internal one.
+ */
+static bool
+may_be_refusal(int sqlstate)
+{
+	static const char *const other_classes[] = {"08", "0A", "25", "28", "3D",
+												"3F", "40", "42", "53", "55",
+												"57", "58", "F0", "HV", "XX"};
+
+	for (int i = 0; i < lengthof(other_classes); i++)
+		if (strncmp(unpack_sql_state(sqlstate), other_classes[i], 2) == 0)
+			return sqlstate == ERRCODE_SYNTAX_ERROR || sqlstate == ERRCODE_INTERNAL_ERROR;
+	return true;
+}
+
+static void
+apply_range(void *arg)
+{
+	Attempt *attempt = arg;
+
+	attempt->rows = attempt->target->keys != NIL
+						? upsert_messages(attempt->target, attempt->range)
+						: run_statement(insert_sql(attempt->target, attempt->range));
+}
+
+/* Returns NULL, or the error with which the table may have refused a row. */
+static ErrorData *
+try_range(const Target *target, MessageRange range, int64 *rows)
+{
+	Attempt attempt = {target, range};
+	ErrorData *error = run_in_subtransaction(apply_range, &attempt);
+
+	if (error == NULL)
+		*rows += attempt.rows;
+	else if (!may_be_refusal(error->sqlerrcode))
+		ReThrowError(error);
+	return error;
+}
+
+/* Converts a value as an INSERT would. */
+static void
+assign(Datum value, bool isnull, const Column *from, const Column *to)
+{
+	EState *estate = CreateExecutorState();
+	Const *constant =
+		makeConst(from->type, from->typmod, get_typcollation(from->type),
+				  get_typlen(from->type), value, isnull, get_typbyval(from->type));
+	Node *cast =
+		coerce_to_target_type(NULL, (Node *) constant, from->type, to->type, to->typmod,
+							  COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+
+	if (cast != NULL)
+		(void) ExecEvalExprSwitchContext(ExecPrepareExpr((Expr *) cast, estate),
+										 GetPerTupleExprContext(estate), &isnull);
+	FreeExecutorState(estate);
+}
+
+/* Converts a message's values to the table's types, a column at a time. */
+static void
+assign_columns(void *arg)
+{
+	Attempt *attempt = arg;
+	const TablePair *pair = attempt->target->pair;
+	ListCell *name;
+
+	foreach(name, pair->paired)
+	{
+		const Column *from = column_named(pair->foreign_columns, lfirst(name));
+		const Column *to = column_named(pair->table_columns, lfirst(name));
+		SPITupleTable *values;
+		SqlSession session;
+		uint64 count;
+		bool is_pushed;
+
+		if (from->type == to->type && from->typmod == to->typmod)
+			continue;
+		attempt->column = from->name;
+		sql_begin(&session);
+		count = sql_command(
+			select_sql(attempt->target, attempt->range, list_make1(from->name)));
+		values = SPI_tuptable;
+
+		/* A cast or a domain may run queries of its own. */
+		is_pushed = SPI_push_conditional();
+		for (uint64 row = 0; row < count; row++)
+		{
+			bool isnull;
+			Datum value = SPI_getbinval(values->vals[row], values->tupdesc, 1, &isnull);
+
+			assign(value, isnull, from, to);
+		}
+		if (is_pushed)
+			SPI_pop_conditional(true);
+		sql_end(&session);
+	}
+}
+
+/*
+ * The column that a refused message's error is about, or NULL.  The server names
+ * none when a value does not fit a column's type, so we try each in turn.
+ */
+static const char *
+refused_column(const Target *target, MessageId id, const ErrorData *refusal)
+{
+	Attempt attempt = {target, {id, id}};
+	ErrorData *error;
+
+	if (refusal->column_name != NULL)
+		return refusal->column_name;
+	error = run_in_subtransaction(assign_columns, &attempt);
+	if (error != NULL && !may_be_refusal(error->sqlerrcode))
+		ReThrowError(error);
+	return error != NULL && error->sqlerrcode == refusal->sqlerrcode ? attempt.column
+																	 : NULL;
+}
+
+static char *
+optional_line(const char *text)
+{
+	return text != NULL && text[0] != '\0' ? psprintf("\n%s", text) : "";
+}
+
+/* Notes a message for a dead letter, in the search's own memory; or fails the batch. */
+static void
+refuse_message(Search *search, MessageId id, const ErrorData *error)
+{
+	const char *column = refused_column(search->target, id, error);
+	const char *reason = column != NULL
+							 ? psprintf("column \"%s\": %s", column, error->message)
+							 : error->message;
+	const char *text = psprintf("%s%s%s", reason, optional_line(error->detail),
+								optional_line(error->hint));
+	MemoryContext caller;
+	Refusal *refusal;
+
+	if (!search->is_tolerant)
+		ereport(
+			ERROR,
+			(errcode(error->sqlerrcode == ERRCODE_INTERNAL_ERROR ? ERRCODE_DATA_EXCEPTION
+																 : error->sqlerrcode),
+			 errmsg("could not apply topic \"%s\" partition " INT64_FORMAT
+					" offset " INT64_FORMAT ": %s",
+					search->target->pair->options->topic, id.partition, id.offset,
+					reason),
+			 error->detail != NULL ? errdetail("%s", error->detail) : 0,
+			 errhint("%s",
+					 error->hint != NULL
+						 ? error->hint
+						 : "To go on past such messages, set errors.tolerance to all.")));
+
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(search->ids));
+	refusal = palloc(sizeof(Refusal));
+	*refusal = (Refusal){id, pstrdup(text)};
+	search->refusals = lappend(search->refusals, refusal);
+	MemoryContextSwitchTo(caller);
+}
+
+static void apply_halves(Search *search, int first, int last);
+
+/* Applies the messages with these numbers, or else as many of them as the table takes. */
+static void
+apply_part(Search *search, int first, int last)
+{
+	ErrorData *error;
+
+	MemoryContextReset(search->attempt_context);
+	error =
+		try_range(search->target, (MessageRange){search->ids[first], search->ids[last]},
+				  &search->rows);
+	if (error != NULL && first == last)
+		refuse_message(search, search->ids[first], error);
+	else if (error != NULL)
+		apply_halves(search, first, last);
+}
+
+static void
+apply_halves(Search *search, int first, int last)
+{
+	int middle = first + (last - first) / 2;
+
+	apply_part(search, first, middle);
+	if (middle < last)
+		apply_part(search, middle + 1, last);
+}
+
+/*
+ * Applies all staged rows, and returns how many rows of the table that changed.  If
+ * the table refuses some, each half of the messages is tried in turn, down to the
+ * single ones that are to blame.  Those are added to "refusals" in order, or, unless
+ * the sink is tolerant, the first is an error.
+ */
+int64
+apply_stage(const Target *target, bool is_tolerant, List **refusals)
+{
+	Search search = {target, is_tolerant};
+	ErrorData *error = try_range(target, all_messages, &search.rows);
+	MemoryContext caller;
+	List *ids;
+	ListCell *cell;
+	int count = 0;
+
+	if (error == NULL)
+		return search.rows;
+
+	/* What fails with no rows at all is no message's fault. */
+	ids = query_message_ids(message_ids_sql(target));
+	if (ids == NIL || try_range(target, no_messages, &search.rows) != NULL)
+		ReThrowError(error);
+
+	search.ids = palloc(list_length(ids) * sizeof(MessageId));
+	foreach(cell, ids)
+		search.ids[count++] = *(MessageId *) lfirst(cell);
+
+	search.attempt_context = AllocSetContextCreate(
+		CurrentMemoryContext, "kafka_fdw attempt", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(search.attempt_context);
+	apply_halves(&search, 0, count - 1);
+	MemoryContextSwitchTo(caller);
+	*refusals = search.refusals;
+	return search.rows;
+}

@@ -1,0 +1,270 @@
+/*
+ * letters.c
+ *		Dead letters: setting staged messages aside, and staging them again.
+ *
+ * Each segment moves messages between its own stage and its own part of the table.
+ * So they do not pass through the coordinator, and do not wait for the lock that a
+ * DELETE from kafka.dead_letters holds there on Greenplum 6.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/timestamp.h"
+
+#include "compat/catalog.h"
+#include "compat/executor.h"
+#include "connector/letters.h"
+#include "connector/owner.h"
+#include "format/json/json.h"
+#include "row/convert/convert.h"
+#include "row/headers.h"
+#include "util/arena.h"
+#include "util/own_table.h"
+#include "util/result.h"
+#include "util/sql.h"
+#include "util/strings.h"
+
+#define TABLE_NAME "_dead_letters"
+
+/* Its columns */
+typedef enum LetterColumn
+{
+	LETTER_CONNECTOR,
+	LETTER_OWNER,
+	LETTER_TOPIC,
+	LETTER_PARTITION,
+	LETTER_OFFSET,
+	LETTER_TIMESTAMP,
+	LETTER_KEY,
+	LETTER_VALUE,
+	LETTER_HEADERS,
+	LETTER_ERROR,
+	LETTER_FAILED_AT,
+	LETTER_COLUMNS
+} LetterColumn;
+
+typedef struct LetterWriter
+{
+	Relation table;
+	Datum values[LETTER_COLUMNS];
+	TimestampTz now;
+	const MessageId *refused; /* in order */
+	Datum *errors;			  /* one for each */
+	int nrefused;
+	int64 count;
+} LetterWriter;
+
+SQL_FUNCTION(kafka_fdw_keep_letters);
+SQL_FUNCTION(kafka_fdw_stage_letters);
+
+/*
+ * Makes a dead letter of each staged message that was bad, or is among the
+ * Refusals, which must be in order.  Returns how many there were.
+ */
+int64
+keep_dead_letters(const Connector *connector, const char *topic, const List *refusals)
+{
+	Relation table = own_table_open(TABLE_NAME, AccessShareLock);
+	StringInfoData ids;
+	List *errors = NIL;
+	SqlSession session;
+	int64 count = 0;
+	ListCell *cell;
+
+	Assert(is_running_as(connector));
+	mpp_check_on_all_segments(table);
+	table_close(table, NoLock);
+
+	initStringInfo(&ids);
+	foreach(cell, refusals)
+	{
+		const Refusal *refusal = lfirst(cell);
+
+		appendBinaryStringInfo(&ids, (const char *) &refusal->id, sizeof(MessageId));
+		errors = lappend(errors, (void *) refusal->error);
+	}
+
+	sql_begin_privileged(&session);
+	foreach(
+		cell,
+		sql_rows_everywhere(
+			&session,
+			psprintf("SELECT kafka._keep_letters(%s, %s, %s, '" INT64_FORMAT "', %s, %s)",
+					 quote_literal_cstr(connector->name),
+					 quote_literal_cstr(connector->owner), quote_literal_cstr(topic),
+					 (int64) GetCurrentTimestamp(),
+					 sql_literal(BYTEAOID, varlena_of((Bytes){ids.data, ids.len})),
+					 sql_literal(TEXTARRAYOID, text_array(errors)))))
+		count += int64_of(*(char **) lfirst(cell));
+	sql_end(&session);
+	return count;
+}
+
+static void
+keep_if_failed(StagedMessage *message, void *arg)
+{
+	LetterWriter *writer = arg;
+	const MessageId *refused = bsearch(&message->id, writer->refused, writer->nrefused,
+									   sizeof(MessageId), compare_message_ids);
+	Datum *values = writer->values;
+	bool nulls[LETTER_COLUMNS] = {[LETTER_TIMESTAMP] = message->timestamp == NO_TIMESTAMP,
+								  [LETTER_KEY] = message->key.data == NULL,
+								  [LETTER_VALUE] = message->value.data == NULL};
+
+	if (message->error.data == NULL && refused == NULL)
+		return;
+
+	values[LETTER_PARTITION] = Int32GetDatum(message->id.partition);
+	values[LETTER_OFFSET] = Int64GetDatum(message->id.offset);
+	values[LETTER_TIMESTAMP] = Int64GetDatum(message->timestamp);
+	values[LETTER_KEY] = nulls[LETTER_KEY] ? (Datum) 0 : varlena_of(message->key);
+	values[LETTER_VALUE] = nulls[LETTER_VALUE] ? (Datum) 0 : varlena_of(message->value);
+	values[LETTER_HEADERS] = varlena_of(to_server(message->headers));
+	values[LETTER_ERROR] = message->error.data != NULL
+							   ? varlena_of(message->error)
+							   : writer->errors[refused - writer->refused];
+
+	/* One that fails again keeps its time, and so its place in the next replay. */
+	values[LETTER_FAILED_AT] = TimestampTzGetDatum(
+		message->id.set_aside_at != 0 ? message->id.set_aside_at : writer->now);
+	CatalogTupleInsert(writer->table,
+					   heap_form_tuple(RelationGetDescr(writer->table), values, nulls));
+	writer->count++;
+}
+
+/* Runs on each segment, with the arguments that keep_dead_letters gives. */
+Datum
+kafka_fdw_keep_letters(PG_FUNCTION_ARGS)
+{
+	bytea *ids = PG_GETARG_BYTEA_PP(4);
+	LetterWriter writer = {
+		.table = own_table_open(TABLE_NAME, RowExclusiveLock),
+		.values = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)},
+		.now = PG_GETARG_INT64(3),
+		.refused = memcpy(palloc(VARSIZE_ANY_EXHDR(ids)), VARDATA_ANY(ids),
+						  VARSIZE_ANY_EXHDR(ids))};
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(5), TEXTOID, -1, false, 'i', &writer.errors,
+					  NULL, &writer.nrefused);
+	Assert(VARSIZE_ANY_EXHDR(ids) == writer.nrefused * sizeof(MessageId));
+	stage_visit_messages(get_role_oid(PG_GETARG_STRING(1), false), keep_if_failed,
+						 &writer);
+	table_close(writer.table, NoLock);
+	PG_RETURN_INT64(writer.count);
+}
+
+/*
+ * Moves a sink's letters of one topic into the stage.  They are parsed from their
+ * own bytes, since Kafka may have let them go.  The caller must then apply each or
+ * keep it again, or else roll back.
+ */
+StagedCounts
+stage_dead_letters(const Connector *connector, const TablePair *pair, DecodeRules rules)
+{
+	StagedCounts counts = {0};
+	SqlSession session;
+	ListCell *cell;
+
+	Assert(is_running_as(connector) && rules.is_tolerant);
+	sql_begin(&session);
+	foreach(cell, sql_rows_everywhere(
+					  &session, psprintf("SELECT * FROM kafka._stage_letters(%s, %s)",
+										 decoder_arguments(pair, rules),
+										 quote_literal_cstr(connector->name))))
+	{
+		counts.messages += int64_of(((char **) lfirst(cell))[0]);
+		counts.bad_messages += int64_of(((char **) lfirst(cell))[1]);
+	}
+	sql_end(&session);
+	return counts;
+}
+
+static Bytes
+bytes_in(const Datum *values, const bool *nulls, LetterColumn column)
+{
+	bytea *bytes = nulls[column] ? NULL : DatumGetByteaPP(values[column]);
+
+	return bytes != NULL ? (Bytes){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)}
+						 : (Bytes){NULL, 0};
+}
+
+/* Returns false if the letter is still a bad message. */
+static bool
+stage_letter(SinkDecoder *decoder, HeapTuple letter, TupleDesc columns)
+{
+	Datum values[LETTER_COLUMNS];
+	bool nulls[LETTER_COLUMNS];
+	ByteBuf headers = {.arena = arena_create()};
+	Variant json = {0};
+
+	heap_deform_tuple(letter, columns, values, nulls);
+	if (!nulls[LETTER_HEADERS])
+	{
+		variant_set_bytes(&json, VALUE_JSON,
+						  to_utf8(bytes_in(values, nulls, LETTER_HEADERS)));
+		headers_from_tree(json_expand(&json, headers.arena), &headers);
+	}
+	return sink_decoder_add(
+		decoder,
+		&(Message){.partition = DatumGetInt32(values[LETTER_PARTITION]),
+				   .offset = DatumGetInt64(values[LETTER_OFFSET]),
+				   .timestamp = nulls[LETTER_TIMESTAMP]
+									? NO_TIMESTAMP
+									: DatumGetInt64(values[LETTER_TIMESTAMP]),
+				   .key = bytes_in(values, nulls, LETTER_KEY),
+				   .value = bytes_in(values, nulls, LETTER_VALUE),
+				   .headers = (MessageHeader *) headers.data,
+				   .nheaders = (int) (headers.len / sizeof(MessageHeader))},
+		DatumGetTimestampTz(values[LETTER_FAILED_AT]));
+}
+
+/* Runs on each segment, and takes only the current role's own letters. */
+Datum
+kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
+{
+	SinkDecoder *decoder = sink_decoder_begin(fcinfo);
+	Datum names[] = {
+		[LETTER_CONNECTOR] = PG_GETARG_DATUM(DECODER_ARGUMENTS),
+		[LETTER_OWNER] = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)),
+		[LETTER_TOPIC] =
+			CStringGetTextDatum(sink_decoder_tables(decoder)->options->topic)};
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "kafka_fdw dead letter", ALLOCSET_DEFAULT_SIZES);
+	Relation table = own_table_open(TABLE_NAME, RowExclusiveLock);
+	ScanKeyData keys[lengthof(names)];
+	int64 letters = 0;
+	int64 bad_letters = 0;
+	SysScanDesc scan;
+	HeapTuple letter;
+
+	PreventCommandIfReadOnly("a replay of dead letters");
+	for (int i = 0; i < lengthof(names); i++)
+		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
+							   InvalidOid, C_COLLATION_OID, F_TEXTEQ, names[i]);
+
+	scan =
+		systable_beginscan(table, InvalidOid, false, SnapshotSelf, lengthof(keys), keys);
+	while ((letter = systable_getnext(scan)) != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		CHECK_FOR_INTERRUPTS();
+		bad_letters += !stage_letter(decoder, letter, RelationGetDescr(table));
+		letters++;
+		simple_heap_delete(table, &letter->t_self);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+	}
+	systable_endscan(scan);
+	table_close(table, NoLock);
+	sink_decoder_end(decoder);
+
+	result_begin(fcinfo);
+	result_add(fcinfo, (Datum[]){Int64GetDatum(letters), Int64GetDatum(bad_letters)},
+			   (bool[]){false, false});
+	return (Datum) 0;
+}

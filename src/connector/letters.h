@@ -1,0 +1,22 @@
+/*
+ * letters.h
+ *		Dead letters: setting staged messages aside, and staging them again.
+ */
+#ifndef KAFKA_FDW_LETTERS_H
+#define KAFKA_FDW_LETTERS_H
+
+#include "connector/fetch.h"
+
+/* A message that could be read, but whose rows the table would not take. */
+typedef struct Refusal
+{
+	MessageId id; /* must be first */
+	const char *error;
+} Refusal;
+
+extern int64 keep_dead_letters(const Connector *connector, const char *topic,
+							   const List *refusals);
+extern StagedCounts stage_dead_letters(const Connector *connector, const TablePair *pair,
+									   DecodeRules rules);
+
+#endif

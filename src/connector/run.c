@@ -1,0 +1,171 @@
+/*
+ * run.c
+ *		The functions that run a connector's batches, for its users and for workers.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "compat/compat.h"
+#include "connector/batch.h"
+#include "connector/call.h"
+#include "connector/owner.h"
+#include "util/own_table.h"
+#include "util/result.h"
+#include "util/sql.h"
+#include "util/strings.h"
+
+typedef enum BatchKind
+{
+	BATCH_NEXT,	  /* the next messages or rows */
+	BATCH_REPLAY, /* a sink's dead letters */
+	BATCH_WATCH	  /* only a look at a sink's lag */
+} BatchKind;
+
+typedef struct BatchCall
+{
+	Batch batch;
+	BatchKind kind;
+} BatchCall;
+
+SQL_FUNCTION(kafka_fdw_run_connector);
+SQL_FUNCTION(kafka_fdw_replay_dead_letters);
+SQL_FUNCTION(kafka_fdw_run_task);
+SQL_FUNCTION(kafka_fdw_note_error);
+
+static void
+do_batch(void *arg)
+{
+	BatchCall *call = arg;
+
+	if (call->kind == BATCH_REPLAY)
+		sink_replay(&call->batch);
+	else if (call->kind == BATCH_WATCH)
+		sink_watch(&call->batch);
+	else if (connector_is_sink(call->batch.connector))
+		sink_load(&call->batch);
+	else
+		source_send(&call->batch);
+}
+
+/* Runs a batch of a locked connector, and records it.  One that finds nothing writes
+ * nothing. */
+static Batch
+run_batch(Connector *connector, int task, BatchKind kind)
+{
+	BatchCall call = {{connector, task, {.last_run_at = GetCurrentTimestamp()}}, kind};
+	Batch *batch = &call.batch;
+
+	initStringInfo(&batch->changes);
+	if (kind != BATCH_WATCH)
+		fire_deferred_triggers();
+	run_as_owner(connector, do_batch, &call);
+
+	if (batch->totals.messages > 0)
+		record_run(&batch->changes, connector, task, batch->totals, NULL);
+	for (int i = 0; i < connector->ntasks; i++)
+	{
+		if (!batch_has_task(batch, i))
+			continue;
+		if (kind == BATCH_NEXT)
+			connector->tasks[i].error = NULL;
+		record_task(&batch->changes, connector, i);
+	}
+	own_table_apply(&batch->changes);
+	return *batch;
+}
+
+Datum
+kafka_fdw_run_connector(PG_FUNCTION_ARGS)
+{
+	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
+	List *errors = NIL;
+
+	if (connector->state != STATE_RUNNING)
+		PG_RETURN_INT64(0);
+	for (int task = 0; task < connector->ntasks; task++)
+		if (connector->tasks[task].has_failed)
+			errors = lappend(errors, (char *) connector->tasks[task].error);
+	if (errors != NIL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("connector \"%s\" has failed", connector->name),
+				 errdetail("%s", join_strings(errors, "\n")),
+				 errhint("Remove the cause, and call kafka.restart_connector().")));
+	PG_RETURN_INT64(run_batch(connector, ALL_TASKS, BATCH_NEXT).totals.messages);
+}
+
+Datum
+kafka_fdw_replay_dead_letters(PG_FUNCTION_ARGS)
+{
+	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
+
+	if (!connector_is_sink(connector))
+		PG_RETURN_INT64(0);
+	PG_RETURN_INT64(run_batch(connector, ALL_TASKS, BATCH_REPLAY).totals.messages);
+}
+
+/* Whether the worker that gave these arguments (name, task, revision) is up to date. */
+static bool
+is_current(const Connector *connector, FunctionCallInfo fcinfo)
+{
+	if (connector->revision != PG_GETARG_INT64(2))
+		return false;
+	connector_check_task(connector, PG_GETARG_INT32(1));
+	return true;
+}
+
+/* A worker's turn at a task.  One that may not run only has its lag looked at. */
+Datum
+kafka_fdw_run_task(PG_FUNCTION_ARGS)
+{
+	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
+	int task = PG_GETARG_INT32(1);
+	Batch batch = {0};
+
+	if (is_current(connector, fcinfo))
+	{
+		if (connector->state == STATE_RUNNING && !connector->tasks[task].has_failed)
+			batch = run_batch(connector, task, BATCH_NEXT);
+		else if (connector_is_sink(connector))
+			run_batch(connector, task, BATCH_WATCH);
+	}
+
+	result_begin(fcinfo);
+	result_add(fcinfo,
+			   (Datum[]){Int64GetDatum(batch.totals.messages),
+						 BoolGetDatum(batch.has_more),
+						 BoolGetDatum(config_is(&connector->config, "mode", "bulk")),
+						 text_or_null(batch.idle_test)},
+			   (bool[]){false, false, false, batch.idle_test == NULL});
+	return (Datum) 0;
+}
+
+/* Records the error of a worker's batch, unless it is out of date or the task has it
+ * already. */
+Datum
+kafka_fdw_note_error(PG_FUNCTION_ARGS)
+{
+	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
+	int number = PG_GETARG_INT32(1);
+	const char *error = PG_GETARG_STRING(3);
+	bool is_lasting = PG_GETARG_BOOL(4);
+	StringInfoData changes;
+	Task *task;
+
+	if (!is_current(connector, fcinfo))
+		PG_RETURN_VOID();
+	task = &connector->tasks[number];
+	if (task->has_failed ||
+		(!is_lasting && task->error != NULL && strcmp(task->error, error) == 0))
+		PG_RETURN_VOID();
+
+	task->error = error;
+	task->has_failed = is_lasting;
+	initStringInfo(&changes);
+	record_run(&changes, connector, number,
+			   (Totals){.last_run_at = GetCurrentTimestamp()}, error);
+	record_task(&changes, connector, number);
+	own_table_apply(&changes);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,80 @@
+/*
+ * strings.c
+ *		Lists of strings.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "util/strings.h"
+
+Datum
+text_array(const List *strings)
+{
+	Datum *items = palloc(list_length(strings) * sizeof(Datum));
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, strings)
+		items[count++] = CStringGetTextDatum(lfirst(cell));
+	return PointerGetDatum(count > 0
+							   ? construct_array(items, count, TEXTOID, -1, false, 'i')
+							   : construct_empty_array(TEXTOID));
+}
+
+/* The strings in a text[], which must have no NULL. */
+List *
+text_array_items(Datum array)
+{
+	List *strings = NIL;
+	Datum *items;
+	int count;
+
+	deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, 'i', &items, NULL,
+					  &count);
+	for (int i = 0; i < count; i++)
+		strings = lappend(strings, TextDatumGetCString(items[i]));
+	return strings;
+}
+
+bool
+list_has_string(const List *strings, const char *wanted)
+{
+	ListCell *cell;
+
+	foreach(cell, strings)
+		if (strcmp(lfirst(cell), wanted) == 0)
+			return true;
+	return false;
+}
+
+char *
+join_strings(const List *strings, const char *separator)
+{
+	StringInfoData joined;
+	const char *before = "";
+	ListCell *cell;
+
+	initStringInfo(&joined);
+	foreach(cell, strings)
+	{
+		appendStringInfo(&joined, "%s%s", before, (const char *) lfirst(cell));
+		before = separator;
+	}
+	return joined.data;
+}
+
+/* Names as SQL lists them, each quoted if need be and followed by a suffix. */
+char *
+join_identifiers(const List *names, const char *suffix, const char *separator)
+{
+	List *items = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+		items = lappend(items, psprintf("%s%s", quote_identifier(lfirst(cell)), suffix));
+	return join_strings(items, separator);
+}
