@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import signal
 
 import pytest
 
@@ -10,8 +11,10 @@ from sandboxlib.kafka import KafkaCluster
 from sandboxlib.mock import MockCluster
 from sandboxlib.sandbox import Sandbox
 from sandboxlib.system import end_daemons
+from sandboxlib.worker import Worker
 from support import unique
 from support.client import Client
+from support.connectors import own_database
 from support.loads import Load
 from support.reading import Reader
 from support.registry import FakeRegistry
@@ -76,6 +79,34 @@ def server(workspace, kafka):
 
 
 @pytest.fixture
+def ordinary_db(workspace, server):
+    """The same session as db, become an ordinary role's that may use the server."""
+    role = workspace.role()
+    workspace.db.run(f"GRANT USAGE ON FOREIGN SERVER {server} TO {role}; SET SESSION AUTHORIZATION {role}")
+    return workspace.db
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("", id="heap"),
+        pytest.param("row", id="ao_row", marks=pytest.mark.greenplum),
+        pytest.param("column", id="ao_column", marks=pytest.mark.greenplum),
+    ]
+)
+def create_table(request, db):
+    """create_table(name, columns). Runs a test once for each way to store a table."""
+
+    def create(name, columns, db=db):
+        storage = f"WITH (appendonly = true, orientation = {request.param})" if request.param else ""
+        # Greenplum 6 has no unique index on an append-optimized table.
+        db.run(
+            f"CREATE TABLE {name} ({columns.replace('PRIMARY KEY', '') if storage else columns}) {storage}"
+        )
+
+    return create
+
+
+@pytest.fixture
 def table(workspace, server):
     """table(columns, topic, **options) creates a foreign table and returns its name."""
     return functools.partial(workspace.table, server=server)
@@ -128,6 +159,39 @@ def private_database(sandbox, segments):
         yield database
     finally:
         end_daemons(folder)
+
+
+@pytest.fixture(scope="module")
+def dbname():
+    """A database for one module, since a worker runs every connector in its own."""
+    with own_database() as name:
+        yield name
+
+
+@pytest.fixture
+def worker_workspace(dbname):
+    """A module with workers makes this its workspace."""
+    with Workspace(dbname=dbname) as workspace:
+        workspace.db.run(f"ALTER DATABASE {dbname} SET search_path = {workspace.schema}")
+        yield workspace
+        workspace.close_sessions()
+        db = workspace.connect()
+        for name in db.column("SELECT name FROM kafka.connector_status"):
+            db.run("SELECT kafka.drop_connector(%s)", name)
+
+
+@pytest.fixture
+def start_worker(sandbox, dbname, workspace):
+    """start_worker(*arguments, user=the superuser) returns a Worker for that database."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments, user="postgres"):
+            worker = Worker(sandbox.scratch("worker"))
+            stack.callback(worker.end, signal.SIGTERM)
+            worker.start(sandbox.database, f"--dbname=dbname={dbname} user={user}", "--jobs=2", *arguments)
+            return worker
+
+        yield start
 
 
 @pytest.fixture(scope="session")

@@ -177,7 +177,8 @@ def test_a_kept_error_leaves_the_role_as_it_was(workspace, read, db, kind):
     db.run(f"""ALTER FUNCTION judge(int) SECURITY DEFINER;
         CREATE TYPE span AS RANGE (subtype = judged); CREATE TYPE holder AS (s span);
         CREATE DOMAIN queried AS int CHECK (ts_rewrite('a'::tsquery,
-            'SELECT ''a''::tsquery, ''b''::tsquery WHERE {workspace.schema}.judge(' || VALUE || ')') = 'b')""")
+            'SELECT ''a''::tsquery, ''b''::tsquery WHERE {workspace.schema}.judge(' || VALUE || ')')
+            = 'b')""")
     value = {"span": "[7,8)", "span[]": ["[7,8)"], "holder": {"s": "[7,8)"}, "queried": 7}[kind]
     table = read.load(f"v {kind}, __error text", [{"v": value}], error_action="keep")
     role = workspace.role()
@@ -196,7 +197,9 @@ def test_analyze_keeps_what_a_domain_refuses(read, db):
 
 @pytest.mark.postgres
 def test_keep_works_beside_a_parallel_scan(read, db):
-    db.run("CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE TABLE t AS SELECT generate_series(1, 9) n")
+    db.run(
+        "CREATE DOMAIN positive AS int CHECK (VALUE > 0); CREATE TABLE t AS SELECT generate_series(1, 9) n"
+    )
     db.run("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0")
     table = read.load("v positive, __error text", [{"v": 1}, {"v": 0}], error_action="keep")
     query = f"SELECT count(__error), (SELECT sum(n) FROM t) FROM {table}"

@@ -58,7 +58,7 @@ def start_origin(sandbox, stack):
     }
 
 
-def test_the_target_ends_equal_to_the_source(sandbox, private_kafka):
+def test_the_target_ends_equal_to_the_source(sandbox, private_kafka, create_table):
     rng = random.Random(7)
     cluster = private_kafka()
     topic = Client(cluster.bootstrap).topic(1, name="origin.public.t")
@@ -73,7 +73,7 @@ def test_the_target_ends_equal_to_the_source(sandbox, private_kafka):
         db = workspace.db
         columns = COLUMNS.replace(" PRIMARY KEY", "")
         source = workspace.table(columns, topic, workspace.server(cluster.bootstrap), envelope="debezium")
-        db.run(f"CREATE TABLE t ({COLUMNS})")
+        create_table("t", COLUMNS, db)
         settings = {"insert_mode": "upsert", "pk_fields": "id", "delete_enabled": True, "batch_size": 25}
         connector = Connector(db, "sink", source, "t", poll_interval_ms=100, **settings)
         workers = [Worker(sandbox.scratch("worker")) for _ in range(2)]

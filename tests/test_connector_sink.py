@@ -1,4 +1,4 @@
-"""Sinks, run by kafka.run_connector."""
+"""Sinks, run by an ordinary role with kafka.run_connector."""
 
 import json
 import random
@@ -7,20 +7,26 @@ import pytest
 
 from support import unique
 from support.client import Message
-from support.connectors import Connector
+from support.connectors import Connector, own_database
+from support.workspace import Workspace
 
 UNCHANGED = "__debezium_unavailable_value"
 UPSERT = {"insert_mode": "upsert", "pk_fields": "id", "delete_enabled": True}
 
 
 @pytest.fixture
-def sink(db):
+def db(ordinary_db):
+    return ordinary_db
+
+
+@pytest.fixture
+def sink(db, create_table):
     """sink(foreign table, the columns of table "t" or None, **settings)"""
     made = []
 
     def create(source, columns, **settings):
         if columns:
-            db.run(f"CREATE TABLE t ({columns})")
+            create_table("t", columns)
         made.append(Connector(db, "sink", source, settings.pop("table", "t"), **settings))
         return made[-1]
 
@@ -89,7 +95,9 @@ def test_pause_stop_and_offsets(db, kafka, table, sink):
     assert "whole number" in connector.error("set_connector_offsets", json.dumps(offsets("1); --")))
 
 
-def test_auto_create_and_evolve(db, kafka, table, sink):
+def test_auto_create_and_evolve(db, kafka, table, sink, segments):
+    if segments:
+        db.run("SET gp_default_storage_options = 'appendonly=true, orientation=column'")
     topic = kafka.topic(1, [{"id": 1, "price": 1.5}])
     source = table("id int, price numeric(5,2)", topic)
     connector = sink(source, None, auto_create=True, auto_evolve=True, **UPSERT)
@@ -194,11 +202,103 @@ def test_dead_letters_and_replay(db, kafka, table, sink, mode):
     assert db.run("DELETE FROM kafka.dead_letters WHERE connector = %s", connector.name).rowcount == 1
 
 
-def test_a_refused_row_is_named(kafka, table, sink):
-    topic = kafka.topic(2, [{"id": n} for n in (1, 2, 3, None, 5)])
-    error = sink(table("id int", topic), "id int NOT NULL").error("run_connector")
-    assert error.sqlstate == "23502"
-    assert "partition 1 offset 1" in error
+@pytest.mark.parametrize(("bad", "sqlstate"), [(None, "23502"), (70000, "22003")])
+def test_a_refused_row_is_named(kafka, table, sink, bad, sqlstate):
+    topic = kafka.topic(2, [{"id": 1, "n": n} for n in (1, 2, 3, bad, 5)])
+    error = sink(table("id int, n int", topic), "id int, n smallint NOT NULL").error("run_connector")
+    assert error.sqlstate == sqlstate
+    assert f'topic "{topic}" partition 1 offset 1' in error
+    assert 'column "n"' in error
+
+
+def test_replay_applies_both_letters_of_one_offset(db, kafka, table, sink):
+    """As after a topic was recreated."""
+    topic = kafka.topic(1, [{"toasted": random.Random(0).randbytes(50_000).hex(), "id": -1}])
+    connector = sink(table("id int", topic), "id int CONSTRAINT plus CHECK (id > 0)", errors_tolerance="all")
+    connector.run()
+    kafka.delete_topic(topic)
+    kafka.topic(1, [{"id": -2}], name=topic)
+    connector.call("stop_connector")
+    connector.call("set_connector_offsets", None)
+    connector.call("resume_connector")
+    connector.run()
+    assert connector.dead_letters() == [(0,), (0,)]
+
+    db.run("ALTER TABLE t DROP CONSTRAINT plus")
+    assert connector.call("replay_dead_letters") == 2
+    assert (db.column("SELECT id FROM t ORDER BY id"), connector.dead_letters()) == ([-2, -1], [])
+
+
+def test_a_delete_takes_only_the_letters_that_it_names(db, kafka, table, sink):
+    connector = sink(table("id int", kafka.topic(2, ["a", "b", "c"])), "id int", errors_tolerance="all")
+    connector.run()
+    delete = "DELETE FROM kafka.dead_letters WHERE connector = %s AND value = 'b' RETURNING \"partition\""
+    assert db.column(delete, connector.name) == [1]
+    assert connector.dead_letters("value") == [(b"a",), (b"c",)]
+
+
+@pytest.mark.parametrize("tolerance", ["none", "all"])
+def test_a_field_that_is_not_loaded_cannot_be_bad(db, kafka, table, sink, tolerance):
+    source = table("id int, note text, n int", kafka.topic(1, [{"id": 1, "note": "a\0b", "n": "x"}]))
+    connector = sink(source, "id int", errors_tolerance=tolerance)
+    assert (connector.run(), db.column("SELECT id FROM t"), connector.dead_letters()) == (1, [1], [])
+
+
+@pytest.mark.parametrize(
+    ("initial", "loaded"),
+    [(None, [0, 1, 2, 3]), ("LATEST", [3]), ("group", [1, 2, 3]), ("1970-01-01 03:00:02.5+03", [2, 3])],
+)
+def test_initial_offsets(db, kafka, server, table, sink, initial, loaded):
+    topic = kafka.topic(1, [Message({"id": n}, timestamp=1000 * (n + 1)) for n in range(3)])
+    name = unique("connector")
+    db.run("SELECT kafka.set_offset(%s, %s, %s, 0, 1)", server, f"connect-{name}", topic)
+    connector = sink(table("id int", topic), "id int", name=name, offsets_initial=initial)
+    connector.run()
+    kafka.produce(topic, [{"id": 3}])
+    connector.run()
+    assert db.column("SELECT id FROM t ORDER BY id") == loaded
+
+
+def test_a_sink_that_resumes_says_so(db, kafka, table, sink):
+    connector = sink(table("id int", kafka.topic(1, [{"id": 0}])), "id int")
+    assert db.notices == []
+    connector.run()
+    connector.call("drop_connector")
+    connector.call("create_connector", json.dumps(connector.config))
+    assert ["resumes from its stored position" in notice for notice in db.notices] == [True]
+    assert connector.run() == 0
+
+
+def test_a_task_moves_only_its_own_partitions(db, kafka, table, sink):
+    topic = kafka.topic(4, [{"id": n} for n in range(8)])
+    connector = sink(table("id int", topic), "id int", tasks_max=2)
+    revision = db.value("SELECT revision FROM kafka._own_tasks WHERE connector = %s LIMIT 1", connector.name)
+    for task, ids in ((1, [1, 3, 5, 7]), (0, list(range(8)))):
+        assert (
+            db.value("SELECT messages FROM kafka._run_task(%s, %s, %s)", connector.name, task, revision) == 4
+        )
+        assert db.column("SELECT id FROM t ORDER BY id") == ids
+    history = "SELECT task FROM kafka.connector_runs WHERE connector = %s ORDER BY batch"
+    assert (db.column(history, connector.name), connector.run()) == ([1, 0], 0)
+
+
+def test_what_cannot_work_is_refused_at_once(workspace, db, table, sink):
+    connector = sink(table("id int, n date", "unused"), "id int")
+    db.run("CREATE TABLE mistyped (id int, n int); CREATE TABLE demanding (id int, other int NOT NULL)")
+    db.run("CREATE VIEW grouped AS SELECT DISTINCT id FROM t; CREATE TABLE odd (__offset text)")
+    workspace.connect().run("CREATE TABLE theirs (id int); GRANT INSERT ON theirs TO PUBLIC")
+    for change, words in (
+        ({"table.name": "mistyped"}, 'column "n" is of type integer'),
+        ({"table.name": "demanding"}, 'column "other" is NOT NULL'),
+        ({"table.name": "grouped"}, "view"),
+        ({"table.name": "theirs", "insert.mode": "upsert", "pk.fields": "id"}, "permission denied"),
+        ({"table.name": "theirs", "auto.evolve": True}, "must own"),
+        ({"table.name": "information_schema.new", "auto.create": True}, "needs CREATE on schema"),
+        ({"foreign.table": table("__offset text", "unused"), "table.name": "odd"}, "must be of type"),
+    ):
+        config = json.dumps(connector.config | change)
+        assert words in db.error("SELECT kafka.create_connector(%s, %s)", unique("connector"), config)
+        assert words in str(db.value("SELECT kafka.validate_connector(%s)", config))
 
 
 def test_names_full_of_quotes_stay_text(db, kafka, table, sink):
@@ -222,6 +322,7 @@ def test_bad_configurations(db, kafka, table, sink):
         ({"batchsize": 1}, "valid keys are"),
         ({"batch.size": "0"}, "whole number"),
         ({"tasks.max": 257}, "1 to 256"),
+        ({"offsets.initial": "soon"}, "earliest, latest, group"),
         ({"insert.mode": "UPSERT"}, '"pk.fields" is required'),
         ({"insert.mode": "upsert", "pk.fields": "nope"}, 'column "nope"'),
         ({"delete.enabled": True}, "needs insert.mode upsert"),
@@ -273,3 +374,16 @@ def test_a_small_upsert_does_not_scan_an_unindexed_table_for_each_message(db, ka
     before = db.value(scans)
     assert connector.run() == 50
     assert db.value(scans) - before == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"), [("tsvector", "a", "'a"), ("hstore", "a=>b", "a=>"), ("ltree", "a.b", "a..b")]
+)
+def test_a_value_is_set_aside_whatever_its_sqlstate(kafka, kind, good, bad):
+    with own_database() as dbname, Workspace(dbname=dbname) as workspace:
+        db = workspace.db
+        db.run(f"CREATE EXTENSION hstore; CREATE EXTENSION ltree; CREATE TABLE t (id int, v {kind})")
+        topic = kafka.topic(1, [{"id": 1, "v": good}, {"id": 2, "v": bad}])
+        source = workspace.table(f"id int, v {kind}", topic, workspace.server(kafka.bootstrap))
+        connector = Connector(db, "sink", source, "t", errors_tolerance="all")
+        assert (connector.run(), db.column("SELECT id FROM t"), connector.dead_letters()) == (2, [1], [(1,)])

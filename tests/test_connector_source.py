@@ -1,4 +1,4 @@
-"""Sources, run by kafka.run_connector."""
+"""Sources, run by an ordinary role with kafka.run_connector."""
 
 import json
 from types import SimpleNamespace
@@ -12,11 +12,16 @@ MODES = ["incrementing", "timestamp+incrementing"]
 
 
 @pytest.fixture
-def source(db, kafka, table):
+def db(ordinary_db):
+    return ordinary_db
+
+
+@pytest.fixture
+def source(db, kafka, table, create_table):
     """source(mode, **settings) sends table "t", and .sent() lists the n of each message."""
     topic = kafka.topic(1)
     target = table("id bigint, n int", topic)
-    db.run("CREATE TABLE t (id bigserial, n int, changed timestamptz DEFAULT now())")
+    create_table("t", "id bigserial, n int, changed timestamptz DEFAULT now()")
     state = SimpleNamespace(sent=lambda: sorted(json.loads(m.value())["n"] for m in kafka.consume(topic)))
 
     def create(mode, **settings):
@@ -98,6 +103,7 @@ def test_bulk_sends_everything_each_time(db, source):
     ("relation", "read", "written"),
     [("TABLE child () INHERITS (t)", "t", "child"), ("VIEW v AS SELECT * FROM t", "v", "t")],
 )
+@pytest.mark.parametrize("create_table", [pytest.param("", id="heap")], indirect=True)
 def test_misses_no_late_row_of_a_child_or_under_a_view(workspace, db, source, relation, read, written):
     db.run(f"CREATE {relation}")
     db.run("CREATE TABLE seed AS SELECT 1 AS n")

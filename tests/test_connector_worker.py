@@ -1,6 +1,5 @@
 """kafka-fdw-connect: running tasks, and its REST API beside Kafka Connect's own."""
 
-import contextlib
 import functools
 import os
 import signal
@@ -11,41 +10,15 @@ import pytest
 
 from sandboxlib.connect import KafkaConnect
 from sandboxlib.system import SandboxError, run, wait_until
-from sandboxlib.worker import Worker
 from support import unique
 from support.connectors import Connector, own_database, request
-from support.workspace import Workspace
 
 pytestmark = pytest.mark.xdist_group("connector_worker")
 
 
-@pytest.fixture(scope="module")
-def dbname():
-    """A worker runs every connector in its database."""
-    with own_database() as name:
-        yield name
-
-
 @pytest.fixture
-def workspace(dbname):
-    with Workspace(dbname=dbname) as workspace:
-        workspace.db.run(f"ALTER DATABASE {dbname} SET search_path = {workspace.schema}")
-        yield workspace
-        for name in workspace.db.column("SELECT name FROM kafka.connector_status"):
-            workspace.db.run("SELECT kafka.drop_connector(%s)", name)
-
-
-@pytest.fixture
-def start_worker(sandbox, dbname, workspace):
-    with contextlib.ExitStack() as stack:
-
-        def start(*arguments):
-            worker = Worker(sandbox.scratch("worker"))
-            stack.callback(worker.end, signal.SIGTERM)
-            worker.start(sandbox.database, f"--dbname={dbname}", "--jobs=2", *arguments)
-            return worker
-
-        yield start
+def workspace(worker_workspace):
+    return worker_workspace
 
 
 def wait_for_rows(db, count):
@@ -115,9 +88,12 @@ def test_a_passing_fault_is_outlasted(workspace, db, mock, start_worker):
     connector.wait_for(None, "last_error")
 
 
-def test_a_source_feeds_a_sink_and_then_both_write_nothing(db, kafka, table, start_worker):
+def test_a_source_feeds_a_sink_and_then_both_write_nothing(
+    sandbox, dbname, db, kafka, table, create_table, start_worker
+):
     topic = table("id int", kafka.topic(2))
-    db.run("CREATE TABLE s (id int); CREATE TABLE t (id int)")
+    create_table("s", "id int")
+    create_table("t", "id int")
     Connector(
         db, "source", topic, "s", mode="incrementing", incrementing_column_name="id", poll_interval_ms=100
     )
@@ -128,13 +104,57 @@ def test_a_source_feeds_a_sink_and_then_both_write_nothing(db, kafka, table, sta
         wait_for_rows(db, end)
 
     wait_until(lambda: db.value("SELECT sum(lag) FROM kafka.connector_status") == 0, "no lag", 60)
-    versions = (
-        "SELECT xmin::text FROM kafka._connectors UNION ALL SELECT xmin::text FROM kafka._runs"
-        " UNION ALL SELECT stored_at::text FROM kafka.positions ORDER BY 1"
-    )
-    before = db.rows(versions)
+    before = row_versions(sandbox, dbname)
     time.sleep(1)
-    assert db.rows(versions) == before
+    assert row_versions(sandbox, dbname) == before != []
+
+
+def row_versions(sandbox, dbname):
+    """Of the extension's tables. Greenplum shows a replicated table's only on a segment."""
+    server = sandbox.database.servers[-1]
+    tables = ["_connectors", "_tasks", "_task_topics", "_runs", "positions"]
+    query = " UNION ALL ".join(f"SELECT xmin::text FROM kafka.{table}" for table in tables)
+    options = "-c gp_session_role=utility" if sandbox.database.segments else ""
+    rows = sandbox.database.sql(query, PGDATABASE=dbname, PGPORT=str(server.port), PGOPTIONS=options)
+    return sorted(rows.split())
+
+
+def test_a_worker_serves_the_roles_of_its_login(workspace, db, kafka, table, start_worker):
+    source = table("id int", kafka.topic(1, [{"id": 0}]))
+    logins, owners, connectors = [workspace.role() for _ in "ab"], [workspace.role() for _ in "ab"], []
+    for login, owner in zip(logins, owners, strict=True):
+        db.run(f"ALTER ROLE {login} NOINHERIT; GRANT {owner} TO {login}; GRANT SELECT ON {source} TO {owner}")
+        session = workspace.connect(user=owner)
+        connectors.append(Connector(session, "sink", source, f"{owner}_t", auto_create=True))
+
+    start_worker("--worker-id=a", user=logins[0])
+    connectors[0].wait_for(["a", "1"], "ARRAY[worker, rows::text]")
+    assert connectors[1].status() == "UNASSIGNED"
+    start_worker("--worker-id=b", user=logins[1])
+    connectors[1].wait_for(["b", "1"], "ARRAY[worker, rows::text]")
+
+    db.run(f"REVOKE {owners[0]} FROM {logins[0]}")
+    connectors[0].wait_for("UNASSIGNED")
+    db.run(f"GRANT {owners[0]} TO {logins[1]}")
+    connectors[0].wait_for("b", "worker")
+
+
+def test_an_internal_error_of_a_type_fails_the_task(db, kafka, table, start_worker):
+    """hstore reports bad input as XX000, as Greenplum does a lost segment."""
+    db.run("CREATE EXTENSION hstore; CREATE TABLE t (v hstore)")
+    connector = Connector(db, "sink", table("v hstore", kafka.topic(1, [{"v": "a=>"}])), "t")
+    start_worker()
+    connector.wait_for("FAILED")
+    assert 'offset 0, column "v"' in connector.status("last_error")
+
+
+def test_an_idle_worker_holds_back_no_vacuum(db, kafka, table, start_worker):
+    db.run("CREATE TABLE t (id int)")
+    Connector(db, "sink", table("id int", kafka.topic(1, [{"id": 0}])), "t")
+    start_worker()
+    wait_for_rows(db, 1)
+    # Nobody else can freeze a session's temporary table.
+    assert db.column("SELECT relname FROM pg_class WHERE relpersistence = 't'") == []
 
 
 def test_connectors_survive_a_dump(sandbox, dbname, workspace, db, kafka, table):

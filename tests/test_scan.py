@@ -278,7 +278,8 @@ def test_a_function_that_is_called_often_leaks_no_plans(workspace, db, kafka, ta
     db.run(f"""CREATE FUNCTION probe(n int) RETURNS bigint LANGUAGE sql
         AS 'SELECT count(*) + n FROM {name} WHERE false';
         CREATE FUNCTION resident(bigint) RETURNS bigint LANGUAGE sql
-        AS $$SELECT substring(pg_read_file('/proc/self/status', 0, 9999) FROM 'RssAnon:\\s*(\\d+)')::bigint$$""")
+        AS $$SELECT substring(pg_read_file('/proc/self/status', 0, 9999)
+            FROM 'RssAnon:\\s*(\\d+)')::bigint$$""")
     first, last = db.column(
         "SELECT kilobytes FROM (SELECT CASE WHEN probe(n) IN (100, 20000) THEN resident(n) END AS kilobytes"
         " FROM generate_series(1, 20000) n OFFSET 0) calls WHERE kilobytes IS NOT NULL"

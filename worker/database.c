@@ -16,12 +16,16 @@
 #define CANCEL_MS 2000
 #define POLL_MS 500
 
-/* For our own queries.  Greenplum's other optimizer is slow to plan them. */
+/*
+ * For our own queries.  Greenplum's other optimizer is slow to plan them.  This one
+ * runs under the database's search path, where another role may have put an operator.
+ */
 static const char settings[] =
 	"SELECT pg_catalog.set_config(name, value, false) FROM pg_catalog.pg_settings JOIN (VALUES"
 	" ('search_path', 'pg_catalog, pg_temp'), ('client_min_messages', 'warning'),"
 	" ('default_transaction_isolation', 'read committed'), ('optimizer', 'off'),"
-	" ('idle_session_timeout', '0'), ('jit', 'off')) wanted (name, value) USING (name)";
+	" ('idle_session_timeout', '0'), ('jit', 'off')) wanted (key, value)"
+	" ON name OPERATOR(pg_catalog.=) key";
 
 static void
 log_notice(void *arg, const PGresult *notice)

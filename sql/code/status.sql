@@ -9,13 +9,14 @@ CREATE FUNCTION kafka._settings()
 	AS 'MODULE_PATHNAME', 'kafka_fdw_settings' LANGUAGE C IMMUTABLE ROWS 20;
 
 -- A row for each task.  A connector in format 1, from an upgrade or an older dump, has
--- none in kafka._tasks; its totals then count as its first task's.
+-- none in kafka._tasks; its totals then count as its first task's.  Its offsets may have
+-- been set in Kafka alone, so it takes the group's.
 CREATE VIEW kafka._task_states AS
 SELECT * FROM kafka._tasks
 UNION ALL
 SELECT connector, task, task_errors[task + 1], task_failed[task + 1], messages * share, rows * share,
 	dead_letters * share, errors * share, batches * share, batch_seconds * share, last_run_at,
-	source_offset, ceiling, awaited
+	source_offset, ceiling, awaited, true
 FROM kafka._connectors
 	JOIN (SELECT task, (task = 0)::integer AS share FROM generate_series(0, 255) task) numbers
 		ON task < cardinality(task_failed)

@@ -1,7 +1,6 @@
--- The connectors' tables.  They are private, and only the library writes them, so
--- their columns must stay in the order that it has: see src/connector/store.c and
--- letters.c.  A dump of any release must load into them, so no column may go, and
--- a new one needs a default.
+-- The connectors' tables.  They are private, and only the library writes them: see
+-- src/connector/store.c and letters.c.  Greenplum 6 dumps an extension's table without
+-- the names of its columns, so a released table must keep exactly these, in this order.
 --
 -- Roles and tables are kept by name, since a restore gives them other OIDs.
 
@@ -21,9 +20,6 @@ BEGIN
 			search_path text NOT NULL,
 			config jsonb NOT NULL,
 			target_state text NOT NULL,
-			-- A sink of 1.0.0 may have had its offsets set in Kafka alone.
-			takes_group_offsets boolean NOT NULL DEFAULT true,
-			format_version integer NOT NULL,
 
 			-- Format 1 has its tasks' state here, until the connector is next changed or run.
 			task_errors text[],
@@ -38,7 +34,9 @@ BEGIN
 			errors bigint,
 			batches bigint,
 			batch_seconds float8,
-			last_run_at timestamptz
+			last_run_at timestamptz,
+
+			format_version integer NOT NULL
 		) $$ || replicated;
 
 	EXECUTE $$
@@ -57,6 +55,7 @@ BEGIN
 			source_offset jsonb,
 			ceiling bigint,
 			awaited text[],
+			takes_group_offsets boolean NOT NULL,
 			PRIMARY KEY (connector, task)
 		) $$ || replicated;
 
@@ -72,8 +71,8 @@ BEGIN
 	EXECUTE $$
 		CREATE TABLE kafka._runs (
 			connector text NOT NULL,
-			batch bigint NOT NULL,
 			owner text NOT NULL,
+			batch bigint NOT NULL,
 			task integer,
 			started_at timestamptz NOT NULL,
 			duration interval NOT NULL,
@@ -101,7 +100,7 @@ END
 $do$;
 
 -- Not on the batch's number, so that a new run can take an old one's place.
-CREATE INDEX _runs_connector_idx ON kafka._runs (connector);
+CREATE INDEX _runs_connector_idx ON kafka._runs (connector, owner);
 
 SELECT pg_extension_config_dump('kafka._connectors', '');
 SELECT pg_extension_config_dump('kafka._tasks', '');

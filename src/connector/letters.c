@@ -2,9 +2,8 @@
  * letters.c
  *		Dead letters: setting staged messages aside, and staging them again.
  *
- * Each segment moves messages between its own stage and its own part of the table.
- * So they do not pass through the coordinator, and do not wait for the lock that a
- * DELETE from kafka.dead_letters holds there on Greenplum 6.
+ * Each segment moves messages between its own stage and its own part of the table,
+ * so they do not pass through the coordinator.
  */
 #include "postgres.h"
 
@@ -60,6 +59,17 @@ typedef struct LetterWriter
 
 SQL_FUNCTION(kafka_fdw_keep_letters);
 SQL_FUNCTION(kafka_fdw_stage_letters);
+
+/*
+ * On Greenplum 6 a DELETE from kafka.dead_letters, which any role may run, locks out
+ * all but readers.  So a segment writes under a reader's lock.
+ */
+static Relation
+open_for_writing(void)
+{
+	return own_table_open(TABLE_NAME,
+						  mpp_is_segment() ? AccessShareLock : RowExclusiveLock);
+}
 
 /*
  * Makes a dead letter of each staged message that was bad, or is among the
@@ -142,7 +152,7 @@ kafka_fdw_keep_letters(PG_FUNCTION_ARGS)
 {
 	bytea *ids = PG_GETARG_BYTEA_PP(4);
 	LetterWriter writer = {
-		.table = own_table_open(TABLE_NAME, RowExclusiveLock),
+		.table = open_for_writing(),
 		.values = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)},
 		.now = PG_GETARG_INT64(3),
 		.refused = memcpy(palloc(VARSIZE_ANY_EXHDR(ids)), VARDATA_ANY(ids),
@@ -234,10 +244,11 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 			CStringGetTextDatum(sink_decoder_tables(decoder)->options->topic)};
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "kafka_fdw dead letter", ALLOCSET_DEFAULT_SIZES);
-	Relation table = own_table_open(TABLE_NAME, RowExclusiveLock);
+	Relation table = open_for_writing();
 	ScanKeyData keys[lengthof(names)];
 	int64 letters = 0;
 	int64 bad_letters = 0;
+	SnapshotData snapshot;
 	SysScanDesc scan;
 	HeapTuple letter;
 
@@ -246,16 +257,23 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 		ScanKeyEntryInitialize(&keys[i], 0, (AttrNumber) (i + 1), BTEqualStrategyNumber,
 							   InvalidOid, C_COLLATION_OID, F_TEXTEQ, names[i]);
 
-	scan =
-		systable_beginscan(table, InvalidOid, false, SnapshotSelf, lengthof(keys), keys);
+	InitDirtySnapshot(snapshot);
+	scan = systable_beginscan(table, InvalidOid, false, &snapshot, lengthof(keys), keys);
 	while ((letter = systable_getnext(scan)) != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
 
 		CHECK_FOR_INTERRUPTS();
+
+		/* To wait could be a deadlock across segments, which Greenplum 6 does not notice.
+		 */
+		if (TransactionIdIsValid(snapshot.xmax))
+			ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
+							errmsg("another transaction is deleting these dead letters"),
+							errhint("Replay them when it has ended.")));
+		simple_heap_delete(table, &letter->t_self);
 		bad_letters += !stage_letter(decoder, letter, RelationGetDescr(table));
 		letters++;
-		simple_heap_delete(table, &letter->t_self);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);
 	}

@@ -28,6 +28,7 @@
 #include "util/guard.h"
 #include "util/role.h"
 #include "util/sql.h"
+#include "util/version.h"
 
 typedef struct OwnerCall
 {
@@ -112,6 +113,10 @@ tell_segments(const char *function)
 
 	if (!mpp_is_coordinator())
 		return;
+
+	/* Idle readers are outside our transaction, and would not find the function. */
+	if (extension_is_uncommitted())
+		mpp_end_idle_readers();
 	sql_begin_privileged(&session);
 	mpp_dispatch_to_all_processes(psprintf("SELECT kafka.%s(%s)", function,
 										   quote_literal_cstr(namespace_search_path)));

@@ -114,10 +114,12 @@ sink_load(Batch *batch)
 		batch->totals.messages += staged.messages;
 		batch->has_more |= staged.messages >= pair->options->max_messages;
 		record_sink_lag(batch, pair);
-		idle_tests =
-			lappend(idle_tests, psprintf("kafka._topic_end_sum(%s, '%u') = " INT64_FORMAT,
-										 quote_literal_cstr(connector->owner),
-										 pair->foreign_table, staged.end_sum));
+		idle_tests = lappend(
+			idle_tests,
+			psprintf(
+				"kafka._topic_end_sum(%s, '%u') OPERATOR(pg_catalog.=) " INT64_FORMAT,
+				quote_literal_cstr(connector->owner), pair->foreign_table,
+				staged.end_sum));
 	}
 
 	/* Only an empty batch shows that all before the ends is read. */

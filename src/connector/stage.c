@@ -290,9 +290,10 @@ kafka_fdw_staged_rows(PG_FUNCTION_ARGS)
 						  {PG_GETARG_INT64(3), PG_GETARG_INT64(4), PG_GETARG_INT64(5)}};
 	StageFile file = open_file(ROWS_FILE, GetUserId());
 	TupleDesc columns = result_begin(fcinfo);
+	Bytes types = read_bytes(&file);
 	MessageId id;
 
-	if (!bytes_equal(read_bytes(&file), column_types(columns)))
+	if (types.data == NULL || !bytes_equal(types, column_types(columns)))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
 				 errmsg("the staged rows have other columns than the query asks for")));

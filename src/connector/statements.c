@@ -293,6 +293,26 @@ unfilled_gaps_sql(const Target *target, MessageRange range, const List *gaps)
 					is_new_key(target));
 }
 
+static bool
+is_updated(const Target *target, const char *column)
+{
+	return list_has_string(target->pair->paired, column) &&
+		   !list_has_string(target->keys, column);
+}
+
+/* What a column of the row "t" becomes, given its key's last state "s". */
+static char *
+new_value(const Target *target, const char *column, const List *gaps)
+{
+	const char *name = quote_identifier(column);
+
+	if (list_has_string(gaps, column))
+		return psprintf("CASE WHEN %s THEN t.%s ELSE s.%s::%s END",
+						is_unfilled(target, column), name, name,
+						rounding_type(target, column));
+	return psprintf("%s.%s", is_updated(target, column) ? "s" : "t", name);
+}
+
 /* NULL if there is no column but the key's. */
 char *
 update_sql(const Target *target, MessageRange range, const List *gaps)
@@ -301,22 +321,66 @@ update_sql(const Target *target, MessageRange range, const List *gaps)
 	ListCell *cell;
 
 	foreach(cell, target->pair->paired)
-	{
-		const char *name = quote_identifier(lfirst(cell));
-
-		if (list_has_string(gaps, lfirst(cell)))
-			assignments = lappend(
-				assignments, psprintf("%s = CASE WHEN %s THEN t.%s ELSE s.%s::%s END",
-									  name, is_unfilled(target, lfirst(cell)), name, name,
-									  rounding_type(target, lfirst(cell))));
-		else if (!list_has_string(target->keys, lfirst(cell)))
-			assignments = lappend(assignments, psprintf("%s = s.%s", name, name));
-	}
+		if (is_updated(target, lfirst(cell)))
+			assignments =
+				lappend(assignments, psprintf("%s = %s", quote_identifier(lfirst(cell)),
+											  new_value(target, lfirst(cell), gaps)));
 	if (assignments == NIL)
 		return NULL;
 	return psprintf("UPDATE %s t SET %s FROM %s WHERE %s",
 					qualified_name(target->pair->table), join_strings(assignments, ", "),
 					last_states(target, range, gaps), same_key(target));
+}
+
+/* The condition that "t" has the key of "s", and must move; or NULL if no row can. */
+static char *
+must_move(const Target *target, const List *gaps)
+{
+	List *tests = NIL;
+	ListCell *cell;
+
+	foreach(cell, target->pair->table_columns)
+	{
+		const Column *column = lfirst(cell);
+
+		if (column->fixes_partition && is_updated(target, column->name))
+			tests = lappend(
+				tests,
+				psprintf("t.%s IS DISTINCT FROM (%s)::%s", quote_identifier(column->name),
+						 new_value(target, column->name, gaps),
+						 format_type_with_typemod(column->type, column->typmod)));
+	}
+	if (tests == NIL)
+		return NULL;
+	return psprintf("%s AND (%s)", same_key(target), join_strings(tests, " OR "));
+}
+
+/* Inserts the new state of each row that must move.  NULL if none can have to. */
+char *
+insert_moved_sql(const Target *target, MessageRange range, const List *gaps)
+{
+	const char *table = qualified_name(target->pair->table);
+	const char *condition = must_move(target, gaps);
+	List *values = NIL;
+	ListCell *cell;
+
+	if (condition == NULL)
+		return NULL;
+	foreach(cell, target->pair->table_columns)
+		values =
+			lappend(values, new_value(target, ((Column *) lfirst(cell))->name, gaps));
+	return psprintf("INSERT INTO %s SELECT %s FROM %s t, %s WHERE %s", table,
+					join_strings(values, ", "), table, last_states(target, range, gaps),
+					condition);
+}
+
+/* Deletes their old states. */
+char *
+delete_moved_sql(const Target *target, MessageRange range, const List *gaps)
+{
+	return psprintf("DELETE FROM %s t USING %s WHERE %s",
+					qualified_name(target->pair->table), last_states(target, range, gaps),
+					must_move(target, gaps));
 }
 
 char *

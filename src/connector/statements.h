@@ -44,6 +44,10 @@ extern char *unfilled_gaps_sql(const Target *target, MessageRange range,
 extern char *update_sql(const Target *target, MessageRange range, const List *gaps);
 extern char *insert_new_sql(const Target *target, MessageRange range, const List *gaps);
 
+/* A row *moves* when a column changes that fixes its partition. */
+extern char *insert_moved_sql(const Target *target, MessageRange range, const List *gaps);
+extern char *delete_moved_sql(const Target *target, MessageRange range, const List *gaps);
+
 /* Changes of key */
 extern char *key_changes_sql(const Target *target, MessageRange range);
 extern char *delete_new_key_sql(const Target *target, MessageId id);

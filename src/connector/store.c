@@ -17,11 +17,11 @@
 #include "util/strings.h"
 
 #define FORMAT_VERSION 2
-#define CONNECTOR_COLUMNS 9
 
 /* Its tasks' state is in the connector's own row; see the view kafka._task_states. */
 #define OLD_FORMAT_VERSION 1
-#define OLD_FORMAT_COLUMNS 13
+#define FIRST_OLD_COLUMN 7
+#define OLD_COLUMNS 13
 
 #define RUNS_KEPT 1000
 #define OLD_FORMAT_RUNS_KEPT 1100
@@ -150,7 +150,7 @@ connector_read(const char *name)
 	sql_begin_privileged(&session);
 	sql_query(psprintf(
 		"SELECT c.format_version, c.id, c.revision, c.owner, c.search_path, c.config,"
-		" c.target_state, c.takes_group_offsets, t.error, t.has_failed, t.messages, t.rows,"
+		" c.target_state, t.takes_group_offsets, t.error, t.has_failed, t.messages, t.rows,"
 		" t.dead_letters, t.errors, t.batches, t.batch_seconds, t.last_run_at,"
 		" t.source_offset->>'incrementing', t.source_offset->>'timestamp', t.ceiling, t.awaited"
 		" FROM kafka._connectors c JOIN kafka._task_states t USING (connector)"
@@ -274,20 +274,19 @@ void
 connector_save(const Connector *connector)
 {
 	Datum name = CStringGetTextDatum(connector->name);
-	Datum values[CONNECTOR_COLUMNS + OLD_FORMAT_COLUMNS] = {
-		name,
-		Int32GetDatum(connector->id),
-		Int64GetDatum(connector->revision),
-		CStringGetTextDatum(connector->owner),
-		CStringGetTextDatum(connector->search_path),
-		jsonb_from_string(config_to_json(&connector->config)),
-		CStringGetTextDatum(state_names[connector->state]),
-		BoolGetDatum(connector->takes_group_offsets),
-		Int32GetDatum(FORMAT_VERSION)};
+	Datum owner = CStringGetTextDatum(connector->owner);
+	Datum values[] = {name,
+					  Int32GetDatum(connector->id),
+					  Int64GetDatum(connector->revision),
+					  owner,
+					  CStringGetTextDatum(connector->search_path),
+					  jsonb_from_string(config_to_json(&connector->config)),
+					  CStringGetTextDatum(state_names[connector->state]),
+					  [FIRST_OLD_COLUMN + OLD_COLUMNS] = Int32GetDatum(FORMAT_VERSION)};
 	bool nulls[lengthof(values)] = {false};
 	StringInfoData changes;
 
-	memset(nulls + CONNECTOR_COLUMNS, true, OLD_FORMAT_COLUMNS);
+	memset(nulls + FIRST_OLD_COLUMN, true, OLD_COLUMNS);
 	initStringInfo(&changes);
 	own_table_replace(&changes, &connectors_table, &name, 1, values, nulls);
 	own_table_delete(&changes, &tasks_table, &name, 1);
@@ -297,8 +296,9 @@ connector_save(const Connector *connector)
 	/* record_run replaces one old run with each new one, and would never reach these. */
 	for (int age = RUNS_KEPT; connector->has_old_format && age <= OLD_FORMAT_RUNS_KEPT;
 		 age++)
-		own_table_delete(&changes, &runs_table,
-						 (Datum[]){name, Int64GetDatum(count_runs(connector) - age)}, 2);
+		own_table_delete(
+			&changes, &runs_table,
+			(Datum[]){name, owner, Int64GetDatum(count_runs(connector) - age)}, 3);
 	own_table_apply(&changes);
 }
 
@@ -327,11 +327,16 @@ record_run(StringInfo changes, Connector *connector, int task, Totals run,
 {
 	Interval duration = {.time = GetCurrentTimestamp() - run.last_run_at};
 	int64 number = count_runs(connector) + 1;
-	Datum values[] = {CStringGetTextDatum(connector->name),	 Int64GetDatum(number),
-					  CStringGetTextDatum(connector->owner), Int32GetDatum(task),
-					  TimestampTzGetDatum(run.last_run_at),	 IntervalPGetDatum(&duration),
-					  Int64GetDatum(run.messages),			 Int64GetDatum(run.rows),
-					  Int64GetDatum(run.dead_letters),		 text_or_null(error)};
+	Datum values[] = {CStringGetTextDatum(connector->name),
+					  CStringGetTextDatum(connector->owner),
+					  Int64GetDatum(number),
+					  Int32GetDatum(task),
+					  TimestampTzGetDatum(run.last_run_at),
+					  IntervalPGetDatum(&duration),
+					  Int64GetDatum(run.messages),
+					  Int64GetDatum(run.rows),
+					  Int64GetDatum(run.dead_letters),
+					  text_or_null(error)};
 	bool nulls[lengthof(values)] = {[3] = task == ALL_TASKS, [9] = error == NULL};
 
 	run.errors = error != NULL;
@@ -339,8 +344,8 @@ record_run(StringInfo changes, Connector *connector, int task, Totals run,
 	run.seconds = (double) duration.time / USECS_PER_SEC;
 	add_totals(&connector->tasks[Max(task, 0)].totals, &run);
 	own_table_replace(changes, &runs_table,
-					  (Datum[]){values[0], Int64GetDatum(number - RUNS_KEPT)}, 2, values,
-					  nulls);
+					  (Datum[]){values[0], values[1], Int64GetDatum(number - RUNS_KEPT)},
+					  3, values, nulls);
 }
 
 /* Stores a task's row.  Nothing is written if it has not changed. */
@@ -363,7 +368,8 @@ record_task(StringInfo changes, const Connector *connector, int task)
 					  TimestampTzGetDatum(totals->last_run_at),
 					  jsonb_from_string(source_offset_to_json(&source->offset)),
 					  Int64GetDatum(source->ceiling),
-					  text_array(source->awaited)};
+					  text_array(source->awaited),
+					  BoolGetDatum(connector->takes_group_offsets)};
 	bool nulls[lengthof(values)] = {[2] = state->error == NULL,
 									[10] = totals->batches + totals->errors == 0,
 									[11] = !source->offset.is_set,

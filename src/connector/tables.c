@@ -38,6 +38,7 @@ qualified_name(Oid relid)
 static List *
 list_columns(Relation rel)
 {
+	List *partitioning = mpp_partition_columns(RelationGetRelid(rel));
 	List *columns = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
@@ -48,11 +49,14 @@ list_columns(Relation rel)
 		if (attribute->attisdropped)
 			continue;
 		column = palloc(sizeof(Column));
-		*column = (Column){pstrdup(NameStr(attribute->attname)), i + 1,
-						   attribute->atttypid, attribute->atttypmod,
+		*column = (Column){pstrdup(NameStr(attribute->attname)),
+						   i + 1,
+						   attribute->atttypid,
+						   attribute->atttypmod,
 						   attribute->attnotnull && !attribute->atthasdef &&
 							   !attribute_is_identity(attribute) &&
-							   get_typdefault(attribute->atttypid) == NULL};
+							   get_typdefault(attribute->atttypid) == NULL,
+						   list_member_int(partitioning, i + 1)};
 		columns = lappend(columns, column);
 	}
 	return columns;
@@ -198,10 +202,13 @@ table_ddl(const TablePair *pair, const Connector *connector)
 		if (keys != NIL)
 			missing = lappend(
 				missing, psprintf("PRIMARY KEY (%s)", join_identifiers(keys, "", ", ")));
+
+		/* Greenplum's default may be a storage that cannot have a primary key. */
 		return psprintf(
-			"CREATE TABLE %s (%s)%s",
+			"CREATE TABLE %s (%s)%s%s",
 			quote_qualified_identifier(get_namespace_name(schema), name->relname),
 			join_strings(missing, ", "),
+			mpp_is_coordinator() ? " WITH (appendonly = false)" : "",
 			keys == NIL && mpp_is_coordinator() ? " DISTRIBUTED RANDOMLY" : "");
 	}
 

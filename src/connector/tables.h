@@ -18,7 +18,8 @@ typedef struct Column
 	int attnum;
 	Oid type;
 	int32 typmod;
-	bool needs_value; /* it is NOT NULL, and has no default */
+	bool needs_value;	  /* it is NOT NULL, and has no default */
+	bool fixes_partition; /* no UPDATE can give it a value of another partition */
 } Column;
 
 typedef struct TablePair

@@ -41,6 +41,7 @@ static int64
 merge(const Target *target, MessageRange range, bool has_deletes, const List *gaps)
 {
 	const char *update = update_sql(target, range, gaps);
+	const char *insert_moved = insert_moved_sql(target, range, gaps);
 	int64 rows = has_deletes ? run_statement(delete_sql(target, range)) : 0;
 
 	if (gaps != NIL && run_query(unfilled_gaps_sql(target, range, gaps)) != NIL)
@@ -51,6 +52,10 @@ merge(const Target *target, MessageRange range, bool has_deletes, const List *ga
 				 "Debezium left out an unchanged value of a row that the table does not have"),
 			 errhint(
 				 "Set REPLICA IDENTITY FULL on the source table, so that events have all values.")));
+
+	/* The UPDATE counts the rows that have moved. */
+	if (insert_moved != NULL && run_statement(insert_moved) > 0)
+		run_statement(delete_moved_sql(target, range, gaps));
 	if (update != NULL)
 		rows += run_statement(update);
 	return rows + run_statement(insert_new_sql(target, range, gaps));
@@ -69,8 +74,11 @@ can_follow_key_changes(const Target *target)
 	 * row. */
 	foreach(cell, target->keys)
 	{
-		Oid type = column_named(target->pair->table_columns, lfirst(cell))->type;
+		const Column *column = column_named(target->pair->table_columns, lfirst(cell));
+		Oid type = column->type;
 
+		if (column->fixes_partition)
+			return false;
 		if (type != INT2OID && type != INT4OID && type != INT8OID && type != TEXTOID &&
 			type != VARCHAROID && type != BPCHAROID && type != UUIDOID)
 			return false;

@@ -22,6 +22,9 @@
 #include "executor/execUtils.h"
 #include "executor/executor.h"
 #include "libpq-fe.h"
+#if PG_VERSION_NUM < 120000
+#include "cdb/cdbpartition.h"
+#endif
 
 #include "compat/greenplum.h"
 
@@ -247,3 +250,17 @@ mpp_resume(MppState state)
 }
 
 #endif
+
+/*
+ * The numbers of a table's partitioning columns, where an UPDATE cannot move a row to
+ * another partition.  That is on Greenplum 6 alone.
+ */
+List *
+mpp_partition_columns(Oid relid)
+{
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
+	if (mpp_is_coordinator())
+		return rel_partition_key_attrs(relid);
+#endif
+	return NIL;
+}

@@ -35,6 +35,7 @@ extern void mpp_fire_deferred_triggers(void);
 extern List *mpp_dispatch(const char *sql);
 extern int mpp_session_id(void);
 extern void mpp_check_on_all_segments(Relation table);
+extern List *mpp_partition_columns(Oid relid);
 extern const char *mpp_from_every_segment(void);
 extern MppState mpp_suspend(void);
 extern void mpp_resume(MppState state);

@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "access/heapam.h"
+#include "access/xact.h"
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "utils/builtins.h"
@@ -14,9 +15,9 @@
 #include "compat/compat.h"
 #include "util/version.h"
 
-/* NULL if the database does not have the extension. */
+/* NULL if the database does not have the extension.  Gives its row's xmin too. */
 static char *
-version_in_database(void)
+version_in_database(TransactionId *set_by)
 {
 	Relation extensions = relation_open(ExtensionRelationId, AccessShareLock);
 	SysScanDesc scan = systable_beginscan(extensions, InvalidOid, false, NULL, 0, NULL);
@@ -27,6 +28,7 @@ version_in_database(void)
 	{
 		bool isnull;
 
+		*set_by = HeapTupleHeaderGetXmin(tuple->t_data);
 		if (namestrcmp(&((Form_pg_extension) GETSTRUCT(tuple))->extname, "kafka_fdw") ==
 			0)
 			version =
@@ -38,11 +40,22 @@ version_in_database(void)
 	return version;
 }
 
+/* Whether this transaction has created or updated the extension. */
+bool
+extension_is_uncommitted(void)
+{
+	TransactionId set_by;
+
+	return version_in_database(&set_by) != NULL &&
+		   TransactionIdIsCurrentTransactionId(set_by);
+}
+
 /* Nothing is cached: another session may update the extension at any time. */
 void
 check_extension_version(void)
 {
-	const char *version = version_in_database();
+	TransactionId set_by;
+	const char *version = version_in_database(&set_by);
 
 	if (creating_extension || version == NULL || strcmp(version, KAFKA_FDW_VERSION) == 0)
 		return;

@@ -6,5 +6,6 @@
 #define KAFKA_FDW_VERSION_H
 
 extern void check_extension_version(void);
+extern bool extension_is_uncommitted(void);
 
 #endif

@@ -13,18 +13,18 @@ from support.workspace import Workspace
 
 
 @pytest.mark.timeout(900)
-def test_history_is_pruned_and_vacuumed(private_database, kafka):
+def test_history_is_pruned_and_needs_no_vacuum(private_database, kafka):
     workspace = Workspace(port=private_database.coordinator.port)
-    db = workspace.db
+    db, servers = workspace.db, private_database.servers
     db.run("CREATE TABLE t (id int)")
     source = workspace.table("id int", kafka.topic(1, numbered(0, 1110)), workspace.server(kafka.bootstrap))
     connector = Connector(db, "sink", source, "t", batch_size=1)
     Worker(private_database.folder / "worker").start(private_database)
     wait_until(lambda: connector.status("batches") == 1110, "all batches", 800)
-    oldest, count = db.rows("SELECT min(batch), count(*) FROM kafka.connector_runs")[0]
-    assert 1000 <= count <= 1100 and oldest == 1111 - count
-    vacuums = "SELECT vacuum_count FROM pg_stat_all_tables WHERE relid = 'kafka._runs'::regclass"
-    wait_until(lambda: db.value(vacuums) == 1, "the vacuum", 30)
+    assert db.rows("SELECT min(batch), count(*) FROM kafka.connector_runs") == [(111, 1000)]
+    # A page would hold some 60 versions of a row, and there have been 1110 of each.
+    for table in ("_connectors", "_tasks", "_task_topics", "positions"):
+        assert db.value("SELECT pg_relation_size(%s)", f"kafka.{table}") <= 2 * 32768 * len(servers)
 
 
 def test_listing_groups_while_one_broker_is_silent(db, workspace, private_kafka):

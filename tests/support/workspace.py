@@ -1,10 +1,5 @@
 """One test's own database objects."""
 
-import contextlib
-
-import psycopg
-
-from sandboxlib.system import wait_until
 from support import unique
 from support.session import Session, options_clause
 
@@ -26,21 +21,18 @@ class Workspace:
         return self
 
     def __exit__(self, *_):
-        for session in self._sessions:
-            session.close()
+        self.close_sessions()
         db = self.connect()
         db.run(f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
         for server in self._servers:
-            wait_until(lambda name=server: self._drop_server(db, name), f"the end of {server}", 30)
+            db.run(f"DROP SERVER IF EXISTS {server} CASCADE")
         for role in self._roles:
             db.run(f"DROP OWNED BY {role} CASCADE; DROP ROLE {role}")
         db.close()
 
-    @staticmethod
-    def _drop_server(db, name):
-        """A worker's backend may be exiting, and dropping its temporary tables on that server."""
-        with contextlib.suppress(psycopg.errors.UndefinedTable, psycopg.errors.DeadlockDetected):
-            return db.run(f"DROP SERVER IF EXISTS {name} CASCADE")
+    def close_sessions(self):
+        while self._sessions:
+            self._sessions.pop().close()
 
     def connect(self, **parameters):
         """Another session in the schema; user=role logs in as that role."""
