@@ -237,11 +237,11 @@ def test_a_delete_takes_only_the_letters_that_it_names(db, kafka, table, sink):
     assert connector.dead_letters("value") == [(b"a",), (b"c",)]
 
 
-@pytest.mark.parametrize("tolerance", ["none", "all"])
-def test_a_field_that_is_not_loaded_cannot_be_bad(db, kafka, table, sink, tolerance):
-    source = table("id int, note text, n int", kafka.topic(1, [{"id": 1, "note": "a\0b", "n": "x"}]))
-    connector = sink(source, "id int", errors_tolerance=tolerance)
-    assert (connector.run(), db.column("SELECT id FROM t"), connector.dead_letters()) == (1, [1], [])
+@pytest.mark.parametrize("mode", [{}, UPSERT], ids=["insert", "upsert"])
+def test_a_field_that_is_not_loaded_cannot_be_bad(db, kafka, table, sink, mode):
+    source = table("id int, note text, n int", kafka.topic(1, [{"id": 1, "note": "a\0b", "n": "x"}, "bad"]))
+    connector = sink(source, "id int", errors_tolerance="all", **mode)
+    assert (connector.run(), db.column("SELECT id FROM t"), connector.dead_letters()) == (2, [1], [(1,)])
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,9 @@ sink_decoder_begin(FunctionCallInfo fcinfo)
 	Oid user;
 	int security;
 
-	/* Greenplum tells a segment that the batch is restricted only when it sends a plan.
+	/*
+	 * Greenplum tells a segment that the batch is restricted only when it sends a
+	 * plan.
 	 */
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(user, security | SECURITY_LOCAL_USERID_CHANGE |

@@ -13,8 +13,10 @@
 #include "util/result.h"
 #include "util/sql.h"
 
-/* The columns of kafka._stage_messages, which gives a row for each partition that it
- * read. */
+/*
+ * The columns of kafka._stage_messages, which gives a row for each partition that it
+ * read.
+ */
 enum
 {
 	RESULT_PARTITION,

@@ -265,7 +265,9 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 
 		CHECK_FOR_INTERRUPTS();
 
-		/* To wait could be a deadlock across segments, which Greenplum 6 does not notice.
+		/*
+		 * To wait could be a deadlock across segments, which Greenplum 6 does not
+		 * notice.
 		 */
 		if (TransactionIdIsValid(snapshot.xmax))
 			ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),

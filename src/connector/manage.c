@@ -1,7 +1,6 @@
 /*
  * manage.c
- *		The functions that create, change and drop connectors, and show and set their
- *offsets.
+ *		The functions that create, change and drop connectors, and set their offsets.
  */
 #include "postgres.h"
 
@@ -159,7 +158,9 @@ kafka_fdw_create_connector(PG_FUNCTION_ARGS)
 			 errmsg(
 				 "a connector's name must have 1 to 200 bytes, and no control characters")));
 
-	/* Before the lock, which may be another role's, since checking can run a user's code.
+	/*
+	 * Before the lock, which may be another role's, since checking can run a user's
+	 * code.
 	 */
 	require_valid(&connector);
 	connector_lock(name);

@@ -68,8 +68,10 @@ temporary_objects(void)
 	return objects;
 }
 
-/* The server refuses temporary tables, but a temporary type would hide a built-in one
- * too. */
+/*
+ * The server refuses temporary tables, but a temporary type would hide a built-in
+ * one too.
+ */
 static void
 refuse_new_temporary_objects(const List *before)
 {
@@ -152,7 +154,9 @@ call_as_owner(void *arg)
 	Assert(GetUserId() == owner);
 	SetUserIdAndSecContext(caller, security);
 
-	/* A process that started meanwhile took the coordinator's settings for its defaults.
+	/*
+	 * A process that started meanwhile took the coordinator's settings for its
+	 * defaults.
 	 */
 	if (!equal(settings, mpp_session_settings()))
 		mpp_end_idle_readers();

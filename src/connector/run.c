@@ -48,8 +48,10 @@ do_batch(void *arg)
 		source_send(&call->batch);
 }
 
-/* Runs a batch of a locked connector, and records it.  One that finds nothing writes
- * nothing. */
+/*
+ * Runs a batch of a locked connector, and records it.  One that finds nothing writes
+ * nothing.
+ */
 static Batch
 run_batch(Connector *connector, int task, BatchKind kind)
 {
@@ -141,8 +143,10 @@ kafka_fdw_run_task(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Records the error of a worker's batch, unless it is out of date or the task has it
- * already. */
+/*
+ * Records the error of a worker's batch, unless it is out of date or the task has it
+ * already.
+ */
 Datum
 kafka_fdw_note_error(PG_FUNCTION_ARGS)
 {

@@ -71,8 +71,10 @@ decode_rules(const Target *target, bool is_tolerant)
 						 .is_tolerant = is_tolerant};
 }
 
-/* Applies what was staged, and adds to the batch's totals.  Returns the number of dead
- * letters. */
+/*
+ * Applies what was staged, and adds to the batch's totals.  Returns the number of
+ * dead letters.
+ */
 static int64
 apply(Batch *batch, const Target *target, bool is_tolerant, StagedCounts staged)
 {
@@ -85,8 +87,10 @@ apply(Batch *batch, const Target *target, bool is_tolerant, StagedCounts staged)
 		letters =
 			keep_dead_letters(batch->connector, target->pair->options->topic, refusals);
 
-	/* The positions have passed these messages, so a letter that is missing would be a
-	 * lost row. */
+	/*
+	 * The positions have passed these messages, so a letter that is missing would be
+	 * a lost row.
+	 */
 	if (letters < staged.bad_messages + list_length(refusals))
 		elog(ERROR, "a sink has kept fewer dead letters than it set aside");
 	return letters;
@@ -193,8 +197,10 @@ check_statements(const Target *target)
 	check_statement(insert_new_sql(target, all_messages, NIL));
 }
 
-/* Fails if the sink could not apply any message.  It changes nothing, and needs no
- * broker. */
+/*
+ * Fails if the sink could not apply any message.  It changes nothing, and needs no
+ * broker.
+ */
 void
 sink_check(const Connector *connector)
 {

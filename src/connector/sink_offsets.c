@@ -210,7 +210,9 @@ set_topic_offsets(const TablePair *pair, const Variant *entries)
 	return count;
 }
 
-/* The new positions are stored with the transaction, also before the sink's first batch.
+/*
+ * The new positions are stored with the transaction, also before the sink's first
+ * batch.
  */
 void
 sink_set_offsets(const Connector *connector, const Variant *entries)

@@ -155,8 +155,10 @@ safe_values_sql(const Source *source, SourceState *state, int64 highest)
 			has_waited = false;
 	is_safe = has_waited ? up_to_sql(source, state->ceiling) : NULL;
 
-	/* New writers are awaited only once the last ceiling is reached, so a busy table
-	 * makes progress. */
+	/*
+	 * New writers are awaited only once the last ceiling is reached, so a busy table
+	 * makes progress.
+	 */
 	if (state->awaited == NIL ||
 		(state->offset.is_set && state->ceiling <= state->offset.incrementing) ||
 		(is_safe != NULL && fits_in_batch(source, state, is_safe)))
@@ -227,8 +229,10 @@ send_new_rows(const Source *source, SourceState *state, int64 *sent)
 	return Max(int64_of(unsent[0]) - *sent, 0);
 }
 
-/* Sends one batch.  Kafka has the rows before the offset commits, so a crash can only
- * repeat them. */
+/*
+ * Sends one batch.  Kafka has the rows before the offset commits, so a crash can
+ * only repeat them.
+ */
 void
 source_send(Batch *batch)
 {
@@ -248,7 +252,9 @@ source_send(Batch *batch)
 	batch->totals.messages = batch->totals.rows = sent;
 }
 
-/* Fails if the source could not send any row.  It changes nothing, and needs no broker.
+/*
+ * Fails if the source could not send any row.  It changes nothing, and needs no
+ * broker.
  */
 void
 source_check(const Connector *connector)

@@ -18,8 +18,10 @@
 	"\"__sink.set_aside_at\" DESC, \"__sink.partition\" DESC, \"__sink.offset\" DESC, \"__sink.ordinal\" DESC"
 #define IS_ROW "coalesce(\"__sink.op\", '') NOT IN ('d', 't')"
 
-/* What Debezium sends for a TOAST value that an update left alone: as text, and in
- * arrays. */
+/*
+ * What Debezium sends for a TOAST value that an update left alone: as text, and in
+ * arrays.
+ */
 #define PLACEHOLDER "__debezium_unavailable_value"
 #define PLACEHOLDER_UUID "b68a35a7-17ad-35b3-af2a-ae46edb4545a"
 #define PLACEHOLDER_CODES                                                                \
@@ -84,7 +86,9 @@ insert_sql(const Target *target, MessageRange range)
 	bool drops_events = pair->options->envelope == ENVELOPE_DEBEZIUM &&
 						!list_has_string(pair->paired, "__op");
 
-	/* Messages from Kafka are staged in each partition's order, but dead letters are not.
+	/*
+	 * Messages from Kafka are staged in each partition's order, but dead letters are
+	 * not.
 	 */
 	return psprintf("INSERT INTO %s (%s) %s%s%s", qualified_name(pair->table),
 					name_list(pair->paired), select_sql(target, range, pair->paired),
@@ -225,7 +229,9 @@ survey_sql(const Target *target, MessageRange range)
 					changes(target, range));
 }
 
-/* Deletes every key that is deleted at any time.  One that comes back is inserted anew.
+/*
+ * Deletes every key that is deleted at any time.  One that comes back is inserted
+ * anew.
  */
 char *
 delete_sql(const Target *target, MessageRange range)

@@ -34,8 +34,10 @@ extern char *select_sql(const Target *target, MessageRange range, const List *co
 extern char *message_ids_sql(const Target *target);
 extern char *insert_sql(const Target *target, MessageRange range);
 
-/* Upserts.  A *gap* is a column in which a row has Debezium's placeholder for an
- * unchanged value. */
+/*
+ * Upserts.  A *gap* is a column in which a row has Debezium's placeholder for an
+ * unchanged value.
+ */
 extern List *gap_candidates(const Target *target);
 extern char *survey_sql(const Target *target, MessageRange range);
 extern char *delete_sql(const Target *target, MessageRange range);

@@ -33,8 +33,10 @@ static const OwnTable runs_table = {"_runs", "_runs_connector_idx"};
 
 static const char *const state_names[] = {"RUNNING", "PAUSED", "STOPPED"};
 
-/* Waits for the connector's running batch, and holds off others until the transaction
- * ends. */
+/*
+ * Waits for the connector's running batch, and holds off others until the
+ * transaction ends.
+ */
 void
 connector_lock(const char *name)
 {
@@ -229,8 +231,10 @@ add_totals(Totals *sum, const Totals *more)
 	sum->last_run_at = Max(sum->last_run_at, more->last_run_at);
 }
 
-/* Gives it the tasks that it should have, with no errors.  The first inherits the totals
- * of any that go. */
+/*
+ * Gives it the tasks that it should have, with no errors.  The first inherits the
+ * totals of any that go.
+ */
 void
 connector_renew_tasks(Connector *connector)
 {

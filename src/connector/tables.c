@@ -81,8 +81,10 @@ find_relation(const Connector *connector, const char *key)
 			   : InvalidOid;
 }
 
-/* Locks a Kafka table on which the current role has a privilege, and reads its
- * definition. */
+/*
+ * Locks a Kafka table on which the current role has a privilege, and reads its
+ * definition.
+ */
 TablePair *
 open_foreign_table(Oid relid, AclMode privilege)
 {
@@ -122,8 +124,10 @@ find_foreign_table(const Connector *connector)
 							  connector_is_sink(connector) ? ACL_SELECT : ACL_INSERT);
 }
 
-/* Finds the ordinary table and pairs the columns.  Call it again after table_ddl's
- * statement. */
+/*
+ * Finds the ordinary table and pairs the columns.  Call it again after table_ddl's
+ * statement.
+ */
 void
 pair_table(TablePair *pair, const Connector *connector)
 {

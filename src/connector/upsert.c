@@ -35,8 +35,10 @@ is_true(const char *value)
 	return value != NULL && value[0] == 't';
 }
 
-/* Leaves the table as the changes would one by one, but writes only each key's last
- * state. */
+/*
+ * Leaves the table as the changes would one by one, but writes only each key's last
+ * state.
+ */
 static int64
 merge(const Target *target, MessageRange range, bool has_deletes, const List *gaps)
 {
@@ -70,8 +72,10 @@ can_follow_key_changes(const Target *target)
 {
 	ListCell *cell;
 
-	/* The new key comes without a schema, and so only these types are spelt as in the
-	 * row. */
+	/*
+	 * The new key comes without a schema, and so only these types are spelt as in
+	 * the row.
+	 */
 	foreach(cell, target->keys)
 	{
 		const Column *column = column_named(target->pair->table_columns, lfirst(cell));

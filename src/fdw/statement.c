@@ -259,7 +259,9 @@ end_statement(QueryDesc *query)
 	if (!statement->has_advanced && IsTransactionState())
 		advance_statement(statement, wrote_rows);
 
-	/* An SQL function's queries all share one memory context, however often it is called.
+	/*
+	 * An SQL function's queries all share one memory context, however often it is
+	 * called.
 	 */
 	query->plannedstmt = statement->original_plan;
 	MemoryContextDelete(GetMemoryChunkContext(statement->plan));

@@ -54,7 +54,9 @@ span_skip_to(Span *span, int64_t offset)
 		span->next = offset < span->end ? offset : span->end;
 }
 
-/* Moves a span that wants more over a message, and says whether the message is its own.
+/*
+ * Moves a span that wants more over a message, and says whether the message is its
+ * own.
  */
 static inline bool
 span_take(Span *span, int64_t offset, int64_t *spare)

@@ -20,7 +20,9 @@
 /* Enough to parse any such answer: a value takes at least two bytes. */
 #define PARSING_ROOM (MAX_ANSWER_SIZE * (sizeof(Variant) + 16))
 
-/* In seconds: the life of a token that comes without one, and the most that we believe.
+/*
+ * In seconds: the life of a token that comes without one, and the most that we
+ * believe.
  */
 #define DEFAULT_LIFETIME 60
 #define MAX_LIFETIME 86400

@@ -70,7 +70,9 @@ watch_certificate(rd_kafka_t *rk, const char *broker, int32_t broker_id, int *fa
 	return false;
 }
 
-/* Installs the callbacks of the server's mechanism.  "problem" must outlive the client.
+/*
+ * Installs the callbacks of the server's mechanism.  "problem" must outlive the
+ * client.
  */
 void
 login_attach(LoginProblem *problem, rd_kafka_conf_t *conf, const ServerOptions *server)

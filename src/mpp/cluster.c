@@ -135,7 +135,9 @@ mpp_session_id(void)
 	return gp_session_id;
 }
 
-/* Fails for a table that gpexpand has not reached: it would not see all segments' rows.
+/*
+ * Fails for a table that gpexpand has not reached: it would not see all segments'
+ * rows.
  */
 void
 mpp_check_on_all_segments(Relation table)

@@ -45,8 +45,10 @@ mpp_prepare_restricted_write(const PlannedStmt *statement)
 	if (!mpp_is_coordinator() || statement->resultRelations == NIL)
 		return;
 
-	/* An INSERT names only the root of a partitioned table, but has locked every
-	 * partition. */
+	/*
+	 * An INSERT names only the root of a partitioned table, but has locked every
+	 * partition.
+	 */
 	tables = find_all_inheritors(
 		getrelid(linitial_int(statement->resultRelations), statement->rtable), NoLock,
 		NULL);

@@ -104,8 +104,10 @@ positions_create(const ServerOptions *server, const char *group, const char *top
 	return copy_positions(&key, npartitions);
 }
 
-/* With what this transaction has done to them.  To update them, call positions_lock
- * first. */
+/*
+ * With what this transaction has done to them.  To update them, call positions_lock
+ * first.
+ */
 Positions *
 positions_read(const ServerOptions *server, const char *group, const char *topic,
 			   int npartitions, PositionSource source, bool for_update)

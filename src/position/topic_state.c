@@ -153,8 +153,10 @@ read_topic_state(const ServerOptions *server, const TableOptions *table)
 	return state;
 }
 
-/* A range for each partition, from its start to its end, or on past it under end_offset
- * 'none'. */
+/*
+ * A range for each partition, from its start to its end, or on past it under
+ * end_offset 'none'.
+ */
 Range *
 unbounded_ranges(const TopicState *state)
 {

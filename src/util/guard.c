@@ -36,7 +36,9 @@ current_identity(void)
 	return identity;
 }
 
-/* Nothing may go on under a role that the failed code had taken.  An abort restores ours.
+/*
+ * Nothing may go on under a role that the failed code had taken.  An abort restores
+ * ours.
  */
 static void
 check_identity(Identity before)

@@ -83,7 +83,9 @@ configure(CURL *curl, Transfer *transfer)
 #endif
 }
 
-/* libcurl may start a thread for a name look-up, which must not get the server's signals.
+/*
+ * libcurl may start a thread for a name look-up, which must not get the server's
+ * signals.
  */
 static CURLMcode
 advance(CURLM *multi, int *running)

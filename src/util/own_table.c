@@ -161,7 +161,9 @@ have_same_values(HeapTuple a, HeapTuple b)
 				  a->t_len - offsetof(HeapTupleHeaderData, t_bits)) == 0;
 }
 
-/* We write as the server does to its catalogs, which keeps only plain indexes up to date.
+/*
+ * We write as the server does to its catalogs, which keeps only plain indexes up to
+ * date.
  */
 static void
 check_plain(Relation rel)
@@ -222,7 +224,9 @@ change_rows(StringInfo changes)
 	table_close(rel, NoLock);
 }
 
-/* Runs on every segment.  No change may meet a row that an earlier one of its list wrote.
+/*
+ * Runs on every segment.  No change may meet a row that an earlier one of its list
+ * wrote.
  */
 Datum
 kafka_fdw_change_rows(PG_FUNCTION_ARGS)

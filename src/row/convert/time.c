@@ -182,7 +182,9 @@ convert_time(Converter *converter, const Variant *value)
 	if (converter->options->epoch != EPOCH_UNSET)
 		return convert_epoch(converter, &number, text);
 
-	/* Debezium's times and intervals are counts too, in units that only a schema tells.
+	/*
+	 * Debezium's times and intervals are counts too, in units that only a schema
+	 * tells.
 	 */
 	if (on_calendar ? !is_yyyymmdd(text)
 					: conversion->place.options->envelope == ENVELOPE_DEBEZIUM)
