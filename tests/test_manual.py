@@ -30,7 +30,7 @@ SCRIPTS = {
         "kettle",
     ),
     "connectors.md": (
-        SERVER + "{} SELECT kafka.run_connector('orders'); {} TABLE orders;",
+        SERVER + "{} SELECT kafka.run_connector('orders'); {} {} TABLE orders;",
         "1|teapot|18",
     ),
     "security.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
