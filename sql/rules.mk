@@ -5,7 +5,7 @@ SQL_COMMON = schema/connector_tables code/functions code/batch code/status code/
 	schema/functions schema/connectors code/rest
 
 SQL_INSTALL = begin schema/wrapper code/cluster schema/positions schema/connector_serial \
-	$(SQL_COMMON) schema/grants code/privileges
+	$(SQL_COMMON) code/privileges schema/grants
 SQL_UPGRADE = begin upgrade/1.0.0-before code/cluster \
 	$(SQL_COMMON) upgrade/1.0.0-after code/privileges
 

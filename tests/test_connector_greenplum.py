@@ -1,6 +1,7 @@
 """What connectors must do on Greenplum's own tables and processes."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -93,12 +94,29 @@ def test_a_row_that_changes_partition_keeps_its_other_columns(ordinary_db, kafka
     topic = kafka.topic(1, [{"op": "u", "after": row} for row in rows])
     source = table("id int, day timestamp, note text", topic, envelope="debezium")
     connector = Connector(db, "sink", source, "sales", insert_mode="upsert", pk_fields="id")
+    owner = connector.status("owner")
+    db.run(f"REVOKE DELETE ON sales FROM {owner}")
+    assert "Grant DELETE" in connector.error("run_connector")
+    db.run(f"GRANT DELETE ON sales TO {owner}")
     assert (connector.run(), connector.status("rows")) == (2, 2)
     assert db.rows("SELECT id, day::text, amount, note FROM sales ORDER BY id") == [
         (1, "2026-02-01", 10, "long"),
         (2, "2026-01-01", 20, "new"),
     ]
     connector.call("drop_connector")
+
+
+def test_upserts_into_a_partitioned_table_take_turns(workspace, db, kafka, table):
+    db.run(SALES)
+    rows = [{"id": n % 3, "day": f"2026-0{1 + n % 2}-01"} for n in range(10)]
+    source = table("id int, day date", kafka.topic(1, rows))
+    settings = {"insert_mode": "upsert", "pk_fields": "id", "batch_size": 1}
+    connectors = [Connector(workspace.connect(), "sink", source, "sales", **settings) for _ in "ab"]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(Connector.drain, connectors)) == [10, 10]
+    assert db.column("SELECT id FROM sales ORDER BY id") == [0, 1, 2]
+    for connector in connectors:
+        connector.call("drop_connector")
 
 
 def test_batches_leave_nothing_in_the_catalog_or_on_disk(sandbox, kafka):
@@ -139,6 +157,7 @@ def test_the_views_and_functions_work_in_scripts(db, kafka, table, optimizer):
                 PERFORM kafka.run_connector(each.name);
             END LOOP;
         END$$""")
+    assert "loop in a DO block" in db.error("SELECT kafka.run_connector(name) FROM kafka.connector_status")
     for view in ("connector_tasks", "connector_runs", "dead_letters"):
         joined = f"kafka.{view} v JOIN kafka.connector_status s ON s.name = v.connector"
         db.run(

@@ -145,6 +145,7 @@ def test_a_batch_leaves_no_setting(db, segments, owned, ending):
     [
         "CREATE TEMP TABLE pg_class (x int)",
         "CREATE DOMAIN pg_temp.text AS int",
+        "PERFORM kafka._claim(0, 0, true)",
         "EXECUTE 'PREPARE p AS SELECT 1'",
         "EXECUTE 'DECLARE c CURSOR WITH HOLD FOR SELECT 1'",
     ],
@@ -203,3 +204,16 @@ def test_a_replay_does_not_wait_for_a_delete(workspace, owned):
     assert owned.connector.error("replay_dead_letters").sqlstate == "55006"
     deleter.run("COMMIT")
     assert (owned.connector.call("replay_dead_letters"), owned.connector.dead_letters()) == (0, [])
+
+
+def test_staged_bytes_are_never_read_as_another_type(ordinary_db, kafka, table):
+    db = ordinary_db
+    db.run("CREATE TYPE part AS (x int)")
+    source = table("parts part[]", kafka.topic(1, [{"parts": [{"x": 64}]}]))
+    db.run("BEGIN; CREATE TABLE t (parts part[])")
+    Connector(db, "sink", source, "t").run()
+    own = "a int8, b int8, c int8, d int8, op text, key bytea, new_key bytea"
+    query = f"SELECT parts::text FROM kafka._staged_rows(0, 0, 0, 0, 0, 0) stage ({own}, parts part[])"
+    assert db.column(query) == ["{(64)}"]
+    db.run(f"DROP TABLE t; DROP FOREIGN TABLE {source}; ALTER TYPE part ALTER ATTRIBUTE x TYPE text")
+    assert "have other columns" in db.error(query)

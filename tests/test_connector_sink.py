@@ -328,6 +328,9 @@ def test_bad_configurations(db, kafka, table, sink):
         ({"delete.enabled": True}, "needs insert.mode upsert"),
         ({"table.name": "t (x int); DROP TABLE t", "auto.create": True}, "as SQL spells it"),
         ({"table.name": "missing"}, "does not exist"),
+        ({"insert.mode": "upsert", "pk.fields": "id, id"}, "twice"),
+        ({"table.name": connector.config["foreign.table"]}, "the same table"),
+        ({"table.name": "pg_temp.new", "auto.create": True}, "temporary"),
         ({"table.name": "unrelated"}, "no column in common"),
         ({"foreign.table": "t"}, "no kafka_fdw table"),
         ({"foreign.table": None}, "is required"),
@@ -387,3 +390,34 @@ def test_a_value_is_set_aside_whatever_its_sqlstate(kafka, kind, good, bad):
         source = workspace.table(f"id int, v {kind}", topic, workspace.server(kafka.bootstrap))
         connector = Connector(db, "sink", source, "t", errors_tolerance="all")
         assert (connector.run(), db.column("SELECT id FROM t"), connector.dead_letters()) == (2, [1], [(1,)])
+
+
+@pytest.mark.parametrize(
+    ("call", "initial", "loaded"),
+    [
+        ("set_offset(%s, %s, %s, 0, 1)", None, [1, 2, 3]),
+        ("set_offset(%s, %s, %s, 0, 1)", "group", [2]),
+        ("reset_offsets(%s, %s, %s, 'earliest')", "latest", [0, 1, 2, 3]),
+    ],
+)
+def test_the_position_functions_set_a_new_sink(db, kafka, server, table, sink, call, initial, loaded):
+    topic, name = kafka.topic(2, [{"id": n} for n in range(4)]), unique("connector")
+    db.run("SELECT kafka.reset_offsets(%s, %s, %s, 'latest')", server, f"connect-{name}", topic)
+    connector = sink(table("id int", topic), "id int", name=name, offsets_initial=initial)
+    db.run(f"SELECT kafka.{call}", server, f"connect-{name}", topic)
+    connector.run()
+    assert db.column("SELECT id FROM t ORDER BY id") == loaded
+
+
+def test_a_syntax_error_is_a_messages_fault_only_in_a_conversion(db, kafka, table, sink):
+    db.run("""
+        CREATE TYPE mood AS ENUM ('odd');
+        CREATE FUNCTION words(mood) RETURNS tsvector LANGUAGE sql
+            AS $$SELECT (chr(39) || $1::text)::tsvector$$;
+        CREATE CAST (mood AS tsvector) WITH FUNCTION words(mood) AS ASSIGNMENT;
+        CREATE FUNCTION broken() RETURNS int LANGUAGE plpgsql AS $$BEGIN EXECUTE 'selec 1'; END$$""")
+    source = table("id int, v mood", kafka.topic(1, [{"id": 1}, {"id": 2, "v": "odd"}]))
+    connector = sink(source, "id int, v tsvector, n int DEFAULT broken()", errors_tolerance="all")
+    assert connector.error("run_connector").sqlstate == "42601"
+    db.run("ALTER TABLE t ALTER n DROP DEFAULT")
+    assert (connector.run(), db.column("SELECT id FROM t"), connector.dead_letters()) == (2, [1], [(1,)])

@@ -342,3 +342,24 @@ def test_a_misspelt_initial_state_starts_nothing(db, kafka, table, start_worker)
         body = {"name": "careful", "config": config, "initial_state": state}
         assert request(address, "POST", "/connectors", body, login)[0] == status
         assert db.column("SELECT state FROM kafka.connector_status") == states
+
+
+def test_a_locked_connector_takes_one_job(workspace, db, kafka, table, start_worker):
+    db.run("CREATE TABLE t (id int); CREATE TABLE held (id int)")
+    topic = kafka.topic(4)
+    Connector(db, "sink", table("id int", topic), "held", "held", tasks_max=4)
+    holder = workspace.connect()
+    holder.run("BEGIN; SELECT kafka.run_connector('held')")
+    start_worker()
+    waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    wait_until(lambda: db.value(waiting) > 0, "a waiting task")
+    Connector(db, "sink", table("id int", topic), "t")
+    kafka.produce(topic, [{"id": 0}])
+    wait_for_rows(db, 1)
+    holder.run("COMMIT")
+
+
+def test_a_special_index_on_the_dead_letters_is_refused(db, kafka, table):
+    db.run("BEGIN; CREATE TABLE t (id int); CREATE INDEX ON kafka._dead_letters (lower(error))")
+    connector = Connector(db, "sink", table("id int", kafka.topic(1, ["bad"])), "t", errors_tolerance="all")
+    assert "special index" in connector.error("run_connector")

@@ -30,7 +30,7 @@ SCRIPTS = {
         "kettle",
     ),
     "connectors.md": (
-        SERVER + "{} SELECT kafka.run_connector('orders'); {} {} TABLE orders;",
+        SERVER + "{} {} {} {} TABLE orders;",
         "1|teapot|18",
     ),
     "security.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
@@ -43,6 +43,7 @@ SCRIPTS = {
 OTHERS_ERRORS = {
     "could not access file",
     "could not load library",
+    "could not find function",
     "user mapping not found",
     "EXECUTE ON restrictions",
     "permission denied for relation _connector_serial",

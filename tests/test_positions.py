@@ -318,7 +318,7 @@ def test_an_ordinary_role_loads_but_cannot_touch_the_positions(db, workspace, lo
     db.run(f"GRANT ALL ON {load.table}, {load.target} TO {role}")
     user = workspace.connect(user=role)
     assert [user.run(load.insert).rowcount for _ in range(2)] == [9, 0]
-    for statement in "DELETE FROM kafka.positions", "SELECT kafka._delete_positions('s', 'g', 't')":
+    for statement in "DELETE FROM kafka.positions", "SELECT kafka._change_rows('')":
         assert user.error(statement).sqlstate == "42501"
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -32,6 +33,7 @@ USERS_OBJECTS = """
     CREATE VIEW keys AS SELECT * FROM kafka.connector_settings;
     CREATE VIEW places AS SELECT consumer_group, next_offset FROM kafka.positions;
     CREATE VIEW calls AS SELECT kafka.version(), kafka.connector_offsets('sink');
+    CREATE FUNCTION kafka._mine() RETURNS int LANGUAGE sql AS 'SELECT 1';
     GRANT SELECT ON kafka.positions TO watcher;
     GRANT SELECT ON kafka.connector_runs TO etl WITH GRANT OPTION;
     REVOKE DELETE ON kafka.dead_letters FROM PUBLIC;
@@ -212,6 +214,12 @@ def test_connectors_ask_for_the_update(released):
         assert "Run ALTER EXTENSION kafka_fdw UPDATE" in db.error(f"SELECT kafka.{call}")
 
 
+def test_the_update_refuses_an_old_snapshot(released):
+    db = released.connect("waiting")
+    db.run("SET default_transaction_isolation = 'repeatable read'")
+    assert "READ COMMITTED" in db.error("ALTER EXTENSION kafka_fdw UPDATE")
+
+
 def test_the_scripts_call_nothing_of_a_users(released):
     db = released.connect("trapped")
     db.run(TRAPS)
@@ -221,14 +229,21 @@ def test_the_scripts_call_nothing_of_a_users(released):
     assert db.value("SHOW search_path").endswith("public")
 
 
-def test_default_privileges_open_nothing_private(released):
-    db = released.connect("lenient")
-    for kind in ("TABLES", "FUNCTIONS"):
-        db.run(f"ALTER DEFAULT PRIVILEGES GRANT ALL ON {kind} TO PUBLIC, watcher")
-    db.run("CREATE ROLE other_admin SUPERUSER; SET ROLE other_admin")
-    db.run("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO watcher; ALTER EXTENSION kafka_fdw UPDATE")
+def test_default_privileges_open_nothing(released):
+    def privileges(db):
+        """Of all but the functions that every role may call anyway."""
+        is_open = re.compile(r"kafka\.([^_]|_handler|_validator).*\(").match
+        return [row for row in describe_extension(db) if row[1] == "privileges" and not is_open(row[0])]
 
-    def private(db):
-        return [row for row in describe_extension(db) if "kafka._" in row[0] and row[1] == "privileges"]
+    released.database.sql("CREATE DATABASE plain; CREATE ROLE other_admin SUPERUSER")
+    plain, db = released.connect("plain"), released.connect("lenient")
+    plain.run("CREATE EXTENSION kafka_fdw")
+    for kind in ("TABLES", "SEQUENCES", "FUNCTIONS"):
+        db.run(
+            f"ALTER DEFAULT PRIVILEGES FOR ROLE postgres, other_admin GRANT ALL ON {kind} TO PUBLIC, watcher"
+        )
 
-    assert private(db) == private(released.connect("fresh")) != []
+    db.run("SET ROLE other_admin; ALTER EXTENSION kafka_fdw UPDATE; RESET ROLE")
+    assert privileges(db) == privileges(plain) != []
+    db.run("DROP EXTENSION kafka_fdw; CREATE EXTENSION kafka_fdw")
+    assert privileges(db) == privileges(plain)

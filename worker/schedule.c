@@ -57,13 +57,24 @@ worker_is_healthy(void)
 	return is_healthy;
 }
 
+/* A second task would only wait for the connector's lock, and keep a job from others. */
+static bool
+connector_is_running(const char *name)
+{
+	for (Task *task = tasks; task != NULL; task = task->next)
+		if (task->is_running && strcmp(task->name, name) == 0)
+			return true;
+	return false;
+}
+
 static Task *
 first_due(void)
 {
 	Task *first = NULL;
 
 	for (Task *task = tasks; task != NULL; task = task->next)
-		if (task->is_wanted && !task->is_running && (!first || task->due < first->due))
+		if (task->is_wanted && (!first || task->due < first->due) &&
+			!connector_is_running(task->name))
 			first = task;
 	return first;
 }

@@ -1,34 +1,37 @@
 -- Who may use the private objects, whose names begin with an underscore.  Every script
--- ends with this, so each is closed to all unless it is listed below.
+-- runs this once they all exist, so each is closed to all unless it is listed below.
 
-DO $$
+-- Takes every privilege on the extension's functions and relations whose names match,
+-- also those that ALTER DEFAULT PRIVILEGES gave.
+CREATE FUNCTION kafka._revoke_all(functions text, relations text) RETURNS void AS $$
 DECLARE
 	owner name := (SELECT pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = 'kafka');
-	private record;
+	member record;
 	grantee text;
 BEGIN
-	FOR private IN
-		SELECT 'FUNCTION' AS kind, oid::regprocedure::text AS name, proacl AS acl FROM pg_proc
-		WHERE pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = 'kafka') AND left(proname, 1) = '_'
-			AND proname NOT IN ('_handler', '_validator')
-		UNION ALL
-		SELECT 'TABLE', oid::regclass::text, relacl FROM pg_class
-		WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = 'kafka') AND left(relname, 1) = '_'
-			AND relkind IN ('r', 'v')
+	FOR member IN
+		SELECT kind, name, acl FROM (
+			SELECT tableoid, oid, 'FUNCTION'::text AS kind, oid::regprocedure::text AS name, proacl AS acl
+			FROM pg_proc WHERE proname ~ functions
+			UNION ALL
+			SELECT tableoid, oid, 'TABLE', oid::regclass::text, relacl FROM pg_class WHERE relname ~ relations) o
+			JOIN pg_depend d ON d.classid = o.tableoid AND d.objid = o.oid AND d.deptype = 'e'
+		WHERE d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'kafka_fdw')
 	LOOP
 		-- The library takes the schema's owner's rights, whichever superuser runs an upgrade.
-		EXECUTE format('ALTER %s %s OWNER TO %I', private.kind, private.name, owner);
-		EXECUTE format('REVOKE ALL ON %s %s FROM PUBLIC', private.kind, private.name);
-
-		-- ALTER DEFAULT PRIVILEGES may have let others in.
+		EXECUTE format('ALTER %s %s OWNER TO %I', member.kind, member.name, owner);
+		CONTINUE WHEN member.kind = 'TABLE' AND member.acl IS NULL;
+		EXECUTE format('REVOKE ALL ON %s %s FROM PUBLIC', member.kind, member.name);
 		FOR grantee IN
-			SELECT DISTINCT rolname FROM aclexplode(private.acl) a JOIN pg_roles r ON r.oid = a.grantee WHERE rolname <> owner
+			SELECT DISTINCT rolname FROM aclexplode(member.acl) a JOIN pg_roles r ON r.oid = a.grantee WHERE rolname <> owner
 		LOOP
-			EXECUTE format('REVOKE ALL ON %s %s FROM %I', private.kind, private.name, grantee);
+			EXECUTE format('REVOKE ALL ON %s %s FROM %I CASCADE', member.kind, member.name, grantee);
 		END LOOP;
 	END LOOP;
 END
-$$;
+$$ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp;
+
+SELECT kafka._revoke_all('^_(?!handler$|validator$)', '^_');
 
 -- These have only their caller's rights, and show or change only what its role may.
 

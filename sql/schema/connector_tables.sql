@@ -102,6 +102,9 @@ $do$;
 -- Not on the batch's number, so that a new run can take an old one's place.
 CREATE INDEX _runs_connector_idx ON kafka._runs (connector, owner);
 
+-- A DELETE from kafka.dead_letters looks each letter up.
+CREATE INDEX _dead_letters_place_idx ON kafka._dead_letters (connector, "partition", "offset");
+
 SELECT pg_extension_config_dump('kafka._connectors', '');
 SELECT pg_extension_config_dump('kafka._tasks', '');
 SELECT pg_extension_config_dump('kafka._task_topics', '');

@@ -81,9 +81,10 @@ BEGIN
 
 	CREATE OR REPLACE VIEW kafka.dead_letters WITH (security_barrier) AS SELECT * FROM kafka._list_own_letters();
 	CREATE OR REPLACE RULE delete_letters AS ON DELETE TO kafka.dead_letters DO INSTEAD
-		DELETE FROM kafka._own_letters l
+		DELETE FROM kafka._dead_letters l
 		WHERE (l.connector, l.topic, l."partition", l."offset", l.failed_at, l.error) =
 			(OLD.connector, OLD.topic, OLD."partition", OLD."offset", OLD.failed_at, OLD.error)
-		RETURNING l.*;
+			AND kafka._may_act_as(l.owner)
+		RETURNING OLD.*;
 END
 $do$;

@@ -7,10 +7,18 @@ DO $$
 DECLARE
 	old text;
 BEGIN
+	-- An older snapshot would miss the rows of a batch that we wait for below.
+	IF current_setting('transaction_isolation') NOT IN ('read committed', 'read uncommitted') THEN
+		RAISE feature_not_supported USING
+			MESSAGE = 'updating kafka_fdw needs the isolation level READ COMMITTED',
+			HINT = 'Run the update after BEGIN ISOLATION LEVEL READ COMMITTED.';
+	END IF;
+
 	FOR old IN
-		SELECT oid::regprocedure FROM pg_proc
-		WHERE pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = 'kafka') AND left(proname, 1) = '_'
-			AND proname NOT IN ('_handler', '_validator')
+		SELECT p.oid::regprocedure FROM pg_proc p
+			JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid AND d.deptype = 'e'
+		WHERE d.refobjid = (SELECT oid FROM pg_extension WHERE extname = 'kafka_fdw')
+			AND proname ~ '^_(?!handler$|validator$)'
 	LOOP
 		EXECUTE format('ALTER FUNCTION %s SET SCHEMA kafka_fdw_1_0_0', old);
 	END LOOP;

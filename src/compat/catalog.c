@@ -1,11 +1,12 @@
 /*
  * catalog.c
- *		One spelling for confining the search path.
+ *		One spelling for confining the search path, and for the parts of a type.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 
 #include "compat/catalog.h"
 
@@ -36,4 +37,15 @@ restore_search_path(int level)
 #else
 	PopOverrideSearchPath();
 #endif
+}
+
+/* The one type that an array, a range or a multirange is made of; else InvalidOid. */
+Oid
+element_or_range_type(Oid type)
+{
+#if PG_VERSION_NUM >= 140000
+	if (type_is_multirange(type))
+		return get_multirange_range(type);
+#endif
+	return type_is_range(type) ? get_range_subtype(type) : get_element_type(type);
 }

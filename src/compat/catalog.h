@@ -59,6 +59,7 @@ CatalogTupleUpdate(Relation table, ItemPointer old, HeapTuple row)
 #define attribute_is_identity(attribute) false
 #endif
 
+extern Oid element_or_range_type(Oid type);
 extern int confine_search_path(void);
 extern void restore_search_path(int level);
 

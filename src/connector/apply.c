@@ -36,10 +36,16 @@ typedef struct Search
 	List *refusals;
 } Search;
 
+/* Some types report bad input so, but it is as likely a fault in some code. */
+static bool
+is_doubtful(int sqlstate)
+{
+	return sqlstate == ERRCODE_SYNTAX_ERROR || sqlstate == ERRCODE_INTERNAL_ERROR;
+}
+
 /*
  * Whether an error may be about a row, and not about the session, the server or the
- * table's definition.  Triggers may raise any code, and some types report bad input
- * as a syntax error or an internal one.
+ * table's definition.  Triggers may raise any code.
  */
 static bool
 may_be_refusal(int sqlstate)
@@ -50,7 +56,7 @@ may_be_refusal(int sqlstate)
 
 	for (int i = 0; i < lengthof(other_classes); i++)
 		if (strncmp(unpack_sql_state(sqlstate), other_classes[i], 2) == 0)
-			return sqlstate == ERRCODE_SYNTAX_ERROR || sqlstate == ERRCODE_INTERNAL_ERROR;
+			return is_doubtful(sqlstate);
 	return true;
 }
 
@@ -163,7 +169,7 @@ optional_line(const char *text)
 
 /* Notes a message for a dead letter, in the search's own memory; or fails the batch. */
 static void
-refuse_message(Search *search, MessageId id, const ErrorData *error)
+refuse_message(Search *search, MessageId id, ErrorData *error)
 {
 	const char *column = refused_column(search->target, id, error);
 	const char *reason = column != NULL
@@ -174,6 +180,8 @@ refuse_message(Search *search, MessageId id, const ErrorData *error)
 	MemoryContext caller;
 	Refusal *refusal;
 
+	if (column == NULL && is_doubtful(error->sqlerrcode))
+		ReThrowError(error);
 	if (!search->is_tolerant)
 		ereport(
 			ERROR,

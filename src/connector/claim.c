@@ -32,6 +32,12 @@ kafka_fdw_claim(PG_FUNCTION_ARGS)
 	LOCKTAG tag;
 
 	check_connector_call();
+
+	/* Or a trigger could leave a claim in the session of the worker that fired it. */
+	if (InSecurityRestrictedOperation())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot claim a task within a security-restricted operation")));
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, id,
 						 id == WORKER_ID ? MyProcPid : PG_GETARG_INT32(1),
 						 LOCK_TASK_CLAIM);

@@ -20,6 +20,7 @@
 #include "util/json.h"
 #include "util/result.h"
 #include "util/sql.h"
+#include "util/strings.h"
 
 #define MAX_CONFIG_BYTES 65536
 #define MAX_TASKS 256
@@ -308,6 +309,21 @@ check_value(const Setting *setting, const char *value)
 	return choices.len > 0 ? psprintf("must be one of %s", choices.data) : NULL;
 }
 
+static bool
+has_repeats(const List *names)
+{
+	List *seen = NIL;
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (list_has_string(seen, lfirst(cell)))
+			return true;
+		seen = lappend(seen, lfirst(cell));
+	}
+	return false;
+}
+
 static void
 check_combinations(const Config *config, List **problems)
 {
@@ -316,6 +332,8 @@ check_combinations(const Config *config, List **problems)
 
 	if (upserts && config_key_columns(config) == NIL)
 		add_problem(problems, "pk.fields", "is required with insert.mode upsert");
+	if (has_repeats(config_key_columns(config)))
+		add_problem(problems, "pk.fields", "names a column twice");
 	if (!upserts && config_is(config, "delete.enabled", "true"))
 		add_problem(problems, "delete.enabled", "needs insert.mode upsert");
 	if ((by_time || config_is(config, "mode", "incrementing")) &&

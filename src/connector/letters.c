@@ -67,8 +67,8 @@ SQL_FUNCTION(kafka_fdw_stage_letters);
 static Relation
 open_for_writing(void)
 {
-	return own_table_open(TABLE_NAME,
-						  mpp_is_segment() ? AccessShareLock : RowExclusiveLock);
+	return own_table_open_to_write(TABLE_NAME,
+								   mpp_is_segment() ? AccessShareLock : RowExclusiveLock);
 }
 
 /*

@@ -13,7 +13,10 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/fd.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
+#include "compat/catalog.h"
 #include "compat/compat.h"
 #include "connector/stage.h"
 #include "format/value/arena.h"
@@ -134,14 +137,43 @@ write_bytes(StageFile *file, Bytes bytes)
 		write_fixed(file, bytes.data, bytes.len);
 }
 
+static void append_column_types(StringInfo types, TupleDesc columns);
+
+/* With all that it is made of, since ALTER TYPE can change that and keep the OID. */
+static void
+append_type(StringInfo types, Oid type)
+{
+	Oid base = getBaseType(type);
+	Oid part = element_or_range_type(base);
+
+	check_stack_depth();
+	appendStringInfo(types, "%u(", type);
+	if (OidIsValid(part))
+		append_type(types, part);
+	else if (type_is_rowtype(base))
+		append_column_types(types, lookup_rowtype_tupdesc_copy(base, -1));
+	appendStringInfoChar(types, ')');
+}
+
+static void
+append_column_types(StringInfo types, TupleDesc columns)
+{
+	for (int i = 0; i < columns->natts; i++)
+		if (TupleDescAttr(columns, i)->attisdropped)
+			appendStringInfoChar(types, '-');
+		else
+			append_type(types, TupleDescAttr(columns, i)->atttypid);
+}
+
+/* Two sets of columns for which this is equal can read each other's rows. */
 static Bytes
 column_types(TupleDesc columns)
 {
-	Oid *types = palloc(columns->natts * sizeof(Oid));
+	StringInfoData types;
 
-	for (int i = 0; i < columns->natts; i++)
-		types[i] = TupleDescAttr(columns, i)->atttypid;
-	return (Bytes){(char *) types, columns->natts * sizeof(Oid)};
+	initStringInfo(&types);
+	append_column_types(&types, columns);
+	return (Bytes){types.data, types.len};
 }
 
 /* Begins an empty stage for the current role, in place of the session's last one. */

@@ -197,7 +197,7 @@ is_placeholder(const Target *target, const char *name)
 	return NULL;
 }
 
-/* The names of the columns that can have gaps. */
+/* The names of the columns that can have a gap: the placeholder in place of a value. */
 List *
 gap_candidates(const Target *target)
 {

@@ -26,6 +26,22 @@
 #define RUNS_KEPT 1000
 #define OLD_FORMAT_RUNS_KEPT 1100
 
+/* The columns of kafka._runs and kafka._tasks that can be NULL, from 0. */
+enum
+{
+	RUN_TASK = 3,
+	RUN_ERROR = 9
+};
+
+enum
+{
+	TASK_ERROR = 2,
+	TASK_LAST_RUN_AT = 10,
+	TASK_SOURCE_OFFSET,
+	TASK_CEILING,
+	TASK_AWAITED
+};
+
 static const OwnTable connectors_table = {"_connectors", "_connectors_pkey"};
 static const OwnTable tasks_table = {"_tasks", "_tasks_pkey"};
 static const OwnTable topics_table = {"_task_topics", "_task_topics_pkey"};
@@ -41,11 +57,12 @@ void
 connector_lock(const char *name)
 {
 	if (IsolationUsesXactSnapshot())
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("connectors need the isolation level READ COMMITTED"),
-				 errdetail(
-					 "An older snapshot could miss what a worker has done meanwhile.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("connectors need the isolation level READ COMMITTED"),
+			 errdetail("An older snapshot could miss what a worker has done meanwhile."),
+			 errhint("Call it after BEGIN ISOLATION LEVEL READ COMMITTED.")));
 	if (XactReadOnly)
 		ereport(ERROR,
 				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
@@ -341,7 +358,8 @@ record_run(StringInfo changes, Connector *connector, int task, Totals run,
 					  Int64GetDatum(run.rows),
 					  Int64GetDatum(run.dead_letters),
 					  text_or_null(error)};
-	bool nulls[lengthof(values)] = {[3] = task == ALL_TASKS, [9] = error == NULL};
+	bool nulls[lengthof(values)] = {
+		[RUN_TASK] = task == ALL_TASKS, [RUN_ERROR] = error == NULL};
 
 	run.errors = error != NULL;
 	run.batches = error == NULL;
@@ -374,11 +392,12 @@ record_task(StringInfo changes, const Connector *connector, int task)
 					  Int64GetDatum(source->ceiling),
 					  text_array(source->awaited),
 					  BoolGetDatum(connector->takes_group_offsets)};
-	bool nulls[lengthof(values)] = {[2] = state->error == NULL,
-									[10] = totals->batches + totals->errors == 0,
-									[11] = !source->offset.is_set,
-									[12] = source->awaited == NIL,
-									[13] = source->awaited == NIL};
+	bool nulls[lengthof(values)] = {[TASK_ERROR] = state->error == NULL,
+									[TASK_LAST_RUN_AT] =
+										totals->batches + totals->errors == 0,
+									[TASK_SOURCE_OFFSET] = !source->offset.is_set,
+									[TASK_CEILING] = source->awaited == NIL,
+									[TASK_AWAITED] = source->awaited == NIL};
 
 	own_table_replace(changes, &tasks_table, values, 2, values, nulls);
 }

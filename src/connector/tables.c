@@ -145,6 +145,10 @@ pair_table(TablePair *pair, const Connector *connector)
 							config_text(config, "table.name")));
 	}
 
+	if (pair->table == pair->foreign_table)
+		refuse_key("table.name", ERRCODE_INVALID_PARAMETER_VALUE,
+				   "names the same table as \"foreign.table\"");
+
 	/* Two sinks that kept this lock and then both added a column would deadlock. */
 	rel = relation_open(pair->table, AccessShareLock);
 	pair->table_columns = list_columns(rel);
@@ -197,6 +201,9 @@ table_ddl(const TablePair *pair, const Connector *connector)
 		Oid schema = RangeVarGetCreationNamespace(name);
 		List *keys = config_key_columns(&connector->config);
 
+		if (isAnyTempNamespace(schema))
+			refuse_key("table.name", ERRCODE_INVALID_PARAMETER_VALUE,
+					   "would be a temporary table; give it a schema that exists");
 		if (schema_aclcheck(schema, GetUserId(), ACL_CREATE) != ACLCHECK_OK)
 			refuse_key(
 				"auto.create", ERRCODE_INSUFFICIENT_PRIVILEGE,

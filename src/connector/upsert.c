@@ -5,6 +5,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
 
 #include "connector/apply.h"
 #include "position/manual.h"
@@ -35,6 +38,29 @@ is_true(const char *value)
 	return value != NULL && value[0] == 't';
 }
 
+/* Moves rows to their new partitions, as the UPDATE cannot.  It will count them. */
+static void
+move_rows(const Target *target, MessageRange range, const List *gaps)
+{
+	const char *insert = insert_moved_sql(target, range, gaps);
+	Oid table = target->pair->table;
+
+	if (insert == NULL)
+		return;
+
+	/* The UPDATE's lock.  Two sinks that took the INSERT's first would deadlock. */
+	LockRelationOid(table, ExclusiveLock);
+	if (run_statement(insert) == 0)
+		return;
+	if (pg_class_aclcheck(table, GetUserId(), ACL_DELETE) != ACLCHECK_OK)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to move a row to another partition of %s",
+						qualified_name(table)),
+				 errhint("Grant DELETE on the table to the connector's owner.")));
+	run_statement(delete_moved_sql(target, range, gaps));
+}
+
 /*
  * Leaves the table as the changes would one by one, but writes only each key's last
  * state.
@@ -43,7 +69,6 @@ static int64
 merge(const Target *target, MessageRange range, bool has_deletes, const List *gaps)
 {
 	const char *update = update_sql(target, range, gaps);
-	const char *insert_moved = insert_moved_sql(target, range, gaps);
 	int64 rows = has_deletes ? run_statement(delete_sql(target, range)) : 0;
 
 	if (gaps != NIL && run_query(unfilled_gaps_sql(target, range, gaps)) != NIL)
@@ -53,11 +78,9 @@ merge(const Target *target, MessageRange range, bool has_deletes, const List *ga
 			 errmsg(
 				 "Debezium left out an unchanged value of a row that the table does not have"),
 			 errhint(
-				 "Set REPLICA IDENTITY FULL on the source table, so that events have all values.")));
+				 "Set REPLICA IDENTITY FULL on the source table, so that later events have all values. To go on past this one, set errors.tolerance to all.")));
 
-	/* The UPDATE counts the rows that have moved. */
-	if (insert_moved != NULL && run_statement(insert_moved) > 0)
-		run_statement(delete_moved_sql(target, range, gaps));
+	move_rows(target, range, gaps);
 	if (update != NULL)
 		rows += run_statement(update);
 	return rows + run_statement(insert_new_sql(target, range, gaps));
@@ -110,7 +133,7 @@ upsert_messages(const Target *target, MessageRange range)
 			 errmsg(
 				 "a sink cannot apply a truncate event, which has no order among the partitions"),
 			 errhint(
-				 "Truncate the table yourself, and move the connector's offset past the event.")));
+				 "Truncate the table yourself, and move the offset of every partition past the time of the event.")));
 	if (is_true(survey[SURVEY_LACKS_KEY]))
 		ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION),
 						errmsg("the message has no value for the key (%s)",

@@ -20,7 +20,8 @@ refuse_call_on_segment(void)
 		ERROR,
 		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		 errmsg("this function cannot be called in this place in a query"),
-		 errdetail("It needs the coordinator."),
+		 errdetail(
+			 "It needs the coordinator, and segments that are not busy with the query."),
 		 errhint("Call it in a statement of its own, such as in a loop in a DO block.")));
 }
 

@@ -14,6 +14,7 @@
 #ifdef GP_VERSION_NUM
 
 #include "catalog/oid_dispatch.h"
+#include "cdb/cdbdisp.h"
 #include "cdb/cdbdisp_query.h"
 #include "cdb/cdbdispatchresult.h"
 #include "cdb/cdbutil.h"
@@ -53,6 +54,14 @@ mpp_can_begin_subtransaction(void)
 {
 	return !(mpp_is_coordinator() && cdbcomponent_activeQEsExist()) &&
 		   !parallel_mode_forbids_subtransactions();
+}
+
+/* Fails, changing nothing, if a query keeps the segments from taking another. */
+void
+mpp_check_dispatch(void)
+{
+	if (mpp_is_coordinator())
+		cdbdisp_destroyDispatcherState(cdbdisp_makeDispatcherState(false));
 }
 
 /* The coordinator has all the rows that it wants. */
@@ -194,6 +203,11 @@ bool
 mpp_can_begin_subtransaction(void)
 {
 	return !parallel_mode_forbids_subtransactions();
+}
+
+void
+mpp_check_dispatch(void)
+{
 }
 
 bool

@@ -28,6 +28,7 @@ extern bool mpp_is_coordinator(void);
 extern bool mpp_is_segment(void);
 extern bool mpp_can_read_replicated_tables(void);
 extern bool mpp_can_begin_subtransaction(void);
+extern void mpp_check_dispatch(void);
 extern bool mpp_query_is_finishing(void);
 extern void mpp_release_segments(QueryDesc *query);
 extern void mpp_join_transaction(void);

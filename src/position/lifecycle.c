@@ -33,7 +33,7 @@ static List *pending = NIL;
 void
 positions_lock(const ServerOptions *server, const char *group, const char *topic)
 {
-	const char *owner = table_store_group_owner(group);
+	const char *owner = table_store_find_sink(group).owner;
 
 	if (owner != NULL && !may_act_as(server->userid, owner))
 		ereport(

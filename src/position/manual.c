@@ -25,10 +25,12 @@ Positions *
 positions_find(const ServerOptions *server, const char *group, const char *topic,
 			   int npartitions, bool for_update)
 {
-	Positions *positions = positions_read(server, group, topic, npartitions,
-										  FROM_TABLE_OR_KAFKA, for_update);
+	bool must_store = for_update && table_store_find_sink(group).ignores_kafka_offsets;
+	Positions *positions =
+		positions_read(server, group, topic, npartitions,
+					   must_store ? FROM_TABLE : FROM_TABLE_OR_KAFKA, for_update);
 
-	if (positions->has_rows)
+	if (positions->has_rows || must_store)
 		return positions;
 	positions->in_table = false;
 	return positions_refresh(positions);

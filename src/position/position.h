@@ -58,6 +58,12 @@ typedef struct Positions
 	Position at[FLEXIBLE_ARRAY_MEMBER];
 } Positions;
 
+typedef struct GroupSink
+{
+	const char *owner;			/* NULL if the group is no sink's */
+	bool ignores_kafka_offsets; /* even while it has no stored position */
+} GroupSink;
+
 /* lifecycle.c */
 extern void positions_lock(const ServerOptions *server, const char *group,
 						   const char *topic);
@@ -85,7 +91,7 @@ extern void kafka_store_write(const Positions *positions);
 extern void kafka_store_write_pins(const Positions *positions);
 
 /* table_store.c */
-extern char *table_store_group_owner(const char *group);
+extern GroupSink table_store_find_sink(const char *group);
 extern void table_store_read(Positions *positions, bool for_update);
 extern void table_store_write(const Positions *positions);
 

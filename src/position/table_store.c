@@ -23,22 +23,29 @@ static const OwnTable table = {"positions", "positions_pkey"};
 
 SQL_FUNCTION(kafka_fdw_positions_are_stale);
 
-/* The owner of the sink whose group this is, or NULL if it is no sink's. */
-char *
-table_store_group_owner(const char *group)
+/* The sink whose group this is. */
+GroupSink
+table_store_find_sink(const char *group)
 {
 	SqlSession session;
 	List *rows;
+	char **row;
 
 	if (strncmp(group, SINK_GROUP_PREFIX, strlen(SINK_GROUP_PREFIX)) != 0)
-		return NULL;
+		return (GroupSink){NULL};
 	sql_begin_privileged(&session);
-	rows = sql_rows(&session,
-					psprintf("SELECT owner FROM kafka._connectors WHERE connector = %s"
-							 " AND lower(config->>'connector.class') = 'sink'",
-							 quote_literal_cstr(group + strlen(SINK_GROUP_PREFIX))));
+	rows = sql_rows(
+		&session,
+		psprintf(
+			"SELECT owner, coalesce(lower(config->>'offsets.initial') = 'group', takes_group_offsets)"
+			" FROM kafka._connectors JOIN kafka._task_states USING (connector)"
+			" WHERE connector = %s AND task = 0 AND lower(config->>'connector.class') = 'sink'",
+			quote_literal_cstr(group + strlen(SINK_GROUP_PREFIX))));
 	sql_end(&session);
-	return rows != NIL ? *(char **) linitial(rows) : NULL;
+	if (rows == NIL)
+		return (GroupSink){NULL};
+	row = linitial(rows);
+	return (GroupSink){.owner = row[0], .ignores_kafka_offsets = row[1][0] == 'f'};
 }
 
 static char *

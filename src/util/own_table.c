@@ -165,9 +165,10 @@ have_same_values(HeapTuple a, HeapTuple b)
  * We write as the server does to its catalogs, which keeps only plain indexes up to
  * date.
  */
-static void
-check_plain(Relation rel)
+Relation
+own_table_open_to_write(const char *name, LOCKMODE mode)
 {
+	Relation rel = own_table_open(name, mode);
 	bool is_plain = rel->trigdesc == NULL;
 	ListCell *cell;
 
@@ -188,6 +189,7 @@ check_plain(Relation rel)
 				 "table kafka.%s has a trigger or a special index, which kafka_fdw cannot keep up",
 				 RelationGetRelationName(rel)),
 			 errhint("Drop it. Only indexes on plain columns may be added.")));
+	return rel;
 }
 
 /* Carries out the next change of a list. */
@@ -198,13 +200,12 @@ change_rows(StringInfo changes)
 	const char *name = receive_bytes(changes, &length);
 	OwnTable table = {name, receive_bytes(changes, &length)};
 	int nkeys = (int) pq_getmsgint(changes, sizeof(int32));
-	Relation rel = own_table_open(table.name, RowExclusiveLock);
+	Relation rel = own_table_open_to_write(table.name, RowExclusiveLock);
 	Datum *keys = palloc(RelationGetNumberOfAttributes(rel) * sizeof(Datum));
 	bool *nulls = palloc(RelationGetNumberOfAttributes(rel) * sizeof(bool));
 	HeapTuple row;
 	ListCell *cell;
 
-	check_plain(rel);
 	heap_deform_tuple(receive_row(changes), RelationGetDescr(rel), keys, nulls);
 	row = receive_row(changes);
 

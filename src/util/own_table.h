@@ -21,6 +21,7 @@ typedef struct OwnTable
 } OwnTable;
 
 extern Relation own_table_open(const char *name, LOCKMODE mode);
+extern Relation own_table_open_to_write(const char *name, LOCKMODE mode);
 extern List *own_table_find(const OwnTable *table, const Datum *keys, int nkeys,
 							Snapshot snapshot);
 

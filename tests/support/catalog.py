@@ -6,7 +6,9 @@ _FUNCTIONS = {
 }
 _RELATIONS = {
     "kind": "(relkind, relpersistence, reloptions, to_json(o)->>'relstorage')",
-    "privileges": "(pg_get_userbyid(relowner), ARRAY(SELECT unnest(relacl)::text ORDER BY 1))",
+    "privileges": """(pg_get_userbyid(relowner), ARRAY(
+        SELECT unnest(coalesce(relacl, acldefault(translate(relkind, 'Svi', 'srr')::"char", relowner)))::text
+        ORDER BY 1))""",
     "columns": """ARRAY(
         SELECT (attnum, attname, format_type(atttypid, atttypmod), attnotnull, attcollation, attacl,
             pg_get_expr(adbin, adrelid))
