@@ -6,8 +6,12 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_foreign_data_wrapper.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_foreign_table.h"
 #include "foreign/foreign.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "option/catalog.h"
 #include "util/version.h"
@@ -122,17 +126,38 @@ parse_table_options(List *options)
 	return table;
 }
 
-/* Whether a relation is a foreign table of a wrapper that has our handler. */
+/* An OID column of a catalog's row, or InvalidOid if there is no such row. */
+static Oid
+catalog_oid(int cache, Oid key, AttrNumber column)
+{
+	HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(key));
+	bool isnull;
+	Oid value;
+
+	if (!HeapTupleIsValid(row))
+		return InvalidOid;
+	value = DatumGetObjectId(SysCacheGetAttr(cache, row, column, &isnull));
+	ReleaseSysCache(row);
+	return value;
+}
+
+/*
+ * Whether a relation is a foreign table of a wrapper that has our handler.  Every
+ * statement asks, so unlike GetForeignTable this allocates nothing.
+ */
 bool
 is_kafka_table(Oid relid)
 {
+	Oid server;
+	Oid wrapper;
 	Oid handler;
 
 	if (get_rel_relkind(relid) != RELKIND_FOREIGN_TABLE)
 		return false;
-	handler =
-		GetForeignDataWrapper(GetForeignServer(GetForeignTable(relid)->serverid)->fdwid)
-			->fdwhandler;
+	server = catalog_oid(FOREIGNTABLEREL, relid, Anum_pg_foreign_table_ftserver);
+	wrapper = catalog_oid(FOREIGNSERVEROID, server, Anum_pg_foreign_server_srvfdw);
+	handler = catalog_oid(FOREIGNDATAWRAPPEROID, wrapper,
+						  Anum_pg_foreign_data_wrapper_fdwhandler);
 	return OidIsValid(handler) &&
 		   get_func_namespace(handler) == get_namespace_oid("kafka", true);
 }
