@@ -16,6 +16,7 @@
 #include "util/clock.h"
 #include "util/encoding.h"
 #include "util/http.h"
+#include "util/strings.h"
 
 #define MAX_SCHEMA_SIZE ((size_t) 8 * 1024 * 1024)
 #define MAX_REFERENCES 200
@@ -256,19 +257,6 @@ subject_path(Bytes subject)
 	return path.data;
 }
 
-static bool
-has_path(const List *paths, const char *path)
-{
-	ListCell *cell;
-
-	foreach(cell, paths)
-	{
-		if (strcmp(lfirst(cell), path) == 0)
-			return true;
-	}
-	return false;
-}
-
 /* Adds what a schema refers to and has not been seen, then the schema itself. */
 static void
 add_texts(const Registry *registry, const Variant *json, RegistrySchema *schema,
@@ -290,7 +278,7 @@ add_texts(const Registry *registry, const Variant *json, RegistrySchema *schema,
 		/* Messages outlive their schemas, and those that these refer to. */
 		path = psprintf("%s/%s", subject_path(subject),
 						version < 0 ? "latest" : psprintf("%d?deleted=true", version));
-		if (has_path(*seen, path))
+		if (list_has_string(*seen, path))
 			continue;
 		*seen = lappend(*seen, path);
 		if (list_length(*seen) > MAX_REFERENCES || schema->size > MAX_SCHEMA_SIZE)
