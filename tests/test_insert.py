@@ -135,7 +135,7 @@ def test_a_failure_gives_the_reason_and_the_number_delivered(db, kafka, table, s
             assert delivered <= kafka.ends(topic)[0] if segments else delivered == kafka.ends(topic)[0]
 
 
-def test_a_broker_stopped_midway(db, workspace, private_kafka):
+def test_a_broker_stopped_midway(db, workspace, private_kafka, segments):
     cluster = private_kafka()
     kafka = Client(cluster.bootstrap)
     topic = kafka.topic(1)
@@ -146,7 +146,10 @@ def test_a_broker_stopped_midway(db, workspace, private_kafka):
     cluster.kill()
     error = insert.result()
     assert "timed out" in error and "delivery_timeout_ms" in error.hint
-    assert int(re.search(r"(\d+) of \d+ messages were delivered", error.detail)[1]) > 0
+    delivered, sent = map(int, re.search(r"(\d+) of (\d+) messages were delivered", error.detail).groups())
+    assert delivered < sent
+    # A segment counts only its own, and the first messages may all have been the others'.
+    assert "by this segment" in error.detail if segments else delivered > 0
 
 
 def test_by_default_a_rollback_takes_nothing_back(db, kafka, table):
