@@ -48,25 +48,19 @@ task_ranges(const TopicState *state, int task, int ntasks)
 	return ranges;
 }
 
-/* Has the readers stage their spans, and adds what they did to the outcome. */
-static void
-run_readers(const TablePair *pair, DecodeRules rules, ScanOutcome *outcome,
-			StagedCounts *counts)
+/*
+ * Has the readers stage the spans, and adds what they did to the outcome.  Returns
+ * whether any span advanced.
+ */
+static bool
+run_readers(const TablePair *pair, DecodeRules rules, const Span *spans,
+			ScanOutcome *outcome, StagedCounts *counts)
 {
 	int npartitions = outcome->state->npartitions;
-	Span *spans = palloc0(npartitions * sizeof(Span));
-	bool has_work = false;
+	bool has_advanced = false;
 	SqlSession session;
 	List *rows;
 	ListCell *cell;
-
-	for (int p = 0; p < npartitions; p++)
-	{
-		spans[p] = outcome->planned[p].span;
-		has_work |= !span_is_empty(&spans[p]);
-	}
-	if (!has_work)
-		return;
 
 	sql_begin(&session);
 	rows = sql_rows_everywhere(
@@ -89,7 +83,36 @@ run_readers(const TablePair *pair, DecodeRules rules, ScanOutcome *outcome,
 		outcome->reported = lappend(outcome->reported, range);
 		counts->messages += range->span.messages;
 		counts->bad_messages += int64_of(row[RESULT_BAD_MESSAGES]);
+		counts->is_short |= span_wants_more(&range->span, 0);
+		has_advanced |= range->span.next > range->span.start;
 	}
+	return has_advanced;
+}
+
+static void
+stage_spans(const TablePair *pair, DecodeRules rules, ScanOutcome *outcome,
+			StagedCounts *counts)
+{
+	int npartitions = outcome->state->npartitions;
+	Span *spans = palloc(npartitions * sizeof(Span));
+	int first = -1;
+
+	for (int p = 0; p < npartitions; p++)
+	{
+		spans[p] = outcome->planned[p].span;
+		if (first < 0 && !span_is_empty(&spans[p]))
+			first = p;
+	}
+	if (first < 0 || run_readers(pair, rules, spans, outcome, counts))
+		return;
+
+	/*
+	 * Each reader hoped that another had read something.  One that reads alone has a
+	 * quota or a slow link to itself, and fails with the cause if that is no help.
+	 */
+	for (int p = first + 1; p < npartitions; p++)
+		spans[p].end = spans[p].start;
+	run_readers(pair, rules, spans, outcome, counts);
 }
 
 /*
@@ -105,7 +128,7 @@ stage_next_messages(const TablePair *pair, DecodeRules rules, int task, int ntas
 	StagedCounts counts = {0};
 
 	Assert(state->may_move && state->positions->in_table);
-	run_readers(pair, rules, &outcome, &counts);
+	stage_spans(pair, rules, &outcome, &counts);
 	advance_positions(list_make1(&outcome), true, GetCurrentTransactionNestLevel());
 	for (int p = 0; p < state->npartitions; p++)
 		counts.end_sum += state->ends[p];
@@ -125,6 +148,7 @@ kafka_fdw_stage_messages(PG_FUNCTION_ARGS)
 						 npartitions * sizeof(Span));
 	int64 *bad_messages = palloc0(npartitions * sizeof(int64));
 	List *ours = NIL;
+	ConsumerMode mode = READ_SOME;
 	const Message *message;
 	Consumer *consumer;
 	ListCell *cell;
@@ -132,11 +156,15 @@ kafka_fdw_stage_messages(PG_FUNCTION_ARGS)
 	for (int p = 0; p < npartitions; p++)
 	{
 		spans[p].partition = p;
-		if (p % nreaders == mpp_segment_index() && !span_is_empty(&spans[p]))
+		if (span_is_empty(&spans[p]))
+			continue;
+		if (p % nreaders == mpp_segment_index())
 			ours = lappend(ours, &spans[p]);
+		else
+			mode = READ_SOME_OR_NONE; /* what other readers get must not be lost */
 	}
 
-	consumer = consumer_open(pair->server, pair->options, ours, READ_TO_END,
+	consumer = consumer_open(pair->server, pair->options, ours, mode,
 							 sink_decoder_needs_headers(decoder), CurrentResourceOwner);
 	while ((message = consumer_next(consumer)) != NULL)
 		bad_messages[message->partition] += !sink_decoder_add(decoder, message, 0);

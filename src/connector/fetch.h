@@ -12,6 +12,7 @@ typedef struct StagedCounts
 	int64 messages;
 	int64 bad_messages;
 	int64 end_sum; /* of the topic's ends before the batch; it grows with any message */
+	bool is_short; /* a stall or a quota ended the batch early */
 } StagedCounts;
 
 extern StagedCounts stage_next_messages(const TablePair *pair, DecodeRules rules,

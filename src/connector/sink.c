@@ -116,7 +116,7 @@ sink_load(Batch *batch)
 									 batch->task, connector->ntasks);
 		batch->totals.dead_letters += apply(batch, &target, is_tolerant, staged);
 		batch->totals.messages += staged.messages;
-		batch->has_more |= staged.messages >= pair->options->max_messages;
+		batch->has_more |= staged.is_short || staged.messages >= pair->options->max_messages;
 		record_sink_lag(batch, pair);
 		idle_tests = lappend(
 			idle_tests,
@@ -127,7 +127,7 @@ sink_load(Batch *batch)
 	}
 
 	/* Only an empty batch shows that all before the ends is read. */
-	if (batch->totals.messages == 0)
+	if (batch->totals.messages == 0 && !batch->has_more)
 		batch->idle_test = psprintf("SELECT %s", join_strings(idle_tests, " AND "));
 }
 

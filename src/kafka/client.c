@@ -117,11 +117,13 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 	wipe_secret(identity);
 
 	client->owner = owner;
+	client->leased_at = clock_ms();
 	strlcpy(client->server_name, server->name, sizeof(client->server_name));
 	client->mechanism = server->sasl_mechanism;
 	client->has_connected = false;
 	client->last_error = client->delivery_error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	client->nwarned = 0;
+	client->has_warned_of_throttle = false;
 	client->delivered = client->undelivered = 0;
 	dlist_push_head(&leased, &client->node);
 

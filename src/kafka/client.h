@@ -42,6 +42,7 @@ struct Client
 	int64 idle_until;
 	bool is_unusable;	  /* to be destroyed, not pooled, on release */
 	bool has_producer_id; /* for transactions */
+	int64 throttled_until; /* by a broker's quota; 0 if it never was */
 
 	rd_kafka_t *rk;
 	rd_kafka_queue_t *events;  /* errors and delivery reports */
@@ -64,6 +65,7 @@ struct Client
 	void (*detach)(Client *client);
 
 	/* What the lease has seen */
+	int64 leased_at;
 	char server_name[NAMEDATALEN];
 	SaslMechanism mechanism;
 	bool has_connected; /* so even a refused login is worth a retry */
@@ -71,6 +73,7 @@ struct Client
 	char last_reason[512];
 	int warned[MAX_WARNED_CAUSES];
 	int nwarned;
+	bool has_warned_of_throttle;
 	int64 delivered;
 	int64 undelivered;
 	rd_kafka_resp_err_t delivery_error; /* the first */
@@ -78,6 +81,9 @@ struct Client
 
 /* A broker's answer that is over this limit would be so on every retry. */
 #define ANSWER_LIMIT "receive.message.max.bytes"
+
+/* How long a quota may keep a wait past its deadline.  Some never let a batch through. */
+#define THROTTLE_LIMIT_MS 600000
 
 /* client.c */
 extern Client *client_lease(ClientKind kind, const ServerOptions *server,
@@ -119,6 +125,14 @@ extern bool client_has_events(Client *client);
 extern rd_kafka_resp_err_t client_note_fatal(Client *client);
 extern void client_note_trouble(Client *client, rd_kafka_resp_err_t err,
 								const char *reason);
+
+/* throttle.c */
+extern void throttle_attach(Client *client, rd_kafka_conf_t *conf);
+extern bool was_throttled(const Client *client, int window_ms);
+extern bool throttle_excuses(const Client *client, const Deadline *deadline, int limit_ms);
+extern char *describe_throttle(const Client *client);
+extern int errhint_for_throttle(const Client *client, const char *timeout_option);
+extern void warn_of_throttle(Client *client);
 
 /* error.c */
 extern bool error_may_pass(rd_kafka_resp_err_t err);

@@ -257,6 +257,7 @@ client_configuration(Client *client, const ServerOptions *server,
 		add(&properties, "transactional.id", new_transactional_id());
 	conf = apply_properties(properties);
 	login_attach(&client->login_problem, conf, server);
+	throttle_attach(client, conf);
 
 	/* The log is written on the library's threads; what matters comes as events. */
 	rd_kafka_conf_set_log_cb(conf, NULL);

@@ -13,10 +13,9 @@
 
 #include "kafka/consumer.h"
 #include "kafka/fetch.h"
+#include "kafka/read_timer.h"
 #include "kafka/topic.h"
 #include "mpp/cluster.h"
-
-#define DEFAULT_TIMEOUT_MS 5000
 
 struct Consumer
 {
@@ -24,8 +23,7 @@ struct Consumer
 	const TableOptions *table;
 	Client *client;
 	Fetch *fetch;
-	ConsumerMode mode;
-	Deadline deadline;
+	ReadTimer timer;
 	int nfetching;
 	int64_t spare; /* messages left for spans that have used up their quota */
 	bool with_headers;
@@ -79,16 +77,6 @@ stop_fetching(Consumer *consumer, Partition *partition)
 	consumer->nfetching--;
 }
 
-static void
-restart_clock(Consumer *consumer)
-{
-	int timeout_ms = consumer->table->batch_timeout_ms;
-
-	if (timeout_ms == 0 || consumer->mode == READ_TO_END)
-		timeout_ms = Max(timeout_ms, DEFAULT_TIMEOUT_MS);
-	consumer->deadline = deadline_in(timeout_ms, "batch_timeout_ms");
-}
-
 Consumer *
 consumer_open(const ServerOptions *server, const TableOptions *table, List *spans,
 			  ConsumerMode mode, bool with_headers, ResourceOwner owner)
@@ -116,7 +104,6 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 
 	consumer->server = server;
 	consumer->table = table;
-	consumer->mode = mode;
 	consumer->with_headers = with_headers;
 	consumer->message.headers = palloc(0);
 	consumer->client = client_lease(CLIENT_READER, server, table, owner);
@@ -133,7 +120,7 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 		/* A span may start at an offset that is yet to be written. */
 		start_fetching(consumer, span, Min(span->start, span->log_end));
 	}
-	restart_clock(consumer);
+	consumer->timer = read_timer_start(mode, table, wanted);
 	return consumer;
 }
 
@@ -280,16 +267,10 @@ read_headers(Consumer *consumer, const rd_kafka_message_t *source)
 }
 
 static void
-run_out_of_time(Consumer *consumer)
+stop_early(Consumer *consumer)
 {
 	Fetch *fetch = consumer->fetch;
 	bool reached_a_leader = false;
-
-	if (consumer->mode == READ_TO_END && fetch_passed_unseen_offsets(fetch))
-	{
-		restart_clock(consumer);
-		return;
-	}
 
 	for (int p = 0; p < fetch->npartitions; p++)
 	{
@@ -297,16 +278,11 @@ run_out_of_time(Consumer *consumer)
 
 		if (partition->span == NULL)
 			continue;
-		if (consumer->mode != READ_FOR_A_TIME)
-			client_time_out(
-				consumer->client, RD_KAFKA_RESP_ERR__TIMED_OUT, &consumer->deadline,
-				psprintf("%s from offset " INT64_FORMAT " to its end at " INT64_FORMAT,
-						 reading(consumer, p), partition->span->next,
-						 partition->span->end));
 
 		/* Silence from a leader that cannot be reached is not "no messages". */
-		if (!partition->heard && (!reached_a_leader || consumer->client->last_error !=
-														   RD_KAFKA_RESP_ERR_NO_ERROR))
+		if (consumer->timer.mode == READ_FOR_A_TIME && !partition->heard &&
+			(!reached_a_leader ||
+			 consumer->client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR))
 		{
 			look_up(consumer, p, OFFSET_LATEST);
 			reached_a_leader = true;
@@ -324,17 +300,11 @@ refill(Consumer *consumer)
 
 	fetch_free_batch(fetch);
 	client_check_events(consumer->client, 0);
-	if (was_flowing && consumer->mode == READ_TO_END)
-		restart_clock(consumer);
-	if (deadline_passed(&consumer->deadline))
-	{
-		run_out_of_time(consumer);
-		return;
-	}
-
-	fetch_next_batch(fetch, consumer->table->batch_size,
-					 (int) Max(Min(consumer->deadline.at - clock_ms(), WAIT_SLICE_MS), 0),
-					 was_flowing);
+	if (read_timer_says_stop(&consumer->timer, fetch, was_flowing))
+		stop_early(consumer);
+	else
+		fetch_next_batch(fetch, consumer->table->batch_size,
+						 read_timer_next_wait(&consumer->timer), was_flowing);
 }
 
 const Message *

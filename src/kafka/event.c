@@ -2,7 +2,7 @@
  * event.c
  *		Serves a client's events: connection trouble and delivery reports.
  *
- * We take events from a queue and use no callbacks, since an error must not
+ * We take events from a queue and not through callbacks, since an error must not
  * jump through the library's frames.
  */
 #include "postgres.h"
@@ -110,9 +110,10 @@ client_poll(Client *client, int timeout_ms)
 		}
 		timeout_ms = 0;
 	}
+	warn_of_throttle(client);
 }
 
-/* An idle client has events only if it has lost or been refused a connection. */
+/* An idle client has events only if a connection was lost, refused or throttled. */
 bool
 client_has_events(Client *client)
 {

@@ -65,11 +65,13 @@ fail(Producer *producer, rd_kafka_resp_err_t err, const char *reason)
 {
 	Client *client = producer->client;
 	int64 until = clock_ms() + SETTLE_MS;
-	const char *cause = "";
+	bool is_throttled = err == RD_KAFKA_RESP_ERR__MSG_TIMED_OUT &&
+						was_throttled(client, producer->table->delivery_timeout_ms);
+	const char *cause = is_throttled ? psprintf(" %s", describe_throttle(client)) : "";
 	int in_doubt;
 
 	if (client->last_error != RD_KAFKA_RESP_ERR_NO_ERROR)
-		cause = psprintf(" The last error was: %s", client->last_reason);
+		cause = psprintf("%s The last error was: %s", cause, client->last_reason);
 
 	purge(client);
 	while ((in_doubt = rd_kafka_outq_len(client->rk)) > 0 && clock_ms() < until)
@@ -89,7 +91,8 @@ fail(Producer *producer, rd_kafka_resp_err_t err, const char *reason)
 					   : "",
 				   producer->table->transactional ? "; their transaction is aborted" : "",
 				   cause),
-		 errhint_for_kafka(client, err, "")));
+		 is_throttled ? errhint_for_throttle(client, "delivery_timeout_ms")
+					  : errhint_for_kafka(client, err, "")));
 }
 
 static void

@@ -81,6 +81,18 @@ client_join_job(Client *client)
 	client->job = NULL;
 }
 
+/* A deadline's time starts again when a broker stops throttling the client. */
+static int
+length_of_try(const Client *client, const Deadline *deadline)
+{
+	int64 now = clock_ms();
+	int64 start = Max(deadline->at - deadline->timeout_ms, client->throttled_until);
+	int64 spent = Max(now - start, 0);
+
+	return (int) (Max(start - now, 0) +
+				  Max(Min(deadline->timeout_ms - spent, spent + FIRST_TRY_MS), 1));
+}
+
 /*
  * Makes one try.  An error leaves the job running, so that the client is
  * destroyed; the tries are kept short so that such a job soon ends.
@@ -88,8 +100,6 @@ client_join_job(Client *client)
 rd_kafka_resp_err_t
 client_call(Client *client, BlockingCall call, const Deadline *deadline)
 {
-	int64 remaining = Max(deadline->at - clock_ms(), 1);
-	int64 spent = deadline->timeout_ms - remaining;
 	Job *job = calloc_or_error(sizeof(Job));
 	rd_kafka_resp_err_t result;
 
@@ -97,7 +107,7 @@ client_call(Client *client, BlockingCall call, const Deadline *deadline)
 				 .finished = PTHREAD_COND_INITIALIZER,
 				 .client = client,
 				 .call = call,
-				 .timeout_ms = (int) Min(remaining, spent + FIRST_TRY_MS)};
+				 .timeout_ms = length_of_try(client, deadline)};
 	if (!start_thread(&job->thread, run_job, job))
 	{
 		free(job);
@@ -125,7 +135,7 @@ client_retry(Client *client, rd_kafka_resp_err_t err, const Deadline *deadline,
 		client_fail(client, err, NULL, action);
 
 	client_check_events(client, 0);
-	if (deadline_passed(deadline))
+	if (deadline_passed(deadline) && !throttle_excuses(client, deadline, THROTTLE_LIMIT_MS))
 		client_time_out(client, err, deadline, action);
 
 	/* The library's own codes are negative, and come with an event of their own. */
