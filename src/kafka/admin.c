@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "kafka/admin.h"
+#include "kafka/epoch.h"
 #include "kafka/topic.h"
 #include "util/thread.h"
 
@@ -164,6 +165,7 @@ group_fetch_offsets(Admin *admin, const char *group, const char *topic, int npar
 		if (item->offset < 0 || item->partition < 0 || item->partition >= npartitions)
 			continue;
 		commits[item->partition].offset = item->offset;
+		commits[item->partition].mark = listed_mark(item);
 		if (item->metadata_size > 0)
 			commits[item->partition].metadata =
 				pnstrdup(item->metadata, item->metadata_size);
@@ -202,6 +204,7 @@ group_commit_offsets(Admin *admin, const char *group, const char *topic, int npa
 			continue;
 		item = rd_kafka_topic_partition_list_add(list, topic, p);
 		item->offset = commits[p].offset;
+		set_listed_epoch(item, epoch_at(commits[p].mark, item->offset));
 		item->metadata = memcpy(calloc_or_error(size + 1), commits[p].metadata, size);
 		item->metadata_size = size;
 	}

@@ -6,6 +6,7 @@
 #define KAFKA_FDW_ADMIN_H
 
 #include "kafka/client.h"
+#include "kafka/span.h"
 
 #define NO_POSITION (-1)
 
@@ -14,6 +15,7 @@ typedef struct Commit
 {
 	int64 offset;
 	const char *metadata; /* ASCII; never NULL */
+	EpochMark mark;
 } Commit;
 
 typedef struct GroupListing

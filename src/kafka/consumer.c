@@ -12,6 +12,7 @@
 #include "postgres.h"
 
 #include "kafka/consumer.h"
+#include "kafka/epoch.h"
 #include "kafka/fetch.h"
 #include "kafka/read_timer.h"
 #include "kafka/topic.h"
@@ -119,6 +120,7 @@ consumer_open(const ServerOptions *server, const TableOptions *table, List *span
 
 		/* A span may start at an offset that is yet to be written. */
 		start_fetching(consumer, span, Min(span->start, span->log_end));
+		fetch_check_epoch(consumer->fetch, span);
 	}
 	consumer->timer = read_timer_start(mode, table, wanted);
 	return consumer;
@@ -140,7 +142,21 @@ look_up(Consumer *consumer, int partition, int64 point)
 	return points[partition];
 }
 
-/* The log was cut while we were reading it: at its start, or at its end. */
+static void
+report_truncation(Consumer *consumer, const Span *span, const char *reason)
+{
+	consumer->client->is_unusable = true;
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("could not %s on Kafka server \"%s\": the log was truncated or recreated below offset " INT64_FORMAT,
+					reading(consumer, span->partition), consumer->server->name, span->next),
+			 errdetail("Offsets that were read may now hold other messages, as after an unclean leader election. librdkafka says: %s", reason),
+			 consumer->table->offset_storage == STORAGE_NONE
+				 ? 0
+				 : errhint("Choose where to go on with kafka.reset_offsets() or kafka.set_offset().")));
+}
+
+/* The log was cut: at its start, or at its end. */
 static void
 recover_from_reset(Consumer *consumer, Partition *partition, const char *reason)
 {
@@ -148,9 +164,7 @@ recover_from_reset(Consumer *consumer, Partition *partition, const char *reason)
 	int64 log_start = look_up(consumer, span->partition, OFFSET_EARLIEST);
 
 	if (Min(span->next, span->log_end) >= log_start && span->next >= log_start)
-		client_fail(consumer->client, RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE,
-					psprintf("the log was truncated or recreated (%s)", reason),
-					reading(consumer, span->partition));
+		report_truncation(consumer, span, reason);
 
 	if (span->next < log_start)
 		report_data_loss(consumer->table, span->partition, span->next, log_start);
@@ -158,6 +172,17 @@ recover_from_reset(Consumer *consumer, Partition *partition, const char *reason)
 	span_skip_to(span, log_start);
 	if (span->next < span->end)
 		start_fetching(consumer, span, log_start);
+}
+
+/* A transaction marker can be of a later epoch than the message before it. */
+static void
+note_epoch_of_gap(Consumer *consumer, Span *span)
+{
+	EpochMark position = fetch_position(consumer->fetch, span->partition);
+
+	/* Some versions also count the report of a partition's end as a message. */
+	if (position.offset == span->next)
+		span->known = position;
 }
 
 static void
@@ -172,6 +197,8 @@ serve_fetch_error(Consumer *consumer, Partition *partition,
 
 		partition->heard = true;
 		span_skip_to(span, event->offset);
+		if (span->next > span->known.offset)
+			note_epoch_of_gap(consumer, span);
 		if (span->next == span->end)
 			stop_fetching(consumer, partition);
 	}
@@ -228,6 +255,8 @@ accept_message(Consumer *consumer, Partition *partition,
 		note_broker(consumer, partition, broker);
 
 	is_taken = span_take(partition->span, message->offset, &consumer->spare);
+	if (message->offset >= partition->span->known.offset)
+		partition->span->known = epoch_mark(message->offset + 1, message_epoch(message));
 	if (unlikely(had_spare && consumer->spare == 0))
 		stop_complete_spans(consumer);
 	else if (unlikely(!span_wants_more(partition->span, consumer->spare)))

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "kafka/epoch.h"
 #include "kafka/fetch.h"
 #include "util/thread.h"
 
@@ -121,6 +122,45 @@ fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing)
 
 	fetch->batch[0] = rd_kafka_consume_queue(queue, timeout_ms);
 	fetch->count = fetch->batch[0] != NULL;
+}
+
+static rd_kafka_topic_partition_t *
+list_one_partition(Fetch *fetch, int partition)
+{
+	return rd_kafka_topic_partition_list_add(client_new_partitions(fetch->client, 1),
+											 rd_kafka_topic_name(fetch->topic), partition);
+}
+
+/*
+ * For a span that has just been started.  A seek with an epoch drops what was fetched,
+ * and asks the leader whether the log was cut.  If so, an offset reset is reported.
+ */
+void
+fetch_check_epoch(Fetch *fetch, const Span *span)
+{
+	rd_kafka_topic_partition_t *item;
+
+	if (span_epoch_to_check(span) == NO_EPOCH)
+		return;
+	item = list_one_partition(fetch, span->partition);
+	item->offset = span->start;
+	set_listed_epoch(item, span_epoch_to_check(span));
+	rd_kafka_error_destroy(
+		rd_kafka_seek_partitions(fetch->client->rk, fetch->client->partitions, 0));
+	if (item->err != RD_KAFKA_RESP_ERR__IN_PROGRESS && item->err != RD_KAFKA_RESP_ERR_NO_ERROR)
+		client_fail(fetch->client, item->err, NULL,
+					psprintf("check the position in topic \"%s\" partition %d", item->topic,
+							 item->partition));
+}
+
+/* Just after the last message or transaction marker that the library has handed out. */
+EpochMark
+fetch_position(Fetch *fetch, int partition)
+{
+	rd_kafka_topic_partition_t *item = list_one_partition(fetch, partition);
+
+	rd_kafka_position(fetch->client->rk, fetch->client->partitions);
+	return listed_mark(item);
 }
 
 /* Transaction markers move the library's position, though we never see them. */

@@ -42,6 +42,8 @@ extern Fetch *fetch_attach(Client *client, const char *topic, List *spans);
 extern void fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing);
 extern bool fetch_batch_has_progress(const Fetch *fetch);
 extern void fetch_free_batch(Fetch *fetch);
+extern void fetch_check_epoch(Fetch *fetch, const Span *span);
+extern EpochMark fetch_position(Fetch *fetch, int partition);
 extern bool fetch_passed_unseen_offsets(Fetch *fetch);
 
 #endif

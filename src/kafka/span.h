@@ -11,6 +11,18 @@
 #include "format/value/message.h"
 
 #define UNLIMITED INT64_MAX
+#define NO_EPOCH (-1)
+
+/*
+ * Says that the log up to an offset was written in a leader's epoch or before it.
+ * An epoch that is too early would look like a cut log, so one is never guessed:
+ * a mark at offset 0 says nothing.
+ */
+typedef struct EpochMark
+{
+	int64_t offset;
+	int32_t epoch;
+} EpochMark;
 
 typedef struct Span
 {
@@ -20,11 +32,43 @@ typedef struct Span
 	int64_t log_end; /* the partition's end when the statement started */
 	int64_t quota;	 /* most messages to read, or UNLIMITED */
 	int64_t spare;	 /* more of them, which any span of the same consumer may use */
+	EpochMark position; /* the group's, to be checked if the span starts there */
+	EpochMark known;	/* the furthest that the look-up of log_end, or a reader, has seen */
 
 	/* Kept by the functions below */
 	int64_t next; /* everything from the start up to here has been read */
 	int64_t messages;
 } Span;
+
+static inline EpochMark
+epoch_mark(int64_t offset, int32_t epoch)
+{
+	return (EpochMark){epoch == NO_EPOCH ? 0 : offset, epoch};
+}
+
+/* The epoch to keep with an offset, or NO_EPOCH if the mark does not reach it. */
+static inline int32_t
+epoch_at(EpochMark mark, int64_t offset)
+{
+	return offset > 0 && offset <= mark.offset ? mark.epoch : NO_EPOCH;
+}
+
+static inline EpochMark
+mark_at(EpochMark mark, int64_t offset)
+{
+	return epoch_mark(offset, epoch_at(mark, offset));
+}
+
+/* The epoch to check before reading, or NO_EPOCH if no leader can have cut the log. */
+static inline int32_t
+span_epoch_to_check(const Span *span)
+{
+	int32_t epoch = epoch_at(span->position, span->start);
+
+	if (span->start != span->position.offset || epoch == epoch_at(span->known, span->start))
+		return NO_EPOCH;
+	return epoch;
+}
 
 static inline bool
 span_is_empty(const Span *span)

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "kafka/epoch.h"
 #include "kafka/topic.h"
 
 /* How long a broker may lag in hearing of a new topic. */
@@ -159,7 +160,19 @@ topic_offsets_at(Client *client, const char *topic, int npartitions, int64 point
 	return offsets;
 }
 
-/* The same, but no further than the ends, which must have been fetched before. */
+/* The offsets that the client has just looked up, with their leaders' epochs. */
+EpochMark *
+topic_last_marks(const Client *client, int npartitions)
+{
+	const rd_kafka_topic_partition_list_t *list = client->partitions;
+	EpochMark *marks = palloc0(npartitions * sizeof(EpochMark));
+
+	for (int i = 0; i < list->cnt; i++)
+		marks[list->elems[i].partition] = listed_mark(&list->elems[i]);
+	return marks;
+}
+
+/* As topic_offsets_at, but no further than the ends, which must have been fetched before. */
 int64 *
 topic_seek(Client *client, const char *topic, int npartitions, int64 point,
 		   const int64 *ends, const Deadline *deadline)

@@ -6,6 +6,7 @@
 #define KAFKA_FDW_TOPIC_H
 
 #include "kafka/client.h"
+#include "kafka/span.h"
 
 /* For topic_list_offsets: a partition not to ask about, and "no such message". */
 #define OFFSET_NOT_ASKED (-3)
@@ -20,6 +21,7 @@ extern void topic_list_offsets(Client *client, const char *topic, int npartition
 							   int64 *points, const Deadline *deadline);
 extern int64 *topic_offsets_at(Client *client, const char *topic, int npartitions,
 							   int64 point, const Deadline *deadline);
+extern EpochMark *topic_last_marks(const Client *client, int npartitions);
 extern int64 *topic_seek(Client *client, const char *topic, int npartitions, int64 point,
 						 const int64 *ends, const Deadline *deadline);
 

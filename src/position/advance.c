@@ -25,11 +25,21 @@ static const char *const stay_reasons[] = {
 typedef struct PartitionOutcome
 {
 	int64 consumed_to; /* by scans that finished, or NO_POSITION */
+	EpochMark mark;	   /* for consumed_to */
 	int64 touched_to;  /* by scans that stopped early, or NO_POSITION */
 	bool was_wanted;   /* a scan had, or passed over, something to read */
 	bool gave_rows;
 	StayReason stay_reason;
 } PartitionOutcome;
+
+static void
+consume_span(PartitionOutcome *partition, const Span *span)
+{
+	if (span->next <= partition->consumed_to)
+		return;
+	partition->consumed_to = span->next;
+	partition->mark = mark_at(span->known, span->next);
+}
 
 /* Adds what one reader did with the partition.  "stay_reason" is its scan's. */
 static void
@@ -47,7 +57,7 @@ add_range(PartitionOutcome *partition, const Range *range, StayReason stay_reaso
 	if (stay_reason != STAY_NONE)
 		partition->stay_reason = stay_reason;
 	else if (range->is_finished)
-		partition->consumed_to = Max(partition->consumed_to, range->span.next);
+		consume_span(partition, &range->span);
 	else if (range->span.messages > 0)
 		partition->touched_to = Max(partition->touched_to, range->span.next);
 }
@@ -124,7 +134,10 @@ pin_starts(Positions *positions, const TopicState *state)
 
 	for (int p = 0; p < state->npartitions; p++)
 		if (positions->at[p].offset == NO_POSITION)
+		{
 			positions->at[p].offset = positions->at[p].pin = state->starts[p];
+			positions->at[p].mark = mark_at(state->end_marks[p], state->starts[p]);
+		}
 	positions->is_changed = true;
 }
 
@@ -186,6 +199,7 @@ advance_group(List *outcomes, bool wrote_rows, int nest_level)
 			Assert(partition->consumed_to != UNLIMITED);
 			Assert(partition->touched_to <= partition->consumed_to);
 			positions->at[p].offset = partition->consumed_to;
+			positions->at[p].mark = partition->mark;
 			positions->at[p].is_left_alone = false;
 			positions->is_changed = true;
 		}

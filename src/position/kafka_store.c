@@ -3,7 +3,8 @@
  *		Positions as a consumer group's committed offsets.
  *
  * The offset is always the confirmed position, so any tool may read or set it.
- * The metadata adds our format's version, and one fact.
+ * The metadata adds our format's version, and one fact.  The leader epoch goes
+ * where other clients keep theirs.
  */
 #include "postgres.h"
 
@@ -26,6 +27,7 @@ kafka_store_read(Positions *positions)
 	for (int p = 0; p < positions->npartitions; p++)
 	{
 		positions->at[p].offset = commits[p].offset;
+		positions->at[p].mark = commits[p].mark;
 		if (commits[p].offset != NO_POSITION &&
 			strcmp(commits[p].metadata, METADATA_UNPINNED) != 0)
 			positions->is_pinned = true;
@@ -64,7 +66,8 @@ commit(const Positions *positions, bool pins)
 		int64 offset = pins ? position->pin : position->offset;
 
 		commits[p] = (Commit){position->is_left_alone ? NO_POSITION : offset,
-							  positions->is_pinned ? METADATA : METADATA_UNPINNED};
+							  positions->is_pinned ? METADATA : METADATA_UNPINNED,
+ position->mark};
 	}
 	group_commit_offsets(&admin, positions->group, positions->topic,
 						 positions->npartitions, commits);

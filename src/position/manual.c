@@ -117,7 +117,7 @@ set_in_kafka(Positions *positions, const int64 *offsets)
 	kafka_store_check_members(positions);
 	set->is_pinned = positions->is_pinned;
 	for (int p = 0; p < set->npartitions; p++)
-		set->at[p].offset = offsets[p];
+		set->at[p] = (Position){offsets[p], NO_POSITION};
 	kafka_store_write(set);
 
 	kafka_store_read(set);

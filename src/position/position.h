@@ -33,6 +33,7 @@ typedef struct Position
 	int64 pin;	  /* where start_offset put it in this transaction, or NO_POSITION */
 	Fingerprint fingerprint; /* kept in the table only */
 	bool is_left_alone;		 /* another task's, so this transaction does not store it */
+	EpochMark mark;			 /* kept in Kafka only */
 } Position;
 
 /* Where a group's positions are looked for. */

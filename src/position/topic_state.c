@@ -138,6 +138,7 @@ read_topic_state(const ServerOptions *server, const TableOptions *table)
 		topic_offsets_at(client, topic, state->npartitions, OFFSET_EARLIEST, &deadline);
 	state->ends =
 		topic_offsets_at(client, topic, state->npartitions, OFFSET_LATEST, &deadline);
+	state->end_marks = topic_last_marks(client, state->npartitions);
 
 	if (table->offset_storage == STORAGE_TABLE)
 	{
@@ -169,8 +170,11 @@ unbounded_ranges(const TopicState *state)
 												? state->ends[p]
 												: UNLIMITED,
 									 .log_end = Max(state->ends[p], state->starts[p]),
-									 .quota = UNLIMITED},
+									 .quota = UNLIMITED,
+									 .known = state->end_marks[p]},
 							.floor = peek_only ? state->log_starts[p] : state->starts[p]};
+	for (int p = 0; state->positions != NULL && p < state->npartitions; p++)
+		ranges[p].span.position = state->positions->at[p].mark;
 	return ranges;
 }
 

@@ -22,6 +22,7 @@ typedef struct TopicState
 	int64 *log_starts;
 	int64 *starts; /* where reading begins: the position, or else start_offset */
 	int64 *ends;
+	EpochMark *end_marks;
 	Fingerprint *fingerprints; /* NULL unless positions are kept in the table */
 } TopicState;
 

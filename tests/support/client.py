@@ -100,6 +100,10 @@ class Client:
 
     def committed(self, group, topic):
         """{partition: offset}, for the partitions that have one."""
+        return {p.partition: p.offset for p in self.commits(group, topic)}
+
+    def commits(self, group, topic):
+        """TopicPartitions with an offset, and its leader epoch and metadata."""
         # The admin client's call crashes the process when it is answered NOT_COORDINATOR.
         consumer = self.consumer({"group.id": group})
         wanted = [TopicPartition(topic, number) for number in self.partitions(topic)]
@@ -108,7 +112,7 @@ class Client:
             while True:
                 try:
                     found = consumer.committed(wanted, TIMEOUT)
-                    return {p.partition: p.offset for p in found if p.offset >= 0}
+                    return [p for p in found if p.offset >= 0]
                 except KafkaException:
                     if time.monotonic() > deadline:
                         raise

@@ -43,6 +43,23 @@ TEST(a_span_never_passes_a_message_that_it_did_not_take)
 	}
 }
 
+TEST(an_epoch_is_checked_only_at_the_position_and_after_a_change_of_leader)
+{
+	Span span = {.start = 5, .position = epoch_mark(5, 0), .known = epoch_mark(9, 1)};
+
+	CHECK(span_epoch_to_check(&span) == 0);
+	span.known = epoch_mark(9, NO_EPOCH);
+	CHECK(span_epoch_to_check(&span) == 0);
+	span.known = epoch_mark(9, 0);
+	CHECK(span_epoch_to_check(&span) == NO_EPOCH);
+
+	span.known = epoch_mark(9, 1);
+	for (span.start = 4; span.start <= 6; span.start += 2)
+		CHECK(span_epoch_to_check(&span) == NO_EPOCH);
+	CHECK(span_epoch_to_check(&(Span){0}) == NO_EPOCH);
+	CHECK(epoch_at(span.known, 9) == 1 && epoch_at(span.known, 10) == NO_EPOCH);
+}
+
 TEST(a_position_may_move_only_if_a_window_skips_nothing)
 {
 	for (int round = 0; round < ROUNDS; round++)
