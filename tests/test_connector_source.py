@@ -119,3 +119,20 @@ def test_misses_no_late_row_of_a_child_or_under_a_view(workspace, db, source, re
     late.run("COMMIT")
     catch_up(connector)
     assert source.sent() == [1, 2]
+
+
+@pytest.mark.parametrize("create_table", [pytest.param("", id="heap")], indirect=True)
+def test_the_hour_that_repeats_when_summer_time_ends(db, source):
+    """In a made-up zone, an hour ahead of UTC until a few seconds from now."""
+    db.run("ALTER TABLE t ALTER changed TYPE timestamp")
+    end = db.value("SELECT date_trunc('second', now() AT TIME ZONE 'UTC') + interval '1:00:04'")
+    day = end.timetuple().tm_yday - 1
+    db.run("SET timezone = %s", f"WIN0SUM,{(day + 180) % 365},{day}/{end:%H:%M:%S}")
+    connector = source.create("timestamp+incrementing")
+    db.run("INSERT INTO t (n, changed) VALUES (0, localtimestamp - interval '2 h'), (1, localtimestamp)")
+    wait_until(lambda: connector.run() is not None and source.sent(), "the old row", 100)
+
+    wait_until(lambda: db.value("SELECT extract(timezone FROM now())") == 0, "the end of summer time")
+    db.run("INSERT INTO t (n) VALUES (2)")
+    wait_until(lambda: connector.run() is not None and 2 in source.sent(), "the new row", 60)
+    assert source.sent() == [0, 2] and connector.status("lag") == 1

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "pgtime.h"
 #include "utils/timestamp.h"
 
 #include "connector/batch.h"
@@ -169,15 +170,42 @@ safe_values_sql(const Source *source, SourceState *state, int64 highest)
 	return is_safe;
 }
 
-/* The same for a timestamp.  The second cast rounds as the column does. */
+/* SQL for when the session's time zone next changes its offset after a time. */
+static const char *
+next_clock_change_sql(const char *time)
+{
+	TimestampTz after = DatumGetTimestampTz(
+		DirectFunctionCall3(timestamptz_in, CStringGetDatum(time),
+							ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	pg_time_t seconds;
+	pg_time_t change;
+	long offsets[2];
+	int is_summer[2];
+
+	if (TIMESTAMP_NOT_FINITE(after))
+		return "NULL";
+	seconds = timestamptz_to_time_t(after);
+	if (pg_next_dst_boundary(&seconds, &offsets[0], &is_summer[0], &change, &offsets[1],
+							 &is_summer[1], session_timezone) != 1)
+		return "NULL";
+	return psprintf("pg_catalog.to_timestamp(" INT64_FORMAT ")", change);
+}
+
+/*
+ * The same for a timestamp.  Without a zone, the times just before summer time ends
+ * come again, so they wait for the second time.  The casts round as the column does.
+ */
 static char *
 safe_times_sql(const Source *source)
 {
-	return psprintf(
-		"%s < %s::timestamp with time zone::%s",
-		quote_identifier(source->timestamp->name),
-		quote_literal_cstr(linitial(look_at_sessions(source, "_horizon"))),
-		format_type_with_typemod(source->timestamp->type, source->timestamp->typmod));
+	const char *horizon = linitial(look_at_sessions(source, "_horizon"));
+	const char *type =
+		format_type_with_typemod(source->timestamp->type, source->timestamp->typmod);
+
+	return psprintf("%s < LEAST(%s::timestamp with time zone::%s, %s::%s)",
+					quote_identifier(source->timestamp->name),
+					quote_literal_cstr(horizon), type, next_clock_change_sql(horizon),
+					type);
 }
 
 /* The offset of the last row of the next batch, among those that a condition picks. */
