@@ -228,3 +228,21 @@ class TestTransactional:
         self.db.run(f"BEGIN; {self.insert(0, 5)}")
         assert self.db.error("PREPARE TRANSACTION 'write'").sqlstate == "0A000"
         self.expect([])
+
+
+@pytest.mark.postgres
+def test_a_serialization_failure_comes_before_kafkas_commit(db, workspace, kafka, table):
+    topic = kafka.topic(1)
+    out = table("id int", topic, transactional=True)
+    db.run("CREATE TABLE counted (id int)")
+    sessions = [workspace.connect() for _ in range(2)]
+    for number, session in enumerate(sessions):
+        session.run("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM counted")
+        session.run(f"INSERT INTO {out} VALUES ({number})")
+    for session in sessions:
+        session.run("INSERT INTO counted VALUES (1)")
+    sessions[0].run("COMMIT")
+    assert sessions[1].error("COMMIT").sqlstate == "40001"
+    db.run(f"INSERT INTO {out} VALUES (2)")
+    wait_until(lambda: 2 in db.column(f"SELECT id FROM {out}"), "the last message")
+    assert db.column(f"SELECT id FROM {out}") == [0, 2]

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "storage/predicate.h"
 
 #include "fdw/fdw.h"
 #include "kafka/transaction.h"
@@ -41,6 +42,10 @@ commit_writes(void)
 	SqlSession session;
 
 	mpp_fire_deferred_triggers();
+
+	/* The server does this later.  One that has passed it cannot be made to fail. */
+	PreCommit_CheckForSerializationFailure();
+
 	sql_begin_privileged(&session);
 	sql_rows_everywhere(&session, "SELECT kafka._commit_writes()");
 	sql_end(&session);
