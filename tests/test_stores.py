@@ -143,7 +143,11 @@ def test_a_move_to_another_cluster(db, load, private_kafka):
         assert (
             f"partition {partition} belongs to another Kafka cluster" in error and "set_offset" in error.hint
         )
+        for function in "consumer_lag", "offsets_info":
+            lag = f"SELECT * FROM kafka.{function}(%s, %s, %s)"
+            assert db.error(lag, load.server, load.group, load.topic).message == error.message
         load.call("set_offset", partition, 3)
+    assert load.positions() == [3, 3, 3]
     assert load.read() == [109, 110, 111]
 
 

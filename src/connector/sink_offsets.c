@@ -137,6 +137,7 @@ sink_offsets(const Connector *connector)
 	{
 		const Positions *positions = read_positions(lfirst(cell), false);
 
+		positions_check_cluster(positions);
 		for (int p = 0; p < positions->npartitions; p++)
 			if (positions->at[p].offset != NO_POSITION)
 				entries = lappend(

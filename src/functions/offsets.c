@@ -61,6 +61,7 @@ kafka_fdw_offsets_info(PG_FUNCTION_ARGS)
 		return (Datum) 0;
 
 	group = find_group(fcinfo, PG_ARGISNULL(3) ? NULL : PG_GETARG_ARRAYTYPE_P(3), false);
+	positions_check_cluster(group->positions);
 	for (int p = 0; p < group->npartitions; p++)
 	{
 		int64 position = group->positions->at[p].offset;

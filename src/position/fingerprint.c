@@ -55,18 +55,18 @@ ids_differ(const char *a, const char *b)
 	return a[0] != '\0' && b[0] != '\0' && strcmp(a, b) != 0;
 }
 
+/* Fails if a position was stored for another cluster than the client's. */
 void
-check_fingerprints(Client *client, const Positions *positions, const Fingerprint *current,
-				   const Deadline *deadline)
+check_cluster(Client *client, const Positions *positions)
 {
-	int npartitions = positions->npartitions;
-	int64 *points = palloc(npartitions * sizeof(int64));
+	char current[sizeof(positions->at->fingerprint.cluster_id)];
 
-	for (int p = 0; p < npartitions; p++)
+	strlcpy(current, cluster_id(client), sizeof(current));
+	for (int p = 0; p < positions->npartitions; p++)
 	{
 		const Fingerprint *stored = &positions->at[p].fingerprint;
 
-		if (ids_differ(stored->cluster_id, current[p].cluster_id))
+		if (ids_differ(stored->cluster_id, current))
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -75,9 +75,24 @@ check_fingerprints(Client *client, const Positions *positions, const Fingerprint
 					 positions->group, positions->topic, p),
 				 errdetail(
 					 "It was stored for cluster \"%s\", but server \"%s\" now leads to cluster \"%s\".",
-					 stored->cluster_id, positions->server->name, current[p].cluster_id),
+					 stored->cluster_id, positions->server->name, current),
 				 errhint(
 					 "Choose where to go on with kafka.reset_offsets(), or with kafka.set_offset() for each partition.")));
+	}
+}
+
+void
+check_fingerprints(Client *client, const Positions *positions, const Fingerprint *current,
+				   const Deadline *deadline)
+{
+	int npartitions = positions->npartitions;
+	int64 *points = palloc(npartitions * sizeof(int64));
+
+	check_cluster(client, positions);
+	for (int p = 0; p < npartitions; p++)
+	{
+		const Fingerprint *stored = &positions->at[p].fingerprint;
+
 		if (ids_differ(stored->topic_id, current[p].topic_id))
 			report_recreated(positions, psprintf("Its id was %s, and is now %s.",
 												 stored->topic_id, current[p].topic_id));

@@ -29,6 +29,7 @@ enum
 	ENTRY_TOPIC,
 	ENTRY_PARTITION,
 	ENTRY_OFFSET,
+	ENTRY_CLUSTER,
 	ENTRY_LENGTH
 };
 
@@ -60,7 +61,7 @@ kafka_fdw_list_positions(PG_FUNCTION_ARGS)
 
 	sql_begin_privileged(&session);
 	sql_query(
-		"SELECT server, consumer_group, topic, \"partition\", next_offset FROM kafka.positions");
+		"SELECT server, consumer_group, topic, \"partition\", next_offset, cluster_id FROM kafka.positions");
 	for (uint64 row = 0; row < SPI_processed; row++)
 	{
 		const char *entry[ENTRY_LENGTH];
@@ -79,7 +80,8 @@ kafka_fdw_list_positions(PG_FUNCTION_ARGS)
 			add_entry(&list, GetUserId(),
 					  (const char *[]){positions->server->name, positions->group,
 									   positions->topic, psprintf("%d", p),
-									   psprintf(INT64_FORMAT, positions->at[p].offset)},
+									   psprintf(INT64_FORMAT, positions->at[p].offset),
+									   positions->at[p].fingerprint.cluster_id},
 					  CurrentMemoryContext);
 	}
 
@@ -100,6 +102,7 @@ read_listed_positions(Positions *positions, ArrayType *list)
 	for (const Datum *entry = items; entry + ENTRY_LENGTH <= items + count;
 		 entry += ENTRY_LENGTH)
 	{
+		Position *position;
 		long partition;
 
 		if (strcmp(TextDatumGetCString(entry[ENTRY_GROUP]), positions->group) != 0 ||
@@ -110,9 +113,13 @@ read_listed_positions(Positions *positions, ArrayType *list)
 
 		found = true;
 		partition = strtol(TextDatumGetCString(entry[ENTRY_PARTITION]), NULL, 10);
-		if (partition >= 0 && partition < positions->npartitions)
-			positions->at[partition].offset =
-				strtoll(TextDatumGetCString(entry[ENTRY_OFFSET]), NULL, 10);
+		if (partition < 0 || partition >= positions->npartitions)
+			continue;
+		position = &positions->at[partition];
+		position->offset = int64_of(TextDatumGetCString(entry[ENTRY_OFFSET]));
+		strlcpy(position->fingerprint.cluster_id,
+				TextDatumGetCString(entry[ENTRY_CLUSTER]),
+				sizeof(position->fingerprint.cluster_id));
 	}
 	return found;
 }

@@ -36,6 +36,18 @@ positions_find(const ServerOptions *server, const char *group, const char *topic
 	return positions_refresh(positions);
 }
 
+/* Fails if the positions are of another cluster, and so not to be shown as this one's. */
+void
+positions_check_cluster(const Positions *positions)
+{
+	Client *client =
+		client_lease(CLIENT_ADMIN, positions->server, NULL, CurrentResourceOwner);
+
+	topic_count_partitions(client, positions->server, positions->topic);
+	check_cluster(client, positions);
+	client_release(client);
+}
+
 /* Looks up the watermarks.  They are later than the positions, so no lag is negative. */
 GroupOffsets *
 group_offsets(Positions *positions)

@@ -20,6 +20,7 @@ extern int count_partitions(const ServerOptions *server, const char *topic);
 extern Positions *positions_find(const ServerOptions *server, const char *group,
 								 const char *topic, int npartitions, bool for_update);
 
+extern void positions_check_cluster(const Positions *positions);
 extern GroupOffsets *group_offsets(Positions *positions);
 extern int64 *group_seek(const GroupOffsets *group, int64 point);
 extern void group_check_offset(const GroupOffsets *group, int partition, int64 offset);

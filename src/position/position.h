@@ -99,6 +99,7 @@ extern void table_store_write(const Positions *positions);
 /* fingerprint.c */
 extern Fingerprint *take_fingerprints(Client *client, const char *topic, int npartitions,
 									  const int64 *ends, const Deadline *deadline);
+extern void check_cluster(Client *client, const Positions *positions);
 extern void check_fingerprints(Client *client, const Positions *positions,
 							   const Fingerprint *current, const Deadline *deadline);
 
