@@ -3,6 +3,8 @@
 import random
 import re
 
+import pytest
+
 from support.client import Message
 from support.loads import COLUMNS, ids, numbered
 
@@ -39,10 +41,11 @@ def random_condition(rng, depth=0):
     )
 
 
-def test_the_result_equals_that_of_filtering_a_full_scan(db, kafka, table):
+@pytest.mark.parametrize("skew", [None, 40])
+def test_the_result_equals_that_of_filtering_a_full_scan(db, kafka, table, skew):
     rng = random.Random(1)
     messages = [Message({"id": n}, timestamp=T0 + n + rng.randint(-20, 20)) for n in range(80)]
-    t = table(COLUMNS, kafka.topic(4, messages))
+    t = table(COLUMNS, kafka.topic(4, messages), timestamp_skew_ms=skew)
     db.run(f"CREATE TABLE everything AS SELECT * FROM {t}")
     sizes = set()
     for _ in range(120):
@@ -72,6 +75,31 @@ def test_only_what_the_bounds_allow_is_fetched(db, kafka, table):
         assert fetched(db, f"SELECT * FROM {t} WHERE {condition}") == count, condition
     for _ in range(7):
         assert fetched(db, "EXECUTE p('{1,2}', 6)") == 6
+
+
+def test_an_upper_bound_on_time_ends_the_read_once_the_skew_is_known(db, kafka, table):
+    times = [0, 10, 25, 20, 30, 31, 40, 50]
+    topic = kafka.topic(1, [Message({"id": n}, timestamp=T0 + n) for n in times])
+    for skew, condition, expected, count in [
+        (None, f"<= {T0 + 20}", [0, 10, 20], 8),
+        (5, f"<= {T0 + 20}", [0, 10, 20], 4),
+        (10, f"<= {T0 + 20}", [0, 10, 20], 5),
+        (10, f"< {T0 + 20}", [0, 10], 4),
+        (5, f"= {T0 + 20}", [20], 2),
+        (5, f"<= {T0 + 20}.5", [0, 10, 20], 4),
+        (0, f"BETWEEN {T0 + 30} AND (SELECT {T0 + 40})", [30, 31, 40], 3),
+        (5, "< 'NaN'::float8", sorted(times), 8),
+        (5, "<= 9223372036854775807", sorted(times), 8),
+        (5, "< -1", [], 0),
+    ]:
+        query = f"{table(COLUMNS, topic, timestamp_skew_ms=skew)} WHERE __timestamp {condition}"
+        assert ids(db, query) == expected, condition
+        assert fetched(db, f"SELECT * FROM {query}") == count, condition
+
+    t = table("id int, __timestamp timestamptz", topic, timestamp_skew_ms=5, end_offset="none")
+    query = f"{t} WHERE __timestamp < to_timestamp({T0 // 1000}) + interval '21 ms'"
+    assert ids(db, query) == [0, 10, 20] and fetched(db, f"SELECT * FROM {query}") == 4
+    assert f"__timestamp < {T0 + 21}" in "".join(db.column(f"EXPLAIN SELECT * FROM {query}"))
 
 
 def test_a_timestamptz_column_seeks_too(db, kafka, table):

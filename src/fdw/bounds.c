@@ -65,11 +65,14 @@ struct Bounds
 	Term root;
 	List *comparisons;
 	bool are_late;
+	bool may_end_by_time;
 };
 
-static const Window everything = {NO_LOWER_BOUND, UNLIMITED, NO_TIMESTAMP, true};
-static const Window anything = {NO_LOWER_BOUND, UNLIMITED, NO_TIMESTAMP, false};
-static const Window nothing = {0, 0, NO_TIMESTAMP, true};
+static const Window everything = {NO_LOWER_BOUND, UNLIMITED, NO_TIMESTAMP, UNLIMITED,
+								  true};
+static const Window anything = {NO_LOWER_BOUND, UNLIMITED, NO_TIMESTAMP, UNLIMITED,
+								false};
+static const Window nothing = {0, 0, NO_TIMESTAMP, UNLIMITED, true};
 
 static Column
 column_of(const Bounds *bounds, Node *node)
@@ -147,7 +150,7 @@ compile_comparison(Bounds *bounds, Term *term, Oid operator, List * args)
 	if (term->strategy == InvalidStrategy)
 		return false;
 	if (term->column == COLUMN_TIMESTAMP
-			? term->strategy < BTEqualStrategyNumber ||
+			? (term->strategy < BTEqualStrategyNumber && !bounds->may_end_by_time) ||
 				  !(is_integer(term->type) || is_time(term->type))
 			: !is_integer(term->type))
 		return false;
@@ -192,12 +195,13 @@ compile_term(Bounds *bounds, Node *node)
 
 /* A condition on the payload alone is the user's choice of rows, and no bound. */
 Bounds *
-bounds_compile(ForeignScanState *node)
+bounds_compile(ForeignScanState *node, const TableOptions *table)
 {
 	Bounds *bounds = palloc0(sizeof(Bounds));
 	ListCell *cell;
 
 	bounds->node = node;
+	bounds->may_end_by_time = table->timestamp_skew_ms >= 0;
 	for (Column column = 0; column < COLUMN_OTHER; column++)
 		bounds->attnums[column] = get_attnum(
 			RelationGetRelid(node->ss.ss_currentRelation), column_names[column]);
@@ -215,7 +219,7 @@ bounds_are_late(const Bounds *bounds)
 	return bounds->are_late;
 }
 
-/* A time may come out a little early, which only widens its window. */
+/* A time that is no integer may come out up to two milliseconds early. */
 static int64
 number_from(Datum value, Oid type)
 {
@@ -231,7 +235,8 @@ number_from(Datum value, Oid type)
 			return number_from(DirectFunctionCall1(numeric_float8_no_overflow, value),
 							   FLOAT8OID);
 		case FLOAT8OID:
-			return (int64) fmin(fmax(DatumGetFloat8(value) - 1, 0), 0x1p53);
+			/* In this order NaN is the highest, as it is to the server. */
+			return (int64) fmax(fmin(DatumGetFloat8(value) - 1, 0x1p53), 0);
 		case DATEOID:
 			return number_from(DirectFunctionCall1(date_timestamptz, value),
 							   TIMESTAMPTZOID);
@@ -249,17 +254,23 @@ compare_with(const Term *term, int64 value)
 	Window window = everything;
 	int64 after = value < UNLIMITED ? value + 1 : value;
 
-	if (term->column == COLUMN_TIMESTAMP)
-	{
-		window.since = Max(value, 0);
-		window.is_exact = false;
-		return window;
-	}
-
 	if (term->strategy <= BTEqualStrategyNumber)
 		window.high = term->strategy == BTLessStrategyNumber ? value : after;
 	if (term->strategy >= BTEqualStrategyNumber)
 		window.low = term->strategy == BTGreaterStrategyNumber ? after : value;
+	return window;
+}
+
+static Window
+compare_time_with(const Term *term, int64 value)
+{
+	Window window = anything;
+	int margin = term->type == FLOAT8OID || term->type == NUMERICOID ? 2 : 0;
+
+	if (term->strategy <= BTEqualStrategyNumber)
+		window.until = Max(compare_with(term, value + margin).high, 0);
+	if (term->strategy >= BTEqualStrategyNumber)
+		window.since = Max(value, 0);
 	return window;
 }
 
@@ -285,8 +296,15 @@ evaluate_comparison(Term *term, ExprContext *context)
 
 	term->windows = palloc(term->nwindows * sizeof(Window));
 	for (int i = 0; i < term->nwindows; i++)
-		term->windows[i] =
-			nulls[i] ? nothing : compare_with(term, number_from(values[i], term->type));
+	{
+		if (nulls[i])
+			term->windows[i] = nothing;
+		else if (term->column == COLUMN_TIMESTAMP)
+			term->windows[i] =
+				compare_time_with(term, number_from(values[i], term->type));
+		else
+			term->windows[i] = compare_with(term, number_from(values[i], term->type));
+	}
 }
 
 /* The results last as long as the current memory context. */
@@ -334,6 +352,7 @@ unite(Window *windows, int count)
 		all.is_exact &= next->is_exact && next->low <= all.high;
 		all.high = Max(all.high, next->high);
 		all.since = Min(all.since, next->since);
+		all.until = Max(all.until, next->until);
 	}
 	return all;
 }
@@ -348,6 +367,7 @@ intersect(const Window *windows, int count)
 		all.low = Max(all.low, windows[i].low);
 		all.high = Min(all.high, windows[i].high);
 		all.since = Max(all.since, windows[i].since);
+		all.until = Min(all.until, windows[i].until);
 		all.is_exact &= windows[i].is_exact;
 	}
 	return all;
@@ -398,10 +418,11 @@ bounds_windows(const Bounds *bounds, const Range *ranges, int count)
 static void
 describe_value(StringInfo text, const Term *term, const Window *window)
 {
-	if (term->column == COLUMN_TIMESTAMP && window->since != NO_TIMESTAMP)
-		appendStringInfo(text, INT64_FORMAT, window->since);
-	else if (window->low >= window->high)
+	if (window->low >= window->high)
 		appendStringInfoString(text, "NULL");
+	else if (term->column == COLUMN_TIMESTAMP)
+		appendStringInfo(text, INT64_FORMAT,
+						 window->since != NO_TIMESTAMP ? window->since : window->until);
 	else if (term->strategy >= BTEqualStrategyNumber)
 		appendStringInfo(text, INT64_FORMAT,
 						 window->low - (term->strategy == BTGreaterStrategyNumber));
@@ -413,9 +434,11 @@ describe_value(StringInfo text, const Term *term, const Window *window)
 static void
 describe_comparison(StringInfo text, const Term *term)
 {
-	appendStringInfo(text, "%s %s ", column_names[term->column],
-					 term->column == COLUMN_TIMESTAMP ? ">="
-													  : operator_names[term->strategy]);
+	const char *operator= operator_names[term->strategy];
+
+	if (term->column == COLUMN_TIMESTAMP)
+		operator= term->strategy<BTEqualStrategyNumber ? "<" : ">=";
+	appendStringInfo(text, "%s %s ", column_names[term->column], operator);
 	if (term->is_array)
 		appendStringInfoString(text, term->is_or ? "ANY (" : "ALL (");
 	if (term->is_late)

@@ -11,7 +11,7 @@
 
 typedef struct Bounds Bounds;
 
-extern Bounds *bounds_compile(ForeignScanState *node);
+extern Bounds *bounds_compile(ForeignScanState *node, const TableOptions *table);
 
 /* Whether some depend on values that only the running plan has. */
 extern bool bounds_are_late(const Bounds *bounds);

@@ -66,7 +66,7 @@ begin_scan(ForeignScanState *node, int flags)
 		get_server_options(GetForeignTable(relid)->serverid,
 						   scan->request ? scan->request->userid : scan_user(node));
 	scan->reader = create_reader(scan);
-	scan->bounds = bounds_compile(node);
+	scan->bounds = bounds_compile(node, scan->table);
 	scan->pass_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw pass",
 											   ALLOCSET_DEFAULT_SIZES);
 	if (scan->request != NULL)

@@ -57,6 +57,7 @@ const OptionDef option_catalog[] = {
 	{TABLE(csv_header), OPTION_BOOL, "false", OPTION_CSV_ONLY},
 	{TABLE(csv_null), OPTION_TEXT, "", OPTION_CSV_ONLY | OPTION_MAY_BE_EMPTY},
 	{TABLE(max_messages), OPTION_INT, "0"},
+	{TABLE(timestamp_skew_ms), OPTION_INT},
 	{TABLE(on_data_loss), OPTION_KEYWORD, "warn", ONE_OF("warn", "fail")},
 	{TABLE(isolation_level), OPTION_KEYWORD, "read_committed",
 	 ONE_OF("read_committed", "read_uncommitted")},

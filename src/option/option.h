@@ -166,6 +166,7 @@ typedef struct TableOptions
 	char *csv_null;
 	bool csv_header;
 	int max_messages;
+	int timestamp_skew_ms; /* negative where not set */
 	DataLossAction on_data_loss;
 	Isolation isolation_level;
 	Envelope envelope;

@@ -240,7 +240,7 @@ parse_tuning(DefElem *option)
 	pg_unreachable();
 }
 
-/* The target must be zeroed.  A keyword with no default is -1. */
+/* The target must be zeroed.  With no default, an option is -1 if 0 would be a value. */
 void
 set_default_options(OptionLevel level, void *target)
 {
@@ -250,7 +250,8 @@ set_default_options(OptionLevel level, void *target)
 			continue;
 		if (def->fallback != NULL)
 			set_option(def, def->fallback, target);
-		else if (def->kind == OPTION_KEYWORD)
+		else if (def->kind == OPTION_KEYWORD ||
+				 (def->kind == OPTION_INT && def->min == 0))
 			*(int *) ((char *) target + def->offset) = -1;
 	}
 }

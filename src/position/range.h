@@ -31,6 +31,7 @@ typedef struct Window
 	int64_t low;   /* or NO_LOWER_BOUND */
 	int64_t high;  /* exclusive, or UNLIMITED */
 	int64_t since; /* the earliest message time, or NO_TIMESTAMP */
+	int64_t until; /* the first message time that is too late, or UNLIMITED */
 	bool is_exact; /* no condition on a system column rejects a message inside it */
 } Window;
 

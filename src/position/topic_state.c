@@ -179,27 +179,17 @@ unbounded_ranges(const TopicState *state)
 }
 
 /*
- * Finds each window's first message in time, indexed by partition.  Every
- * earlier one is too old, in whatever order their timestamps are.
+ * Replaces each partition's time with its first offset that is not older, or with
+ * UNLIMITED.  Every earlier message is older, in whatever order their timestamps are.
  */
-static int64 *
-seek_windows(const ServerOptions *server, const TableOptions *table, const Range *ranges,
-			 const Window *windows, int count)
+static void
+seek_times(const ServerOptions *server, const TableOptions *table, int64 *points,
+		   int npartitions)
 {
-	int npartitions = ranges[count - 1].span.partition + 1;
-	int64 *points = palloc(npartitions * sizeof(int64));
 	bool any = false;
 
 	for (int p = 0; p < npartitions; p++)
-		points[p] = OFFSET_NOT_ASKED;
-	for (int i = 0; i < count; i++)
-	{
-		if (windows[i].since == NO_TIMESTAMP || window_is_empty(&windows[i]))
-			continue;
-		points[ranges[i].span.partition] = windows[i].since;
-		any = true;
-	}
-
+		any |= points[p] != OFFSET_NOT_ASKED;
 	if (any)
 	{
 		Deadline deadline = lookup_deadline(server);
@@ -209,7 +199,9 @@ seek_windows(const ServerOptions *server, const TableOptions *table, const Range
 		topic_list_offsets(client, table->topic, npartitions, points, &deadline);
 		client_release(client);
 	}
-	return points;
+	for (int p = 0; p < npartitions; p++)
+		if (points[p] == OFFSET_NOT_FOUND)
+			points[p] = UNLIMITED;
 }
 
 /* Cuts each range to its window.  The ranges must be in order of partition. */
@@ -217,17 +209,36 @@ void
 narrow_ranges(const ServerOptions *server, const TableOptions *table, Range *ranges,
 			  const Window *windows, int count)
 {
-	int64 *found = count > 0 ? seek_windows(server, table, ranges, windows, count) : NULL;
+	int npartitions = count > 0 ? ranges[count - 1].span.partition + 1 : 0;
+	int64 *firsts = palloc(npartitions * sizeof(int64));
+	int64 *ends = palloc(npartitions * sizeof(int64));
+	int skew = table->timestamp_skew_ms;
+
+	for (int p = 0; p < npartitions; p++)
+		firsts[p] = ends[p] = OFFSET_NOT_ASKED;
+	for (int i = 0; i < count; i++)
+	{
+		if (window_is_empty(&windows[i]))
+			continue;
+		if (windows[i].since != NO_TIMESTAMP)
+			firsts[ranges[i].span.partition] = windows[i].since;
+
+		/* After a message that is too late by the skew, all are too late. */
+		if (skew >= 0 && windows[i].until < UNLIMITED - skew)
+			ends[ranges[i].span.partition] = windows[i].until + skew;
+	}
+	seek_times(server, table, firsts, npartitions);
+	seek_times(server, table, ends, npartitions);
 
 	for (int i = 0; i < count; i++)
 	{
-		int64 offset = found[ranges[i].span.partition];
+		Span *span = &ranges[i].span;
+		int64 first = firsts[span->partition];
 
-		if (offset == OFFSET_NOT_ASKED)
-			offset = NO_LOWER_BOUND;
-		else if (offset == OFFSET_NOT_FOUND)
-			offset = UNLIMITED;
-		narrow_range(&ranges[i], &windows[i], offset);
+		narrow_range(&ranges[i], &windows[i],
+					 first != OFFSET_NOT_ASKED ? first : NO_LOWER_BOUND);
+		if (ends[span->partition] != OFFSET_NOT_ASKED)
+			span->end = Min(span->end, ends[span->partition]);
 	}
 }
 
