@@ -7,7 +7,7 @@ from sandboxlib.system import REPO, run
 
 SOURCES = REPO / "src"
 # A folder may use its own files, and those of the folders before it.
-LAYERS = "format compat mpp util option login kafka registry row position fdw functions connector"
+LAYERS = "format compat mpp util option login kafka registry row position trace fdw functions connector"
 # A converter of arrays or composites makes one for each of their parts.
 RECURSION = ("row/convert/nested", "row/convert/convert")
 

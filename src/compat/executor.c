@@ -107,52 +107,6 @@ modify_has_on_conflict(const ModifyTable *plan)
 #endif
 }
 
-static List *
-append_states(List *list, PlanState **states, int count)
-{
-	for (int i = 0; i < count; i++)
-		list = lappend(list, states[i]);
-	return list;
-}
-
-/* The nodes that a node draws rows from, its subqueries aside.  May hold NULLs. */
-List *
-plan_state_children(PlanState *node)
-{
-	List *children = list_make2(outerPlanState(node), innerPlanState(node));
-
-	switch (nodeTag(node))
-	{
-		case T_AppendState:
-			return append_states(children, ((AppendState *) node)->appendplans,
-								 ((AppendState *) node)->as_nplans);
-		case T_MergeAppendState:
-			return append_states(children, ((MergeAppendState *) node)->mergeplans,
-								 ((MergeAppendState *) node)->ms_nplans);
-		case T_SubqueryScanState:
-			return lappend(children, ((SubqueryScanState *) node)->subplan);
-		case T_CteScanState:
-			return lappend(children, ((CteScanState *) node)->cteplanstate);
-#if PG_VERSION_NUM < 140000
-		case T_ModifyTableState:
-			return append_states(children, ((ModifyTableState *) node)->mt_plans,
-								 ((ModifyTableState *) node)->mt_nplans);
-#endif
-#if PG_VERSION_NUM >= 90500
-		case T_CustomScanState:
-			return list_concat(children,
-							   list_copy(((CustomScanState *) node)->custom_ps));
-#endif
-#ifdef GP_VERSION_NUM
-		case T_SequenceState:
-			return append_states(children, ((SequenceState *) node)->subplans,
-								 ((SequenceState *) node)->numSubplans);
-#endif
-		default:
-			return children;
-	}
-}
-
 bool
 plan_state_gives_one_row(PlanState *node)
 {
@@ -179,10 +133,34 @@ destination_discards_rows(const DestReceiver *destination)
 	return destination->mydest == DestNone;
 }
 
+/* A portal's own store counts too, which the caller must tell apart. */
+bool
+destination_is_function(const DestReceiver *destination)
+{
+	return destination->mydest == DestSPI || destination->mydest == DestSQLFunction ||
+		   destination->mydest == DestTuplestore;
+}
+
+/* Whether it is for WITH NO DATA or a plain EXPLAIN.  The executor must have begun. */
+bool
+statement_wants_no_rows(const EState *estate)
+{
+#ifdef GP_VERSION_NUM
+	const PlannedStmt *plan = estate->es_plannedstmt;
+
+	if ((plan->intoClause != NULL && plan->intoClause->skipData) ||
+		(plan->refreshClause != NULL && plan->refreshClause->skipData))
+		return true;
+#endif
+	return (estate->es_top_eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) != 0;
+}
+
 /* Whether the rows that the statement counts as processed go into a table. */
 bool
 statement_writes_rows(QueryDesc *query)
 {
+	if (statement_wants_no_rows(query->estate))
+		return false;
 #ifdef GP_VERSION_NUM
 	if (query->plannedstmt->intoClause != NULL ||
 		query->plannedstmt->refreshClause != NULL)

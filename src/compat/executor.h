@@ -50,9 +50,6 @@
 #if PG_VERSION_NUM < 100000
 #define ExecEvalExprSwitchContext(state, context, isnull)                                \
 	ExecEvalExprSwitchContext(state, context, isnull, NULL)
-#define subplan_of(state) ((SubPlan *) (state)->xprstate.expr)
-#else
-#define subplan_of(state) ((state)->subplan)
 #endif
 
 #if PG_VERSION_NUM < 110000
@@ -106,9 +103,10 @@ extern ForeignScan *make_scan_plan(List *targets, List *quals, Index relid,
 extern Oid scan_user(ForeignScanState *node);
 extern Oid modify_user(ModifyTableState *node, ResultRelInfo *target);
 extern bool modify_has_on_conflict(const ModifyTable *plan);
-extern List *plan_state_children(PlanState *node);
 extern bool plan_state_gives_one_row(PlanState *node);
 extern bool destination_discards_rows(const DestReceiver *destination);
+extern bool destination_is_function(const DestReceiver *destination);
+extern bool statement_wants_no_rows(const EState *estate);
 extern bool statement_writes_rows(QueryDesc *query);
 extern uint64 end_executor(ExecutorEnd_hook_type end, QueryDesc *query);
 extern void store_tuple(Tuplestorestate *store, TupleDesc columns, HeapTuple row);

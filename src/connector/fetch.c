@@ -123,7 +123,7 @@ stage_spans(const TablePair *pair, DecodeRules rules, ScanOutcome *outcome,
 StagedCounts
 stage_next_messages(const TablePair *pair, DecodeRules rules, int task, int ntasks)
 {
-	TopicState *state = read_topic_state(pair->server, pair->options);
+	TopicState *state = read_topic_state(pair->server, pair->options, POSITIONS_MOVE);
 	ScanOutcome outcome = {.state = state, .planned = task_ranges(state, task, ntasks)};
 	StagedCounts counts = {0};
 

@@ -84,7 +84,7 @@ whole_topic_state(Relation rel)
 	return read_topic_state(
 		get_server_options(GetForeignTable(RelationGetRelid(rel))->serverid,
 						   rel->rd_rel->relowner),
-		table);
+		table, POSITIONS_STAY);
 }
 
 static double

@@ -24,6 +24,7 @@
 
 #include "compat/executor.h"
 #include "fdw/bounds.h"
+#include "trace/trace.h"
 
 typedef enum Column
 {
@@ -65,6 +66,7 @@ struct Bounds
 	Term root;
 	List *comparisons;
 	bool are_late;
+	bool call_user_function;
 	bool may_end_by_time;
 };
 
@@ -158,6 +160,7 @@ compile_comparison(Bounds *bounds, Term *term, Oid operator, List * args)
 	term->operand = ExecInitExpr((Expr *) operand, &bounds->node->ss.ps);
 	term->is_late = has_late_parameter(operand, bounds->node->ss.ps.state);
 	bounds->are_late |= term->is_late;
+	bounds->call_user_function |= calls_user_function(operand, NULL);
 	bounds->comparisons = lappend(bounds->comparisons, term);
 	return true;
 }
@@ -217,6 +220,12 @@ bool
 bounds_are_late(const Bounds *bounds)
 {
 	return bounds->are_late;
+}
+
+bool
+bounds_call_user_function(const Bounds *bounds)
+{
+	return bounds->call_user_function;
 }
 
 /* A time that is no integer may come out up to two milliseconds early. */

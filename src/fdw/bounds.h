@@ -15,6 +15,7 @@ extern Bounds *bounds_compile(ForeignScanState *node, const TableOptions *table)
 
 /* Whether some depend on values that only the running plan has. */
 extern bool bounds_are_late(const Bounds *bounds);
+extern bool bounds_call_user_function(const Bounds *bounds);
 
 /* Until the plan is running, a late bound lets everything through. */
 extern void bounds_evaluate(Bounds *bounds, bool is_running);

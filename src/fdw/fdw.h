@@ -16,13 +16,7 @@
 #include "mpp/parallel.h"
 #include "mpp/report.h"
 #include "position/advance.h"
-
-/* The members of a ForeignScan's fdw_private. */
-enum
-{
-	PRIVATE_COLUMNS, /* the numbers of those that the query uses */
-	PRIVATE_REQUEST	 /* a bytea Const, only ever in a statement's own copy */
-};
+#include "trace/trace.h"
 
 /* What the readers of a scan are to read. */
 typedef struct ScanRequest
@@ -59,17 +53,14 @@ typedef struct TrackedScan
 {
 	MemoryContext context;
 	Oid relid;
+	int place; /* in the range table */
 	QueryDesc *query; /* these two only while the executor lasts */
 	PlanState *node;
 	ScanRequest *request;
 	ScanOutcome outcome;
 	Counters counters;
 	bool has_remote_readers;
-
-	/* Where the scan stands in the plan */
-	bool was_found;		/* false if it is under a node that we cannot look into */
-	bool is_limited;	/* a LIMIT or EXISTS above it may not take all its rows */
-	bool feeds_a_write; /* that runs to its end whatever the client fetches */
+	StayReason hold_reason; /* known from the start, if its rows must not be written */
 } TrackedScan;
 
 /* plan.c, scan.c, modify.c, analyze.c */
@@ -83,20 +74,18 @@ extern double analyzed_rows(Oid relid);
 
 /* tracking.c */
 extern TrackedScan *track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds,
-							   List *earlier);
+							   List *earlier, PositionUse use);
 extern ScanRequest *find_request(const ForeignScanState *node);
 extern void add_report(TrackedScan *tracked, const Report *report);
 extern void collect_reports(TrackedScan *tracked, uint32 oldest_wanted);
 
 /* statement.c */
 extern void install_executor_hooks(void);
-extern TrackedScan *statement_track_scan(ForeignScanState *node, Bounds *bounds);
+extern void statement_note_bounds(ForeignScanState *node, const Bounds *bounds);
+extern TrackedScan *statement_track_scan(ForeignScanState *node, const TableOptions *table, Bounds *bounds);
 extern void statement_collect_reports(TrackedScan *tracked);
 extern void statements_end_subtransaction(int nest_level, bool is_commit);
 extern void statements_end_transaction(void);
-
-/* placement.c */
-extern void locate_scans(PlanState *root, List *scans);
 
 /* transaction.c */
 extern void install_transaction_callbacks(void);

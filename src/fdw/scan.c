@@ -72,11 +72,12 @@ begin_scan(ForeignScanState *node, int flags)
 	if (scan->request != NULL)
 		return;
 
+	statement_note_bounds(node, scan->bounds);
 	bounds_evaluate(scan->bounds, false);
 	scan->bounds_text = bounds_describe(scan->bounds);
 	if (!(flags & EXEC_FLAG_EXPLAIN_ONLY))
 	{
-		scan->tracked = statement_track_scan(node, scan->bounds);
+		scan->tracked = statement_track_scan(node, scan->table, scan->bounds);
 		scan->request = scan->tracked->request;
 
 		/* Most servers allow no subtransaction anywhere in a parallel query. */

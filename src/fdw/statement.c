@@ -3,35 +3,22 @@
  *		Follows each statement that scans Kafka, to learn whether it consumed
  *		its rows.
  *
- * A scan is told nothing of that, so we hook the executor.  Planning has always
- * loaded this library by then, so it needs no preloading.
+ * A scan is told nothing of that, so we hook the executor.  Planning a scan has
+ * always loaded this library by then, so it needs no preloading.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "tcop/pquery.h"
 
-#include "fdw/fdw.h"
+#include "compat/stack.h"
+#include "fdw/function_reads.h"
 #include "mpp/cluster.h"
 
-typedef struct Statement
-{
-	dlist_node node;
-	MemoryContext context;
-	QueryDesc *query; /* these three may dangle after an error */
-	PlannedStmt *plan;
-	PlannedStmt *original_plan;
-	List *scans;
-	int start_level; /* of the subtransaction that it dies with */
-	int fetch_level; /* of the deepest that has taken rows from it */
-	bool writes;
-	bool is_suspended; /* between fetches */
-	bool is_consumed;  /* its caller has taken the last row */
-	bool has_advanced; /* its positions are dealt with */
-	StayReason stay_reason;
-} Statement;
-
 static dlist_head statements = DLIST_STATIC_INIT(statements);
+
+/* How many of the session's queries have begun to write. */
+static uint64 nwrites = 0;
 
 static ExecutorStart_hook_type next_start;
 static ExecutorRun_hook_type next_run;
@@ -51,6 +38,7 @@ find_statement(const QueryDesc *query)
 static void
 forget_statement(Statement *statement)
 {
+	function_reads_forget(statement);
 	dlist_delete(&statement->node);
 	MemoryContextDelete(statement->context);
 }
@@ -71,30 +59,49 @@ has_kafka_table(const PlannedStmt *plan)
 	return false;
 }
 
-/* Gives the query a copy of its plan, until end_statement. */
 static Statement *
-follow_statement(QueryDesc *query)
+follow_statement(QueryDesc *query, PlannedStmt *plan)
 {
 	MemoryContext context = AllocSetContextCreate(
 		TopTransactionContext, "kafka_fdw statement", ALLOCSET_DEFAULT_SIZES);
 	Statement *statement = MemoryContextAllocZero(context, sizeof(Statement));
-	MemoryContext caller;
 
 	statement->context = context;
 	statement->query = query;
+	statement->plan = plan;
 	statement->start_level = statement->fetch_level = GetCurrentTransactionNestLevel();
-
-	/*
-	 * A scan's request travels in the plan, and a cached plan must not keep it.
-	 * After an error the executor may outlast the Statement, so the copy is the query's.
-	 */
-	statement->original_plan = query->plannedstmt;
-	caller = MemoryContextSwitchTo(AllocSetContextCreate(
-		GetMemoryChunkContext(query), "kafka_fdw plan", ALLOCSET_DEFAULT_SIZES));
-	statement->plan = query->plannedstmt = copyObject(query->plannedstmt);
-	MemoryContextSwitchTo(caller);
-
+	statement->earlier_writes = nwrites;
 	dlist_push_head(&statements, &statement->node);
+	return statement;
+}
+
+/*
+ * A scan's request travels in the plan, and a cached plan must not keep it.  After an
+ * error the executor may outlast the Statement, so the copy is the query's.
+ */
+static void
+follow_with_own_plan(QueryDesc *query)
+{
+	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
+		GetMemoryChunkContext(query), "kafka_fdw plan", ALLOCSET_DEFAULT_SIZES));
+	PlannedStmt *copy = copyObject(query->plannedstmt);
+
+	MemoryContextSwitchTo(caller);
+	follow_statement(query, copy)->original_plan = query->plannedstmt;
+	query->plannedstmt = copy;
+}
+
+/* Makes a query answer for what its functions have read.  Returns any Statement of it. */
+static Statement *
+take_function_reads(QueryDesc *query, uint64 earlier_reads, bool is_starting)
+{
+	Statement *statement = find_statement(query);
+
+	if (!function_reads_are_new(earlier_reads, is_starting))
+		return statement;
+	if (statement == NULL)
+		statement = follow_statement(query, query->estate->es_plannedstmt);
+	function_reads_give(statement, earlier_reads, is_starting);
 	return statement;
 }
 
@@ -102,22 +109,30 @@ static void
 start_statement(QueryDesc *query, int flags)
 {
 	Statement *statement = find_statement(query);
+	uint64 earlier_reads = function_reads_count();
+	bool scans_kafka;
 
-	/* A cursor that failed is never ended, and its address can come again. */
-	if (statement != NULL)
-		forget_statement(statement);
-
-	if (mpp_is_segment() || (flags & EXEC_FLAG_EXPLAIN_ONLY) ||
-		!has_kafka_table(query->plannedstmt))
+	if (mpp_is_segment())
 	{
 		next_start(query, flags);
 		return;
 	}
 
-	statement = follow_statement(query);
+	/* A cursor that failed is never ended, and its address can come again. */
+	if (statement != NULL)
+		forget_statement(statement);
+
+	scans_kafka = has_kafka_table(query->plannedstmt);
+	unhooked_take(query, false);
+	rules_start_query(query, scans_kafka);
+	function_reads_start_query(query);
+	if (scans_kafka && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		follow_with_own_plan(query);
 	next_start(query, flags);
-	if (statement->scans != NIL)
-		locate_scans(query->planstate, statement->scans);
+
+	statement = take_function_reads(query, earlier_reads, true);
+	if (statement != NULL)
+		statement->is_suspended = true;
 }
 
 static Portal
@@ -132,9 +147,7 @@ has_reached_end(QueryDesc *query, ScanDirection direction, uint64 count)
 {
 	Portal portal = portal_of(query);
 
-	/* A cursor WITH HOLD is run to its end at commit, though nobody has those rows. */
-	if (ScanDirectionIsBackward(direction) ||
-		(portal != NULL && portal->holdStore != NULL))
+	if (ScanDirectionIsBackward(direction))
 		return false;
 
 	/* A PL/pgSQL loop fetches ahead, and has used its rows only when it asks again. */
@@ -148,23 +161,58 @@ has_reached_end(QueryDesc *query, ScanDirection direction, uint64 count)
 }
 
 static void
-fetch_from_statement(RUN_PARAMETERS)
+note_fetch(Statement *statement, ScanDirection direction, uint64 count)
 {
-	Statement *statement = find_statement(query);
+	QueryDesc *query = statement->query;
+	Portal portal = portal_of(query);
 
-	if (statement != NULL)
-		statement->is_suspended = false;
-	next_run(RUN_ARGUMENTS);
-	if (statement == NULL || statement->is_consumed)
+	/* A cursor that outlives a commit is run to its end, though nobody has those rows. */
+	if (portal != NULL && portal->holdStore != NULL)
+	{
+		if (portal->portalPinned)
+			statement->stay_reason = STAY_COMMIT;
 		return;
+	}
 
 	statement->writes = statement_writes_rows(query);
+	statement->feeds_function |= destination_is_function(query->dest) &&
+								 (portal == NULL || query->dest->mydest != DestTuplestore);
 	statement->fetch_level =
 		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
 	if (!statement->writes && destination_discards_rows(query->dest))
 		statement->stay_reason = STAY_DISCARDED;
 	statement->is_consumed = has_reached_end(query, direction, count);
 	statement->is_suspended = count != 0;
+}
+
+static bool
+is_write(QueryDesc *query)
+{
+	return statement_writes_rows(query) || query->plannedstmt->hasModifyingCTE;
+}
+
+static void
+fetch_from_statement(RUN_PARAMETERS)
+{
+	Statement *statement = find_statement(query);
+	uint64 earlier_reads = unhooked_take(query, false) ? 0 : function_reads_count();
+	uint64 earlier_writes;
+
+	if (statement != NULL)
+		statement->is_suspended = false;
+	if (is_write(query))
+	{
+		function_reads_note_write(statement);
+		nwrites++;
+	}
+	earlier_writes = nwrites;
+	next_run(RUN_ARGUMENTS);
+
+	statement = take_function_reads(query, earlier_reads, false);
+	if (statement == NULL || statement->is_consumed)
+		return;
+	statement->calls_a_writer |= nwrites != earlier_writes;
+	note_fetch(statement, direction, count);
 }
 
 /* A trigger may write a row elsewhere, and keep it out of the count. */
@@ -178,20 +226,6 @@ may_divert_rows(const QueryDesc *query)
 
 	return triggers != NULL &&
 		   (triggers->trig_insert_before_row || triggers->trig_insert_instead_row);
-}
-
-static StayReason
-stay_reason_of(const Statement *statement, const TrackedScan *tracked)
-{
-	if (!tracked->was_found)
-		return STAY_UNFINISHED;
-	if (tracked->is_limited)
-		return STAY_LIMIT;
-	if (tracked->feeds_a_write)
-		return STAY_NONE;
-	if (statement->stay_reason != STAY_NONE)
-		return statement->stay_reason;
-	return statement->is_consumed ? STAY_NONE : STAY_FETCH;
 }
 
 /* The lowest serial of any scan whose statement has not ended. */
@@ -218,35 +252,32 @@ statement_collect_reports(TrackedScan *tracked)
 	collect_reports(tracked, oldest_open_serial());
 }
 
-/* Advances the positions of a statement that will give no more rows. */
+/* "has_rows" says that it processed some, or may have. */
 static void
-advance_statement(Statement *statement, bool wrote_rows)
+finish(Statement *statement, bool has_rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(statement->context);
-	List *outcomes = NIL;
+	bool wrote_rows = statement->writes ? has_rows
+										: statement->feeds_function &&
+											  nwrites != statement->earlier_writes;
 	ListCell *cell;
 
-	statement->has_advanced = true;
+	statement->is_finished = true;
 	foreach(cell, statement->scans)
-	{
-		TrackedScan *tracked = lfirst(cell);
-
-		if (!tracked->outcome.state->may_move)
-			continue;
-		statement_collect_reports(tracked);
-		tracked->outcome.stay_reason = stay_reason_of(statement, tracked);
-		wrote_rows |= tracked->feeds_a_write;
-		outcomes = lappend(outcomes, &tracked->outcome);
-	}
-	advance_positions(outcomes, wrote_rows, statement->fetch_level);
+		if (((TrackedScan *) lfirst(cell))->outcome.state->may_move)
+			statement_collect_reports(lfirst(cell));
+	finish_statement(statement, wrote_rows || statement->calls_a_writer ||
+									statement->plan->hasModifyingCTE);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
 end_statement(QueryDesc *query)
 {
-	Statement *statement = find_statement(query);
-	bool wrote_rows;
+	bool is_unhooked = unhooked_take(query, true);
+	Statement *statement =
+		is_unhooked ? take_function_reads(query, 0, false) : find_statement(query);
+	bool has_rows;
 
 	if (statement == NULL)
 	{
@@ -254,17 +285,21 @@ end_statement(QueryDesc *query)
 		return;
 	}
 
-	wrote_rows = may_divert_rows(query);
-	wrote_rows |= end_executor(next_end, query) > 0 && statement->writes;
-	if (!statement->has_advanced && IsTransactionState())
-		advance_statement(statement, wrote_rows);
+	if (is_unhooked)
+		unhooked_describe(statement);
+	if (statement_wants_no_rows(query->estate))
+		statement->stay_reason = STAY_DISCARDED;
+	has_rows = may_divert_rows(query);
+	has_rows |= end_executor(next_end, query) > 0;
+	if (!statement->is_finished && IsTransactionState())
+		finish(statement, has_rows);
 
-	/*
-	 * An SQL function's queries all share one memory context, however often it is
-	 * called.
-	 */
-	query->plannedstmt = statement->original_plan;
-	MemoryContextDelete(GetMemoryChunkContext(statement->plan));
+	/* An SQL function's queries share one memory context, however often it is called. */
+	if (statement->original_plan != NULL)
+	{
+		query->plannedstmt = statement->original_plan;
+		MemoryContextDelete(GetMemoryChunkContext(statement->plan));
+	}
 	forget_statement(statement);
 }
 
@@ -273,7 +308,7 @@ end_statement(QueryDesc *query)
  * before another scan starts, so that the new one goes on from there.
  */
 static void
-advance_finished_statements(void)
+finish_consumed_statements(void)
 {
 	dlist_iter iter;
 
@@ -281,35 +316,96 @@ advance_finished_statements(void)
 	{
 		Statement *statement = dlist_container(Statement, node, iter.cur);
 
-		if (statement->is_consumed && !statement->has_advanced)
-			advance_statement(statement, statement->writes);
+		if (statement->is_consumed && !statement->is_finished)
+			finish(statement, true);
 	}
+}
+
+static Statement *
+statement_of(const ForeignScanState *node)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &statements)
+		if (dlist_container(Statement, node, iter.cur)->plan ==
+			node->ss.ps.state->es_plannedstmt)
+			return dlist_container(Statement, node, iter.cur);
+	return NULL;
+}
+
+/* Called before a scan's bounds are evaluated. */
+void
+statement_note_bounds(ForeignScanState *node, const Bounds *bounds)
+{
+	Statement *statement = statement_of(node);
+
+	if (statement != NULL)
+		statement->has_function_bound |= bounds_call_user_function(bounds);
+}
+
+/* A bound's function is called for every row, and must say the same each time. */
+static bool
+may_compute_a_bound(const Statement *statement)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &statements)
+	{
+		const Statement *outer = dlist_container(Statement, node, iter.cur);
+
+		if (outer != statement && outer->has_function_bound && !outer->is_suspended)
+			return true;
+	}
+	return false;
+}
+
+/* Why a scan must not move its positions, if that is known before it starts. */
+static StayReason
+hold_reason_of(const Statement *statement, const TableOptions *table)
+{
+	if (is_planning())
+		return STAY_PLANNING;
+	if (is_write(statement->query))
+		return STAY_NONE;
+	if (table->consume == CONSUME_WRITES)
+		return STAY_PEEK;
+	return may_compute_a_bound(statement) ? STAY_ONLY_A_BOUND : STAY_NONE;
 }
 
 /* Called as the executor starts a scan whose plan has no request yet. */
 TrackedScan *
-statement_track_scan(ForeignScanState *node, Bounds *bounds)
+statement_track_scan(ForeignScanState *node, const TableOptions *table, Bounds *bounds)
 {
-	Statement *statement = NULL;
+	Statement *statement = statement_of(node);
+	PositionUse use = peek_only ? POSITIONS_PEEK : POSITIONS_STAY;
+	StayReason hold_reason = STAY_NONE;
+	TrackedScan *tracked;
 	MemoryContext caller;
-	dlist_iter iter;
 
-	dlist_foreach(iter, &statements)
-		if (statement == NULL && dlist_container(Statement, node, iter.cur)->plan ==
-									 node->ss.ps.state->es_plannedstmt)
-			statement = dlist_container(Statement, node, iter.cur);
 	if (statement == NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("a Kafka table cannot be read from a function on a segment"),
 				 errhint("Read it in the main query instead.")));
 
-	advance_finished_statements();
+	if (table->offset_storage != STORAGE_NONE && !peek_only &&
+		!statement_wants_no_rows(node->ss.ps.state) && !is_estimating())
+	{
+		hold_reason = hold_reason_of(statement, table);
+		if (hold_reason == STAY_NONE || hold_reason == STAY_PEEK)
+			use = hold_reason == STAY_NONE ? POSITIONS_MOVE : POSITIONS_PEEK;
+	}
+
+	finish_consumed_statements();
 	caller = MemoryContextSwitchTo(statement->context);
-	statement->scans = lappend(
-		statement->scans, track_scan(statement->query, node, bounds, statement->scans));
+	tracked = track_scan(statement->query, node, bounds, statement->scans, use);
+	tracked->hold_reason = hold_reason;
+	statement->scans = lappend(statement->scans, tracked);
 	MemoryContextSwitchTo(caller);
-	return llast(statement->scans);
+
+	if (use == POSITIONS_MOVE || hold_reason != STAY_NONE)
+		rules_check_scan(statement->query, tracked->outcome.state->positions);
+	return tracked;
 }
 
 void
@@ -317,6 +413,7 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 {
 	dlist_mutable_iter iter;
 
+	function_reads_end_subtransaction(nest_level, is_commit);
 	dlist_foreach_modify(iter, &statements)
 	{
 		Statement *statement = dlist_container(Statement, node, iter.cur);
@@ -324,7 +421,7 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 		if (!is_commit && statement->start_level >= nest_level)
 		{
 			/* An SQL function under an older cursor is ended later, without its lock. */
-			statement->has_advanced = true;
+			statement->is_finished = true;
 			if (!statement->is_suspended)
 			{
 				forget_statement(statement);
@@ -345,6 +442,9 @@ void
 statements_end_transaction(void)
 {
 	dlist_init(&statements);
+	function_reads_end_transaction();
+	rules_end_transaction();
+	unhooked_end_transaction();
 }
 
 void
@@ -356,4 +456,5 @@ install_executor_hooks(void)
 	ExecutorStart_hook = start_statement;
 	ExecutorRun_hook = fetch_from_statement;
 	ExecutorEnd_hook = end_statement;
+	unhooked_init();
 }

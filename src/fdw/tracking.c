@@ -38,8 +38,8 @@ put_request_in_plan(TrackedScan *tracked)
 	tracked->request->wants_reports &= has_work(tracked->request);
 	SET_VARSIZE(bytes, VARHDRSZ + size);
 	memcpy(VARDATA(bytes), tracked->request, size);
-	plan->fdw_private = list_make2(
-		list_nth(plan->fdw_private, PRIVATE_COLUMNS),
+	plan->fdw_private = lappend(
+		list_truncate(plan->fdw_private, PRIVATE_REQUEST),
 		makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false));
 	MemoryContextSwitchTo(caller);
 }
@@ -150,7 +150,7 @@ make_request(const TopicState *state, Bounds *bounds)
  * statement's TrackedScans so far: those of the same table must see the same messages.
  */
 TrackedScan *
-track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earlier)
+track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earlier, PositionUse use)
 {
 	EState *estate = node->ss.ps.state;
 	TrackedScan *tracked = palloc0(sizeof(TrackedScan));
@@ -160,6 +160,7 @@ track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earli
 
 	tracked->context = CurrentMemoryContext;
 	tracked->relid = RelationGetRelid(node->ss.ss_currentRelation);
+	tracked->place = (int) ((Scan *) node->ss.ps.plan)->scanrelid;
 	tracked->query = query;
 	tracked->node = &node->ss.ps;
 	tracked->has_remote_readers =
@@ -174,7 +175,7 @@ track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earli
 			? same_table->outcome.state
 			: read_topic_state(
 				  get_server_options(GetForeignTable(tracked->relid)->serverid, userid),
-				  get_table_options(tracked->relid));
+				  get_table_options(tracked->relid), use);
 
 	tracked->request = make_request(tracked->outcome.state, bounds);
 	tracked->request->userid = userid;

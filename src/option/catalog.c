@@ -49,6 +49,7 @@ const OptionDef option_catalog[] = {
 	{TABLE(end_offset), OPTION_KEYWORD, "none", ONE_OF("none", "latest")},
 	{TABLE(consumer_group), OPTION_TEXT},
 	{TABLE(offset_storage), OPTION_KEYWORD, "none", ONE_OF("none", "kafka", "gp", "table")},
+	{TABLE(consume), OPTION_KEYWORD, "always", ONE_OF("always", "writes")},
 	{TABLE(error_action), OPTION_KEYWORD, "fail", ONE_OF("fail", "skip", "keep")},
 	{TABLE(error_limit), OPTION_INT, "0"},
 	{TABLE(csv_delimiter), OPTION_TEXT, ",", OPTION_CSV_ONLY, .check = check_character},

@@ -52,6 +52,12 @@ typedef enum OffsetStorage
 	STORAGE_TABLE
 } OffsetStorage;
 
+typedef enum Consume
+{
+	CONSUME_ALWAYS,
+	CONSUME_WRITES
+} Consume;
+
 typedef enum ErrorAction
 {
 	ON_ERROR_FAIL,
@@ -158,6 +164,7 @@ typedef struct TableOptions
 	EndOffset end_offset;
 	char *consumer_group;
 	OffsetStorage offset_storage;
+	Consume consume;
 	ErrorAction error_action;
 	int error_limit;
 	char *csv_delimiter; /* these four are in the database's encoding */

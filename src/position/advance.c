@@ -8,18 +8,7 @@
 #include "postgres.h"
 
 #include "position/advance.h"
-
-static const char *const stay_reasons[] = {
-	[STAY_LIMIT] = "a LIMIT, OFFSET or EXISTS may leave rows out",
-	[STAY_FETCH] = "the cursor or client stopped before the last row",
-	[STAY_DISCARDED] = "the rows were discarded, as by EXPLAIN ANALYZE or MOVE",
-	[STAY_SAVEPOINT] = "rows were fetched in a savepoint that was rolled back",
-	[STAY_LOWER_BOUND] = "a lower bound on __offset lies above it",
-	[STAY_FILTER] =
-		"a filter on __offset, __timestamp or __partition may leave messages out",
-	[STAY_UNFINISHED] = "the query did not read the topic to its end",
-	[STAY_OVERTAKEN] = "another statement has moved it meanwhile",
-};
+#include "position/stay.h"
 
 /* What all of a statement's scans did with one partition. */
 typedef struct PartitionOutcome
@@ -27,6 +16,7 @@ typedef struct PartitionOutcome
 	int64 consumed_to; /* by scans that finished, or NO_POSITION */
 	EpochMark mark;	   /* for consumed_to */
 	int64 touched_to;  /* by scans that stopped early, or NO_POSITION */
+	bool is_included;  /* the bounds of some scan allow it */
 	bool was_wanted;   /* a scan had, or passed over, something to read */
 	bool gave_rows;
 	StayReason stay_reason;
@@ -50,6 +40,7 @@ add_range(PartitionOutcome *partition, const Range *range, StayReason stay_reaso
 	if (stay_reason == STAY_NONE)
 		stay_reason = range->stay_reason;
 
+	partition->is_included = true;
 	partition->was_wanted |=
 		!span_is_empty(&range->span) ||
 		(range->stay_reason != STAY_NONE && range->floor < range->span.log_end);
@@ -62,6 +53,17 @@ add_range(PartitionOutcome *partition, const Range *range, StayReason stay_reaso
 		partition->touched_to = Max(partition->touched_to, range->span.next);
 }
 
+static PartitionOutcome *
+new_partitions(int count)
+{
+	PartitionOutcome *partitions = palloc(count * sizeof(PartitionOutcome));
+
+	for (int p = 0; p < count; p++)
+		partitions[p] =
+			(PartitionOutcome){.consumed_to = NO_POSITION, .touched_to = NO_POSITION};
+	return partitions;
+}
+
 static void
 add_scan(PartitionOutcome *partitions, const ScanOutcome *outcome)
 {
@@ -69,6 +71,8 @@ add_scan(PartitionOutcome *partitions, const ScanOutcome *outcome)
 	bool *is_reported = palloc0(npartitions * sizeof(bool));
 	ListCell *cell;
 
+	if (outcome->stay_reason == STAY_ONLY_A_BOUND)
+		return;
 	foreach(cell, outcome->reported)
 	{
 		const Range *range = lfirst(cell);
@@ -94,6 +98,53 @@ add_scan(PartitionOutcome *partitions, const ScanOutcome *outcome)
 	}
 }
 
+/*
+ * Whether a scan would pass messages that another has left for the next load.  A
+ * partition that the other leaves out counts only if the two are joined, and share some.
+ */
+static bool
+has_read_further(const ScanOutcome *scan, const ScanOutcome *other)
+{
+	int count = Max(scan->state->npartitions, other->state->npartitions);
+	PartitionOutcome *ours = new_partitions(count);
+	PartitionOutcome *theirs = new_partitions(count);
+	bool overlaps = false;
+	bool has_more_partitions = false;
+
+	add_scan(ours, scan);
+	add_scan(theirs, other);
+	for (int p = 0; p < count; p++)
+	{
+		overlaps |= ours[p].is_included && theirs[p].is_included;
+		has_more_partitions |= ours[p].gave_rows && !theirs[p].is_included;
+		if (ours[p].gave_rows && theirs[p].consumed_to != NO_POSITION &&
+			ours[p].consumed_to > theirs[p].consumed_to)
+			return true;
+	}
+	return overlaps && has_more_partitions && list_member_ptr(scan->restricted_by, other);
+}
+
+/* The outcomes must all be on the same positions. */
+static PartitionOutcome *
+add_scans(List *outcomes, int npartitions)
+{
+	PartitionOutcome *partitions = new_partitions(npartitions);
+	ListCell *cell;
+	ListCell *other;
+
+	foreach(cell, outcomes)
+	{
+		ScanOutcome scan = *(ScanOutcome *) lfirst(cell);
+
+		foreach(other, outcomes)
+			if (other != cell && scan.stay_reason == STAY_NONE &&
+				has_read_further(&scan, lfirst(other)))
+				scan.stay_reason = STAY_UNEVEN;
+		add_scan(partitions, &scan);
+	}
+	return partitions;
+}
+
 /* The last two are the position when the statement began, and now. */
 static StayReason
 final_stay_reason(const PartitionOutcome *partition, int64 started_at, int64 now_at)
@@ -104,24 +155,6 @@ final_stay_reason(const PartitionOutcome *partition, int64 started_at, int64 now
 		(partition->was_wanted && partition->consumed_to == NO_POSITION))
 		return STAY_UNFINISHED;
 	return now_at != started_at ? STAY_OVERTAKEN : STAY_NONE;
-}
-
-static void
-report_stay(const Positions *positions, StayReason stay_reason, bool would_repeat)
-{
-	if (would_repeat)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("cannot move the position of group \"%s\" in topic \"%s\": %s",
-					positions->group, positions->topic, stay_reasons[stay_reason]),
-			 errdetail(
-				 "With offset_storage 'table', the next load would write the same rows again."),
-			 errhint(
-				 "Cap a load with max_messages or an upper bound on __offset. To copy rows without moving the position, SET kafka_fdw.peek = on.")));
-	ereport(NOTICE,
-			(errmsg("the position of group \"%s\" in topic \"%s\" stays: %s",
-					positions->group, positions->topic, stay_reasons[stay_reason])));
 }
 
 /* Fixes what start_offset came to, so that no later load starts after it. */
@@ -161,26 +194,28 @@ attach_fingerprints(Positions *positions, const TopicState *state)
 }
 
 /* The outcomes must all be on the same positions. */
-static void
+static Advance *
 advance_group(List *outcomes, bool wrote_rows, int nest_level)
 {
 	const TopicState *state = ((ScanOutcome *) linitial(outcomes))->state;
+	Advance *advance = palloc0(sizeof(Advance));
 	Positions *positions;
 	PartitionOutcome *partitions;
 	StayReason reason = STAY_NONE;
+	bool gives_values = false;
 	ListCell *cell;
 
-	/* A partition may have been added between the look-ups for two tables. */
 	foreach(cell, outcomes)
-		if (((ScanOutcome *) lfirst(cell))->state->npartitions > state->npartitions)
-			state = ((ScanOutcome *) lfirst(cell))->state;
+	{
+		const ScanOutcome *outcome = lfirst(cell);
 
-	partitions = palloc(state->npartitions * sizeof(PartitionOutcome));
-	for (int p = 0; p < state->npartitions; p++)
-		partitions[p] =
-			(PartitionOutcome){.consumed_to = NO_POSITION, .touched_to = NO_POSITION};
-	foreach(cell, outcomes)
-		add_scan(partitions, lfirst(cell));
+		/* A partition may have been added between the look-ups for two tables. */
+		if (outcome->state->npartitions > state->npartitions)
+			state = outcome->state;
+		gives_values |= outcome->gives_values;
+	}
+	partitions = add_scans(outcomes, state->npartitions);
+	advance->before = state->positions;
 
 	Assert(state->may_move);
 	positions = positions_refresh(state->positions);
@@ -193,6 +228,8 @@ advance_group(List *outcomes, bool wrote_rows, int nest_level)
 	{
 		const PartitionOutcome *partition = &partitions[p];
 
+		if (partition->is_included)
+			advance->wanted = bms_add_member(advance->wanted, p);
 		if (partition->stay_reason == STAY_NONE &&
 			partition->consumed_to > positions->at[p].offset)
 		{
@@ -202,30 +239,41 @@ advance_group(List *outcomes, bool wrote_rows, int nest_level)
 			positions->at[p].mark = partition->mark;
 			positions->at[p].is_left_alone = false;
 			positions->is_changed = true;
+			if (partition->gave_rows)
+				advance->moved = bms_add_member(advance->moved, p);
 		}
 		else if (partition->stay_reason != STAY_NONE && partition->was_wanted)
 		{
 			reason = partition->stay_reason;
-			if (positions->in_table && wrote_rows && partition->gave_rows)
-				report_stay(positions, reason, true);
+
+			/* Kafka's store allows repeats, but not a load that can never advance. */
+			if ((positions->in_table || reason == STAY_COMMIT) && partition->gave_rows &&
+				(wrote_rows || gives_values))
+				advance->stay_reason = reason;
 		}
 	}
+	if (wrote_rows && advance->stay_reason != STAY_NONE)
+		refuse_stay(positions, advance->stay_reason);
 	if (reason != STAY_NONE)
-		report_stay(positions, reason, false);
+		announce_stay(positions, reason);
 
 	attach_fingerprints(positions, state);
 	if (positions->is_pinned)
 		positions_defer(positions, nest_level);
+	return advance;
 }
 
 /*
  * Takes the ScanOutcomes of all of a statement's scans.  The new positions are
  * stored at commit, unless the subtransaction at "nest_level" is rolled back.
  * If the statement wrote rows, an exactly-once position that cannot move is an error.
+ * Returns an Advance for each group and topic.
  */
-void
+List *
 advance_positions(List *outcomes, bool wrote_rows, int nest_level)
 {
+	List *advances = NIL;
+
 	while (outcomes != NIL)
 	{
 		const Positions *first = ((ScanOutcome *) linitial(outcomes))->state->positions;
@@ -236,7 +284,8 @@ advance_positions(List *outcomes, bool wrote_rows, int nest_level)
 			if (positions_are_same(((ScanOutcome *) lfirst(cell))->state->positions,
 								   first))
 				same = list_append_unique_ptr(same, lfirst(cell));
-		advance_group(same, wrote_rows, nest_level);
+		advances = lappend(advances, advance_group(same, wrote_rows, nest_level));
 		outcomes = list_difference_ptr(outcomes, same);
 	}
+	return advances;
 }

@@ -5,6 +5,8 @@
 #ifndef KAFKA_FDW_ADVANCE_H
 #define KAFKA_FDW_ADVANCE_H
 
+#include "nodes/bitmapset.h"
+
 #include "position/topic_state.h"
 
 /* What one scan was to read, and what its readers say that they did. */
@@ -14,8 +16,19 @@ typedef struct ScanOutcome
 	const Range *planned;	/* one for each partition */
 	List *reported;			/* Ranges as readers left them; any number for a partition */
 	StayReason stay_reason; /* one that holds for all of the scan's partitions */
+	List *restricted_by;	/* ScanOutcomes without whose rows some of its own are dropped */
+	bool gives_values;		/* the statement's result is computed from its rows */
 } ScanOutcome;
 
-extern void advance_positions(List *outcomes, bool wrote_rows, int nest_level);
+/* What became of one group's positions in a topic. */
+typedef struct Advance
+{
+	const Positions *before;
+	StayReason stay_reason; /* if the rows that were read must not be written */
+	Bitmapset *wanted;		/* partitions */
+	Bitmapset *moved;
+} Advance;
+
+extern List *advance_positions(List *outcomes, bool wrote_rows, int nest_level);
 
 #endif

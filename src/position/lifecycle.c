@@ -59,6 +59,20 @@ copy_positions(const Positions *from, int npartitions)
 	return copy;
 }
 
+/* A copy that points to nothing of the original's.  Of its server it has only the id. */
+Positions *
+positions_keep(const Positions *positions)
+{
+	Positions *copy = copy_positions(positions, positions->npartitions);
+	ServerOptions *server = palloc0(sizeof(ServerOptions));
+
+	server->serverid = positions->server->serverid;
+	copy->server = server;
+	copy->group = pstrdup(positions->group);
+	copy->topic = pstrdup(positions->topic);
+	return copy;
+}
+
 /* Whether both are of one group in one topic, in one store. */
 bool
 positions_are_same(const Positions *a, const Positions *b)
@@ -160,6 +174,26 @@ positions_defer(const Positions *positions, int nest_level)
 	}
 	newest->positions = copy;
 	MemoryContextSwitchTo(caller);
+}
+
+/* Takes back this transaction's moves past "before".  What start_offset fixed stays so. */
+void
+positions_rewind(const Positions *before, int nest_level)
+{
+	Positions *positions = positions_refresh(before);
+
+	Assert(find_pending(before) != NULL);
+	for (int p = 0; p < before->npartitions; p++)
+	{
+		Position *position = &positions->at[p];
+		int64 offset = Max(before->at[p].offset, position->pin);
+
+		if (offset >= position->offset)
+			continue;
+		position->offset = offset;
+		position->mark = before->at[p].mark;
+	}
+	positions_defer(positions, nest_level);
 }
 
 /* The latest Positions of each group that this transaction will store. */

@@ -73,9 +73,11 @@ extern Positions *positions_create(const ServerOptions *server, const char *grou
 extern Positions *positions_read(const ServerOptions *server, const char *group,
 								 const char *topic, int npartitions,
 								 PositionSource source, bool for_update);
+extern Positions *positions_keep(const Positions *positions);
 extern bool positions_are_same(const Positions *a, const Positions *b);
 extern Positions *positions_refresh(const Positions *positions);
 extern void positions_defer(const Positions *positions, int nest_level);
+extern void positions_rewind(const Positions *before, int nest_level);
 extern List *pending_positions(void);
 extern void positions_before_commit(void);
 extern void positions_after_commit(void);

@@ -9,18 +9,25 @@
 
 #include "kafka/span.h"
 
-/* Why a position must stay where it is.  advance.c has the words for each. */
+/* Why a position must stay where it is.  stay.c has the words for each. */
 typedef enum StayReason
 {
 	STAY_NONE,
 	STAY_LIMIT,
 	STAY_FETCH,
+	STAY_COMMIT,
 	STAY_DISCARDED,
 	STAY_SAVEPOINT,
 	STAY_LOWER_BOUND,
 	STAY_FILTER,
+	STAY_OFFSET_TEST,
+	STAY_UNEVEN,
+	STAY_UNKNOWN_PLAN,
 	STAY_UNFINISHED,
-	STAY_OVERTAKEN
+	STAY_OVERTAKEN,
+	STAY_ONLY_A_BOUND,
+	STAY_PLANNING,
+	STAY_PEEK
 } StayReason;
 
 #define NO_LOWER_BOUND INT64_MIN

@@ -106,7 +106,7 @@ check_within_log(const TopicState *state, const Deadline *deadline)
  * If those may move, the group stays locked until the transaction ends.
  */
 TopicState *
-read_topic_state(const ServerOptions *server, const TableOptions *table)
+read_topic_state(const ServerOptions *server, const TableOptions *table, PositionUse use)
 {
 	TopicState *state = palloc0(sizeof(TopicState));
 	const char *topic = table->topic;
@@ -115,7 +115,8 @@ read_topic_state(const ServerOptions *server, const TableOptions *table)
 
 	state->server = server;
 	state->table = table;
-	state->may_move = table->offset_storage != STORAGE_NONE && !peek_only;
+	state->may_move = table->offset_storage != STORAGE_NONE && use == POSITIONS_MOVE;
+	state->may_replay = use == POSITIONS_PEEK;
 
 	if (state->may_move && table->offset_storage == STORAGE_TABLE && XactReadOnly)
 		ereport(
@@ -172,7 +173,7 @@ unbounded_ranges(const TopicState *state)
 									 .log_end = Max(state->ends[p], state->starts[p]),
 									 .quota = UNLIMITED,
 									 .known = state->end_marks[p]},
-							.floor = peek_only ? state->log_starts[p] : state->starts[p]};
+							.floor = state->may_replay ? state->log_starts[p] : state->starts[p]};
 	for (int p = 0; state->positions != NULL && p < state->npartitions; p++)
 		ranges[p].span.position = state->positions->at[p].mark;
 	return ranges;

@@ -9,6 +9,14 @@
 #include "position/position.h"
 #include "position/range.h"
 
+/* What a statement may do with a group's positions. */
+typedef enum PositionUse
+{
+	POSITIONS_MOVE,
+	POSITIONS_STAY,
+	POSITIONS_PEEK /* they stay, and a lower bound may reach back before them */
+} PositionUse;
+
 /* All scans of one table in a statement share one, and so see the same messages. */
 typedef struct TopicState
 {
@@ -16,6 +24,7 @@ typedef struct TopicState
 	const TableOptions *table;
 	Positions *positions; /* NULL under offset_storage 'none' */
 	bool may_move;		  /* the group is locked, and its positions may advance */
+	bool may_replay;
 	int npartitions;
 
 	/* For each partition */
@@ -30,7 +39,7 @@ extern bool peek_only; /* the setting kafka_fdw.peek */
 
 extern PositionSource position_source(const TableOptions *table);
 extern TopicState *read_topic_state(const ServerOptions *server,
-									const TableOptions *table);
+									const TableOptions *table, PositionUse use);
 extern Range *unbounded_ranges(const TopicState *state);
 extern void narrow_ranges(const ServerOptions *server, const TableOptions *table,
 						  Range *ranges, const Window *windows, int count);

@@ -1,0 +1,309 @@
+/*
+ * function_reads.c
+ *		Rows that a query has given to a function, until it is known what became of them.
+ *
+ * A function, procedure or DO block may store such rows or return them.  If anything
+ * is written after a read that left its position, the next load could write it again,
+ * so that is refused.  If the query that called the function drops rows of a read that
+ * moved its position, they would be lost, so the move is taken back.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "tcop/tcopprot.h"
+
+#include "compat/stack.h"
+#include "fdw/function_reads.h"
+#include "position/stay.h"
+
+typedef struct FunctionRead
+{
+	dlist_node node;
+	MemoryContext context;
+	Advance advance;
+	Bitmapset *offset_columns;
+	uint64 number;
+	uint64 command; /* the client's statement that made it */
+	int nest_level;
+	bool is_in_plan;		/* as a constant, in one that has not started yet */
+	const Statement *owner; /* that called the function, once that has returned */
+} FunctionRead;
+
+#define read_at(iter) dlist_container(FunctionRead, node, (iter).cur)
+#define has_moved(read) ((read)->advance.stay_reason == STAY_NONE)
+
+static dlist_head reads = DLIST_STATIC_INIT(reads); /* the newest first */
+static uint64 nreads = 0;
+static uint64 command = 0;
+
+static void
+forget_read(FunctionRead *read)
+{
+	dlist_delete(&read->node);
+	MemoryContextDelete(read->context);
+}
+
+/* A procedure keeps its variables over a COMMIT, so this is not the transaction's. */
+void
+function_reads_add(const Advance *advance, const Bitmapset *offset_columns)
+{
+	MemoryContext context = AllocSetContextCreate(
+		TopMemoryContext, "kafka_fdw function read", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	FunctionRead *read = palloc(sizeof(FunctionRead));
+
+	*read = (FunctionRead){.context = context,
+						   .advance = {positions_keep(advance->before), advance->stay_reason,
+									   bms_copy(advance->wanted), bms_copy(advance->moved)},
+						   .offset_columns = bms_copy(offset_columns),
+						   .number = ++nreads,
+						   .command = command,
+						   .nest_level = GetCurrentTransactionNestLevel(),
+						   .is_in_plan = advance->stay_reason == STAY_PLANNING};
+	dlist_push_head(&reads, &read->node);
+	MemoryContextSwitchTo(caller);
+}
+
+/* What a function has read is gone once the client sends another statement. */
+void
+function_reads_start_query(const QueryDesc *query)
+{
+	static TimestampTz command_start;
+	dlist_mutable_iter iter;
+
+	if (command_start == GetCurrentStatementStartTimestamp() &&
+		query->sourceText != debug_query_string)
+		return;
+	command_start = GetCurrentStatementStartTimestamp();
+	command++;
+
+	/* A move may still be claimed by a cursor that started before our hooks did. */
+	dlist_foreach_modify(iter, &reads)
+		if (read_at(iter)->owner == NULL && !read_at(iter)->is_in_plan &&
+			!has_moved(read_at(iter)))
+			forget_read(read_at(iter));
+}
+
+static bool
+may_move_same_positions(const Statement *statement, const FunctionRead *read)
+{
+	ListCell *cell;
+
+	foreach(cell, statement != NULL ? statement->scans : NIL)
+	{
+		const TopicState *state = ((TrackedScan *) lfirst(cell))->outcome.state;
+
+		if (state->may_move && positions_are_same(state->positions, read->advance.before))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Called before a query writes, with its Statement if it has one.  We take it to store
+ * what its function has read, unless it is a load that will read those messages itself.
+ */
+void
+function_reads_note_write(const Statement *writer)
+{
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &reads)
+	{
+		FunctionRead *read = read_at(iter);
+
+		if (read->owner != NULL || read->command != command)
+			continue;
+		if (!has_moved(read) && (read->advance.stay_reason == STAY_PEEK ||
+								 !may_move_same_positions(writer, read)))
+			refuse_stay(read->advance.before, read->advance.stay_reason);
+		forget_read(read);
+	}
+}
+
+uint64
+function_reads_count(void)
+{
+	return nreads;
+}
+
+static bool
+is_new(const FunctionRead *read, uint64 count, bool is_starting)
+{
+	if (read->owner != NULL)
+		return false;
+	return read->number > count || (is_starting && read->is_in_plan && !is_planning());
+}
+
+/* Whether there are any after the first "count", or any for a plan that is starting. */
+bool
+function_reads_are_new(uint64 count, bool is_starting)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &reads)
+		if (is_new(read_at(iter), count, is_starting))
+			return true;
+	return false;
+}
+
+void
+function_reads_give(const Statement *owner, uint64 count, bool is_starting)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &reads)
+		if (is_new(read_at(iter), count, is_starting))
+			read_at(iter)->owner = owner;
+}
+
+/* Whether any does.  Adds the columns in which they gave offsets to the set. */
+bool
+function_reads_belong_to(const Statement *owner, Bitmapset **offset_columns)
+{
+	bool any = false;
+	dlist_iter iter;
+
+	dlist_foreach(iter, &reads)
+	{
+		if (read_at(iter)->owner != owner)
+			continue;
+		*offset_columns = bms_add_members(*offset_columns, read_at(iter)->offset_columns);
+		any = true;
+	}
+	return any;
+}
+
+/* Whether a read wanted messages that an earlier one of the statement had just taken. */
+static bool
+have_competed(const Statement *owner)
+{
+	dlist_iter earlier;
+	dlist_iter later;
+
+	dlist_reverse_foreach(earlier, &reads)
+	{
+		const Advance *first = &read_at(earlier)->advance;
+
+		if (read_at(earlier)->owner != owner || bms_is_empty(first->moved))
+			continue;
+		dlist_foreach(later, &reads)
+			if (read_at(later)->owner == owner &&
+				read_at(later)->number > read_at(earlier)->number &&
+				positions_are_same(first->before, read_at(later)->advance.before) &&
+				bms_overlap(first->moved, read_at(later)->advance.wanted))
+				return true;
+	}
+	return false;
+}
+
+/* Returns whether its rows must not be written. */
+static bool
+take_move_back(FunctionRead *read, StayReason reason, bool wrote_rows)
+{
+	const Positions *before = read->advance.before;
+	bool must_not_repeat = before->in_table && reason != STAY_ONLY_A_BOUND;
+
+	if (bms_is_empty(read->advance.moved))
+		return false;
+	positions_rewind(before, read->nest_level);
+	read->advance.stay_reason = reason;
+	if (reason != STAY_ONLY_A_BOUND && !(must_not_repeat && wrote_rows))
+		announce_stay(before, reason);
+	return must_not_repeat;
+}
+
+/* Returns whether it still matters what the statement's own caller does with the rows. */
+static bool
+judge_read(FunctionRead *read, StayReason reason, bool wrote_rows)
+{
+	bool is_scanned_too = may_move_same_positions(read->owner, read);
+
+	if (has_moved(read))
+	{
+		if (reason == STAY_NONE && !is_scanned_too)
+			return !wrote_rows;
+		if (!take_move_back(read, reason != STAY_NONE ? reason : STAY_OVERTAKEN, wrote_rows))
+			return false;
+	}
+	else if (reason == STAY_ONLY_A_BOUND || (read->is_in_plan && is_scanned_too))
+		return false;
+
+	if (wrote_rows)
+		refuse_stay(read->advance.before, read->advance.stay_reason);
+	return true;
+}
+
+/*
+ * Deals with the reads of a statement that has ended.  "reason" is why rows that its
+ * functions return may be dropped, if they may.
+ */
+void
+function_reads_judge(const Statement *owner, const PlanUse *use, StayReason reason,
+					 bool wrote_rows)
+{
+	const ScanUse *functions = &use->scans[FUNCTION_SCANS];
+	dlist_mutable_iter iter;
+
+	if (reason == STAY_NONE && bms_is_member(FUNCTION_SCANS, functions->restricted_by) &&
+		have_competed(owner))
+		reason = STAY_UNEVEN;
+
+	dlist_foreach_modify(iter, &reads)
+	{
+		FunctionRead *read = read_at(iter);
+		MemoryContext caller;
+
+		if (read->owner != owner)
+			continue;
+		if (!judge_read(read, reason, wrote_rows) || !owner->feeds_function)
+		{
+			forget_read(read);
+			continue;
+		}
+		read->owner = NULL;
+		read->command = command;
+		read->is_in_plan &= is_planning();
+		caller = MemoryContextSwitchTo(read->context);
+		read->offset_columns = bms_copy(use->offset_columns);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+void
+function_reads_forget(const Statement *owner)
+{
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &reads)
+		if (read_at(iter)->owner == owner)
+			forget_read(read_at(iter));
+}
+
+void
+function_reads_end_subtransaction(int nest_level, bool is_commit)
+{
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &reads)
+	{
+		FunctionRead *read = read_at(iter);
+
+		if (read->nest_level < nest_level)
+			continue;
+		read->nest_level = nest_level - 1;
+		if (!is_commit && (has_moved(read) || read->is_in_plan))
+			forget_read(read);
+	}
+}
+
+void
+function_reads_end_transaction(void)
+{
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &reads)
+		if (read_at(iter)->owner != NULL || read_at(iter)->is_in_plan ||
+			has_moved(read_at(iter)))
+			forget_read(read_at(iter));
+}

@@ -1,0 +1,46 @@
+/*
+ * statement.h
+ *		What is known of a query that reads Kafka, itself or through a function.
+ */
+#ifndef KAFKA_FDW_STATEMENT_H
+#define KAFKA_FDW_STATEMENT_H
+
+#include "fdw/fdw.h"
+
+typedef struct Statement
+{
+	dlist_node node;
+	MemoryContext context;
+	QueryDesc *query; /* these three may dangle after an error */
+	PlannedStmt *plan;
+	PlannedStmt *original_plan; /* if "plan" is our copy of it */
+	List *scans;
+	int start_level; /* of the subtransaction that it dies with */
+	int fetch_level; /* of the deepest that has taken rows from it */
+	uint64 earlier_writes; /* the session's count of them when it started */
+
+	bool writes;
+	bool calls_a_writer;	 /* a function of its has written */
+	bool feeds_function;	 /* its rows go to a function, procedure or DO block */
+	bool has_function_bound; /* a Kafka scan's bound comes from a user's function */
+	bool is_suspended;		 /* between fetches */
+	bool is_consumed;		 /* its caller has taken the last row */
+	bool is_finished;		 /* its positions are dealt with */
+	StayReason stay_reason;
+} Statement;
+
+/* finish.c */
+extern void finish_statement(Statement *statement, bool wrote_rows);
+
+/* rules.c */
+extern void rules_start_query(const QueryDesc *query, bool scans_kafka);
+extern void rules_check_scan(const QueryDesc *query, const Positions *positions);
+extern void rules_end_transaction(void);
+
+/* unhooked.c */
+extern void unhooked_init(void);
+extern bool unhooked_take(QueryDesc *query, bool is_ending);
+extern void unhooked_describe(Statement *statement);
+extern void unhooked_end_transaction(void);
+
+#endif

@@ -1,0 +1,80 @@
+/*
+ * unhooked.c
+ *		Queries that were already running when the library was loaded.
+ *
+ * A session's first use of Kafka may be inside a function.  Our hooks have then missed
+ * the start of the queries that called it, and may meet them only as they end.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "tcop/pquery.h"
+
+#include "compat/stack.h"
+#include "fdw/statement.h"
+
+static bool may_exist = false;
+static List *hooked = NIL; /* the open queries that are none, in TopTransactionContext */
+
+/* The portal that was being fetched from */
+static Portal portal;
+static const QueryDesc *portal_query;
+static bool is_loop;
+
+void
+unhooked_init(void)
+{
+	may_exist = IsTransactionState();
+	portal = ActivePortal;
+	portal_query = portal != NULL ? portal->queryDesc : NULL;
+	is_loop = portal != NULL && portal->portalPinned;
+}
+
+/* Whether a hook meets this query for the first time. */
+bool
+unhooked_take(QueryDesc *query, bool is_ending)
+{
+	MemoryContext caller;
+	bool is_new;
+
+	if (!may_exist)
+		return false;
+	is_new = !list_member_ptr(hooked, query);
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	hooked = is_ending ? list_delete_ptr(hooked, query) : list_append_unique_ptr(hooked, query);
+	MemoryContextSwitchTo(caller);
+	return is_new;
+}
+
+/* Works out, as a statement ends, what the hook for its only run would have seen. */
+void
+unhooked_describe(Statement *statement)
+{
+	QueryDesc *query = statement->query;
+
+	/* A portal's destination is gone by now. */
+	if (is_closing_portal())
+	{
+		statement->is_consumed = query != portal_query || (portal->atEnd && !is_loop);
+		statement->feeds_function = query == portal_query && is_loop;
+	}
+	else
+	{
+		statement->writes = statement_writes_rows(query);
+		statement->feeds_function = destination_is_function(query->dest);
+		if (!statement->writes && destination_discards_rows(query->dest))
+			statement->stay_reason = STAY_DISCARDED;
+
+		/* SELECT INTO, and an SQL function that returns one value, stop after a row. */
+		statement->is_consumed =
+			statement->writes || !statement->feeds_function || query->estate->es_processed != 1;
+	}
+	statement->is_consumed |= plan_state_gives_one_row(query->planstate);
+}
+
+void
+unhooked_end_transaction(void)
+{
+	may_exist = false;
+	hooked = NIL;
+}

@@ -1,0 +1,362 @@
+/*
+ * values.c
+ *		Finds what each expression of a plan node is computed from.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+
+#include "trace/values.h"
+
+typedef struct Parameter
+{
+	int id;
+	Origin origin;
+} Parameter;
+
+typedef struct Operands
+{
+	Scope *scope;
+	Origin all;
+} Operands;
+
+/* Number 0 is the whole row. */
+Origin
+column_origin(const Rows *rows, int number)
+{
+	Origin all = {NULL};
+
+	if (number > 0)
+		return number <= rows->ncolumns ? rows->columns[number - 1] : all;
+	for (int i = 0; i < rows->ncolumns; i++)
+		all = origin_merge(all, rows->columns[i]);
+	return all;
+}
+
+Flow
+flow_merge(Flow a, Flow b)
+{
+	return (Flow){set_union(a.scans, b.scans), set_union(a.cut, b.cut),
+				  set_union(a.probed, b.probed), set_union(a.bounds, b.bounds)};
+}
+
+/* Notes that rows of these scans may be dropped here.  Some may be further out. */
+void
+cut_scans(Trace *trace, Rows *rows, Bitmapset *scans, StayReason reason)
+{
+	Bitmapset *here = bms_intersect(scans, rows->flow.scans);
+
+	for (int scan = -1; (scan = bms_next_member(here, scan)) >= 0;)
+		trace->use->scans[scan].stay_reason = reason;
+	rows->flow.cut = set_union(rows->flow.cut, here);
+	rows->picked_by = set_union(rows->picked_by, bms_difference(scans, here));
+}
+
+/* Notes that rows of one flow count only together with rows of another. */
+void
+note_restriction(Trace *trace, const Flow *flow, const Flow *by)
+{
+	for (int scan = -1; (scan = bms_next_member(flow->scans, scan)) >= 0;)
+	{
+		ScanUse *use = &trace->use->scans[scan];
+
+		use->restricted_by = set_union(use->restricted_by, by->scans);
+	}
+}
+
+void
+bind_parameter(Trace *trace, int id, Origin origin, Match match)
+{
+	Parameter *parameter = palloc(sizeof(Parameter));
+
+	origin.match = match;
+	*parameter = (Parameter){id, origin};
+	trace->parameters = lcons(parameter, trace->parameters);
+}
+
+/* What does not change from row to row is as good as a constant. */
+static Origin
+trace_parameter(const Trace *trace, const Param *param)
+{
+	ListCell *cell;
+
+	foreach(cell, trace->parameters)
+	{
+		const Parameter *bound = lfirst(cell);
+
+		if (param->paramkind == PARAM_EXEC && bound->id == param->paramid)
+			return bound->origin;
+	}
+	return (Origin){NULL};
+}
+
+/* Of one column of a row of a Kafka table, or of any type with such columns. */
+static Origin
+field_origin(Origin row, Oid relid, int number)
+{
+	bool is_offset = number != 0 && number == get_attnum(relid, "__offset");
+
+	if (is_offset || (number != 0 && number == get_attnum(relid, "__partition")))
+	{
+		row.offsets = set_union(row.offsets, row.scans);
+		row.has_offset |= is_offset;
+		row.has_key = false;
+		return row;
+	}
+	row.has_key &= number == 0 || number != get_attnum(relid, "__topic");
+	row.may_meet_subquery_test = false;
+	return row;
+}
+
+static Origin
+trace_column(const Scope *scope, const Var *column)
+{
+	int side = column->varno == INNER_VAR;
+	Origin origin = scope->own;
+
+	if (column->varno == OUTER_VAR || column->varno == INNER_VAR ||
+		bms_is_empty(origin.relations))
+		origin = column_origin(&scope->inputs[side], column->varattno);
+	else if (OidIsValid(scope->relid))
+		origin = field_origin(origin, scope->relid, column->varattno);
+	else if (scope->is_function && column->varattno > 0 &&
+			 bms_is_member(column->varattno, scope->trace->function_offsets))
+		origin = origin_merge(origin, (Origin){.offsets = bms_make_singleton(FUNCTION_SCANS),
+											   .has_offset = true,
+											   .may_meet_subquery_test = true});
+	origin.match = scope->matches[side];
+	return origin;
+}
+
+/* Adds a subquery's scans to those of the node that runs it. */
+static void
+add_subquery_flow(Scope *scope, const SubPlan *subquery, Flow flow, Match match)
+{
+	Flow *outer = &scope->result->flow;
+	bool is_bound = false;
+	ListCell *cell;
+
+	foreach(cell, subquery->setParam)
+		is_bound |= bms_is_member(lfirst_int(cell), scope->trace->bound_parameters);
+	if (is_bound)
+		flow = (Flow){.bounds = set_union(flow.bounds, set_union(flow.scans, flow.probed))};
+	else if (subquery->subLinkType != ANY_SUBLINK && subquery->subLinkType != ALL_SUBLINK)
+		flow = (Flow){bms_difference(flow.scans, flow.cut), NULL,
+					  set_union(flow.probed, flow.cut), flow.bounds};
+
+	note_restriction(scope->trace, &flow, outer);
+	if (match == MATCH_IN)
+		note_restriction(scope->trace, outer, &flow);
+	*outer = flow_merge(*outer, flow);
+}
+
+static Origin
+trace_subquery(Scope *scope, const SubPlan *subquery, bool is_negated)
+{
+	Trace *trace = scope->trace;
+	bool is_exists = subquery->subLinkType == EXISTS_SUBLINK;
+	Scope test = *scope;
+	Match match = MATCH_LOOK_UP;
+	Origin result;
+	Rows rows;
+	ListCell *id;
+	ListCell *argument;
+	int number = 0;
+
+	if (is_exists || subquery->subLinkType == ANY_SUBLINK)
+		match = !is_negated ? MATCH_IN : is_exists ? MATCH_NOT_EXISTS : MATCH_NOT_IN;
+	forboth(id, subquery->parParam, argument, subquery->args)
+		bind_parameter(trace, lfirst_int(id), trace_value(scope, lfirst(argument)), match);
+
+	rows = trace->trace_node(trace,
+							 list_nth(trace->statement->subplans, subquery->plan_id - 1));
+	if (is_exists)
+		cut_scans(trace, &rows, rows.flow.scans, STAY_LIMIT);
+	add_subquery_flow(scope, subquery, rows.flow, match);
+
+	result = origin_of_test(rows.picked_by);
+	if (subquery->testexpr == NULL)
+		return is_exists ? result : origin_merge(result, column_origin(&rows, 1));
+
+	foreach(id, subquery->paramIds)
+		bind_parameter(trace, lfirst_int(id), column_origin(&rows, ++number),
+					   MATCH_LOOK_UP);
+	test.matches[0] = test.matches[1] = match;
+	return origin_merge(result, trace_value(&test, subquery->testexpr));
+}
+
+static bool
+add_operand(Node *node, Operands *operands)
+{
+	operands->all = origin_merge(operands->all, trace_value(operands->scope, node));
+	return false;
+}
+
+static Origin
+trace_operands(Scope *scope, Node *node)
+{
+	Operands operands = {scope};
+
+	expression_tree_walker(node, add_operand, &operands);
+	return operands.all;
+}
+
+static Origin
+trace_operator(Scope *scope, Oid operator, void *left, void *right)
+{
+	Origin first = trace_value(scope, left);
+
+	return origin_of_operator(&scope->trace->matched, get_opname(operator), first,
+							  trace_value(scope, right));
+}
+
+static Origin
+trace_aggregate(Scope *scope, Aggref *call)
+{
+	Origin origin = trace_operands(scope, (Node *) call);
+
+	if (!origin.is_tested && strcmp(get_func_name(call->aggfnoid), "count") == 0)
+		origin = origin_without_offsets(origin);
+	origin.is_per_key = scope->is_per_key;
+	return origin;
+}
+
+/* A row's number among all, in the order of offsets, is as good as its offset. */
+static Origin
+trace_window_function(Scope *scope, WindowFunc *call)
+{
+	Origin origin = trace_operands(scope, (Node *) call);
+	bool is_ordered = !bms_is_empty(scope->order.relations);
+
+	origin.is_per_key = scope->is_per_key;
+	if (!bms_is_empty(origin.relations))
+		return origin;
+
+	origin.relations = bms_make_singleton(scope->trace->nrelations++);
+	if (!scope->is_per_key && (is_ordered || !call->winagg))
+		origin.offsets = is_ordered ? scope->order.offsets : scope->result->flow.scans;
+	return origin;
+}
+
+static bool
+is_user_function(Node *node)
+{
+	return IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid >= FirstNormalObjectId &&
+		   func_volatile(((FuncExpr *) node)->funcid) != PROVOLATILE_IMMUTABLE;
+}
+
+/* Whether an expression calls a function that might read a Kafka table. */
+bool
+calls_user_function(Node *expression, void *unused)
+{
+	return expression != NULL &&
+		   (is_user_function(expression) ||
+			expression_tree_walker(expression, calls_user_function, NULL));
+}
+
+static Origin
+mark_tested(Origin origin)
+{
+	return origin_merge(origin, origin_of_test(origin.offsets));
+}
+
+static Origin
+trace_binary(Scope *scope, Node *node, Oid operator, List *args)
+{
+	Origin origin = list_length(args) == 2
+						? trace_operator(scope, operator, linitial(args), lsecond(args))
+						: trace_operands(scope, node);
+
+	return exprType(node) == BOOLOID ? mark_tested(origin) : origin;
+}
+
+static Origin
+trace_negation(Scope *scope, BoolExpr *negation)
+{
+	Node *operand = linitial(negation->args);
+
+	return IsA(operand, SubPlan) ? trace_subquery(scope, (SubPlan *) operand, true)
+								 : trace_value(scope, operand);
+}
+
+static Origin
+trace_function(Scope *scope, FuncExpr *call)
+{
+	Origin origin = trace_operands(scope, (Node *) call);
+
+	if (is_user_function((Node *) call))
+	{
+		Flow *flow = &scope->result->flow;
+
+		origin.scans = set_union(origin.scans, bms_make_singleton(FUNCTION_SCANS));
+		flow->scans = set_union(flow->scans, bms_make_singleton(FUNCTION_SCANS));
+	}
+	return call->funcresulttype == BOOLOID ? mark_tested(origin) : origin;
+}
+
+/* Takes an expression, a list of them, or NULL. */
+Origin
+trace_value(Scope *scope, void *expression)
+{
+	Node *node = expression;
+	Origin origin = {NULL};
+
+	if (node == NULL)
+		return origin;
+	check_stack_depth();
+
+	switch (nodeTag(node))
+	{
+		case T_Var:
+			return trace_column(scope, expression);
+		case T_Param:
+			return trace_parameter(scope->trace, expression);
+		case T_SubPlan:
+			return trace_subquery(scope, expression, false);
+		case T_Aggref:
+			return trace_aggregate(scope, expression);
+		case T_WindowFunc:
+			return trace_window_function(scope, expression);
+		case T_FuncExpr:
+			return trace_function(scope, expression);
+		case T_OpExpr:
+		case T_DistinctExpr:
+			return trace_binary(scope, node, ((OpExpr *) node)->opno,
+								((OpExpr *) node)->args);
+		case T_ScalarArrayOpExpr:
+			return trace_binary(scope, node, ((ScalarArrayOpExpr *) node)->opno,
+								((ScalarArrayOpExpr *) node)->args);
+		case T_RowCompareExpr:
+			return mark_tested(trace_operator(
+				scope, linitial_oid(((RowCompareExpr *) node)->opnos),
+				((RowCompareExpr *) node)->largs, ((RowCompareExpr *) node)->rargs));
+		case T_BoolExpr:
+			return ((BoolExpr *) node)->boolop == NOT_EXPR
+					   ? trace_negation(scope, expression)
+					   : trace_operands(scope, node);
+		case T_FieldSelect:
+			return field_origin(
+				trace_operands(scope, node),
+				get_typ_typrelid(exprType((Node *) ((FieldSelect *) node)->arg)),
+				((FieldSelect *) node)->fieldnum);
+		case T_NullTest:
+			/* An offset is NULL only where an outer join has found no row. */
+			origin = trace_operands(scope, node);
+			return origin.is_tested ? origin : origin_without_offsets(origin);
+		case T_NullIfExpr:
+			return mark_tested(trace_operands(scope, node));
+		case T_CaseExpr:
+			return origin_merge(mark_tested(trace_value(scope, ((CaseExpr *) node)->arg)),
+								trace_operands(scope, node));
+		case T_TargetEntry:
+			/* An aggregate's result is not computed from what it only sorts by. */
+			return ((TargetEntry *) node)->resjunk ? origin : trace_operands(scope, node);
+		default:
+			return trace_operands(scope, node);
+	}
+}
