@@ -245,18 +245,25 @@ list_groups(Admin *admin)
 {
 	Request request = {RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, send_list_groups,
 					   find_listing_error, NULL, "list the consumer groups"};
-	Client *client = admin->client;
 	const rd_kafka_ConsumerGroupListing_t **listings;
 	rd_kafka_resp_err_t err;
 	List *groups = NIL;
 	size_t count;
 
-	client->detach = await_listing;
-	while ((err = try_request(client, &request, &admin->deadline)) != 0)
-		client_retry(client, err, &admin->deadline, request.action);
-	client->detach = NULL;
+	for (;;)
+	{
+		admin->client->detach = await_listing;
+		if ((err = try_request(admin->client, &request, &admin->deadline)) == 0)
+			break;
+		client_retry(admin->client, err, &admin->deadline, request.action);
 
-	listings = rd_kafka_ListConsumerGroups_result_valid(client->reply, &count);
+		/* A client asks every broker that it ever knew, even one that has left. */
+		admin->client = client_replace(admin->client, admin->server);
+		(void) cluster_metadata(admin->client, admin->server);
+	}
+	admin->client->detach = NULL;
+
+	listings = rd_kafka_ListConsumerGroups_result_valid(admin->client->reply, &count);
 	for (size_t i = 0; i < count; i++)
 	{
 		rd_kafka_consumer_group_state_t state =
