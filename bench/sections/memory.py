@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..measure import expect
 from ..report import Report
-from ..rig import MANY_PARTITIONS, Rig, connect
+from ..rig import MANY_PARTITIONS, PARTITIONS, Rig, connect
 from ..session import Session
 from ..workloads import EVENT
 
@@ -22,6 +22,42 @@ def _peak_over_idle(rig: Rig, action: Callable[[Session], object]) -> float:
         idle = _megabytes(session, "VmRSS")
         action(session)
         return _megabytes(session, "VmHWM") - idle
+
+
+def _compressible(rig: Rig, report: Report) -> None:
+    """900 MB in batches of 1 MB, each of which zstd shrinks to a few hundred bytes."""
+    count, size = 90_000, 10_000
+    tenth = rig.folder / "compressible"
+    tenth.write_bytes((b"x" * size + b"\n") * (count // 10))
+
+    def topic(partitions: int, first_codec: str = "zstd") -> str:
+        name = rig.empty_topic(partitions)
+        for codec in (first_codec, *["zstd"] * 9):
+            rig.bare.produce(name, tenth, codec)
+        return name
+
+    def peak(topic: str, rows: int = count, times: int = 1) -> float:
+        options = {"topic": topic, "format": "raw", "end_offset": "latest", "batch_timeout_ms": 120_000}
+        cap = {"max_messages": rows} if rows < count else {}
+        table = rig.db.foreign_table(rig.name("raw"), "__value bytea", "bench", **options, **cap)
+
+        def scan(session: Session) -> None:
+            for _ in range(times):
+                found = session.run(f"SELECT count(*), sum(length(__value)) FROM {table}")
+                expect(table, found, [(rows, rows * size)])
+
+        return _peak_over_idle(rig, scan)
+
+    one = topic(1)
+    peaks = {
+        "1 partition": peak(one),
+        f"{PARTITIONS} partitions": peak(topic(PARTITIONS)),
+        # A session's later reads begin with the fetch size that its earlier ones arrived at.
+        "20 scans of 10 messages": peak(one, 10, 20),
+        "the first tenth uncompressed": peak(topic(1, "none")),
+    }
+    for label, found in peaks.items():
+        report.at_most(f"memory over idle: scan, 900 MB of one letter in zstd, {label}", found, 128, "MB")
 
 
 def run(rig: Rig, report: Report) -> None:
@@ -43,6 +79,7 @@ def run(rig: Rig, report: Report) -> None:
         wanted = tuple(times * total for total in rig.db.checksum(source.table, "id, created"))
         peak = _peak_over_idle(rig, partial(scan, rig.table(EVENT, topic), wanted))
         report.at_most(f"memory over idle: scan, {label}", peak, 128, "MB")
+    _compressible(rig, report)
 
     def insert(times: int, session: Session) -> None:
         topic = rig.empty_topic()

@@ -15,6 +15,7 @@
 #include "lib/ilist.h"
 #include "utils/resowner.h"
 
+#include "kafka/fetch_size.h"
 #include "login/login.h"
 #include "option/option.h"
 #include "util/clock.h"
@@ -43,6 +44,7 @@ struct Client
 	bool is_unusable;	  /* to be destroyed, not pooled, on release */
 	bool has_producer_id; /* for transactions */
 	int64 throttled_until; /* by a broker's quota; 0 if it never was */
+	FetchSize fetch_size;
 
 	rd_kafka_t *rk;
 	rd_kafka_queue_t *events;  /* errors and delivery reports */

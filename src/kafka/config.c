@@ -15,7 +15,7 @@
 
 #define TRANSACTION_TIMEOUT_MS 300000
 #define LINGER_MS 20
-#define DEFAULT_MESSAGE_BYTES 1000000
+#define LEAST_MESSAGE_BYTES "1000"
 #define PRODUCER_QUEUE_KB 32768
 
 /* Later properties override earlier ones. */
@@ -118,8 +118,8 @@ add_reader(List **properties, const TableOptions *table)
 	add(properties, "fetch.error.backoff.ms", "100");
 
 	/* These bound a scan's memory, however many partitions it reads. */
-	add(properties, "fetch.max.bytes", "4194304");
-	add(properties, "queued.max.messages.kbytes", "16384");
+	add(properties, FETCH_LIMIT, psprintf("%d", LARGEST_FETCH_BYTES));
+	add(properties, "queued.max.messages.kbytes", psprintf("%d", QUEUE_BYTES / 1024));
 	add(properties, "queued.min.messages", "50000");
 	if (library_has_property("fetch.queue.backoff.ms"))
 		add(properties, "fetch.queue.backoff.ms", "2");
@@ -137,7 +137,7 @@ add_admin(List **properties)
 
 /* 0 unless it is set. */
 static long
-largest_message(List *tuning)
+tuned_bytes(List *tuning, const char *name)
 {
 	long bytes = 0;
 	ListCell *cell;
@@ -146,7 +146,7 @@ largest_message(List *tuning)
 	{
 		DefElem *property = lfirst(cell);
 
-		if (strcmp(property->defname, "message.max.bytes") == 0)
+		if (strcmp(property->defname, name) == 0)
 			bytes = strtol(defGetString(property), NULL, 0);
 	}
 	return bytes;
@@ -164,7 +164,7 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 
 	/* The queue must have room for the largest message. */
 	add(properties, "queue.buffering.max.kbytes",
-		psprintf("%ld", Max(PRODUCER_QUEUE_KB, largest_message(tuning) / 1024 + 1)));
+		psprintf("%ld", Max(PRODUCER_QUEUE_KB, tuned_bytes(tuning, "message.max.bytes") / 1024 + 1)));
 
 	/* The library spins through the last millisecond of each linger. */
 	add(properties, "linger.ms",
@@ -174,15 +174,19 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 			psprintf("%d", Max(table->delivery_timeout_ms, TRANSACTION_TIMEOUT_MS)));
 }
 
+/* The server's, and then the table's. */
+static List *
+all_tuning(const ServerOptions *server, const TableOptions *table)
+{
+	return list_concat(list_copy(server->tuning), table ? list_copy(table->tuning) : NIL);
+}
+
 /* Returns a list of DefElems.  Only a producer needs a table. */
 List *
 client_properties(ClientKind kind, const ServerOptions *server, const TableOptions *table)
 {
-	List *tuning = list_copy(server->tuning);
+	List *tuning = all_tuning(server, table);
 	List *properties = NIL;
-
-	if (kind == CLIENT_PRODUCER || table != NULL)
-		tuning = list_concat(tuning, list_copy(table->tuning));
 
 	add_connection(&properties, server);
 	add_security(&properties, server);
@@ -195,8 +199,8 @@ client_properties(ClientKind kind, const ServerOptions *server, const TableOptio
 	properties = list_concat(properties, tuning);
 
 	/* A reader has no use for this limit, yet refuses one above its fetch size. */
-	if (kind != CLIENT_PRODUCER && largest_message(tuning) > DEFAULT_MESSAGE_BYTES)
-		add(&properties, "message.max.bytes", psprintf("%d", DEFAULT_MESSAGE_BYTES));
+	if (kind != CLIENT_PRODUCER)
+		add(&properties, "message.max.bytes", LEAST_MESSAGE_BYTES);
 
 	/* It is named only when made, but must not pass for a plain producer. */
 	if (kind == CLIENT_PRODUCER && table->transactional)
@@ -258,6 +262,8 @@ client_configuration(Client *client, const ServerOptions *server,
 	conf = apply_properties(properties);
 	login_attach(&client->login_problem, conf, server);
 	throttle_attach(client, conf);
+	if (kind == CLIENT_READER && tuned_bytes(all_tuning(server, table), FETCH_LIMIT) == 0)
+		fetch_size_attach(&client->fetch_size, conf);
 
 	/* The log is written on the library's threads; what matters comes as events. */
 	rd_kafka_conf_set_log_cb(conf, NULL);

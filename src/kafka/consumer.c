@@ -73,6 +73,8 @@ start_fetching(Consumer *consumer, Span *span, int64 offset)
 static void
 stop_fetching(Consumer *consumer, Partition *partition)
 {
+	if (partition->span->next < partition->span->log_end)
+		fetch_size_count_dropped(&consumer->client->fetch_size, consumer->client->replies);
 	rd_kafka_consume_stop(consumer->fetch->topic, partition->span->partition);
 	partition->span = NULL;
 	consumer->nfetching--;

@@ -19,6 +19,7 @@ detach(Client *client)
 			rd_kafka_consume_stop(fetch->topic, p);
 
 	/* A new queue, so that nothing prefetched stays with an idle client. */
+	fetch_size_count_dropped(&client->fetch_size, client->replies);
 	rd_kafka_queue_destroy(client->replies);
 	client->replies = rd_kafka_queue_new(client->rk);
 	free(fetch);
@@ -43,6 +44,7 @@ fetch_attach(Client *client, const char *topic, List *spans)
 	client->attachment = fetch;
 	client->detach = detach;
 	fetch->topic = client_topic(client, topic);
+	fetch_size_begin(&client->fetch_size, client->rk, fetch->topic);
 	return fetch;
 }
 
@@ -110,11 +112,13 @@ wake_fetchers_in_time(Fetch *fetch)
 void
 fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing)
 {
-	rd_kafka_queue_t *queue = fetch->client->replies;
+	Client *client = fetch->client;
+	rd_kafka_queue_t *queue = client->replies;
 
 	/* With a timeout, the batch call would wait for the whole array to fill. */
 	fetch->count =
 		(int) rd_kafka_consume_batch_queue(queue, 0, fetch->batch, Min(size, MAX_BATCH));
+	fetch_size_count_taken(&client->fetch_size, client->rk, fetch->batch, fetch->count);
 	if (was_flowing && fetch->must_wake)
 		wake_fetchers_in_time(fetch);
 	if (fetch->count > 0)
@@ -122,6 +126,7 @@ fetch_next_batch(Fetch *fetch, int size, int timeout_ms, bool was_flowing)
 
 	fetch->batch[0] = rd_kafka_consume_queue(queue, timeout_ms);
 	fetch->count = fetch->batch[0] != NULL;
+	fetch_size_count_taken(&client->fetch_size, client->rk, fetch->batch, fetch->count);
 }
 
 static rd_kafka_topic_partition_t *
