@@ -1,159 +1,131 @@
-"""Loaders race while servers are killed: 'table' must load each message once, and 'kafka' must lose none.
+"""Loaders and sinks race while servers fail. 'kafka' must lose no message, and the rest must have each once.
 
 `make chaos` runs this at length. The seed fixes the order of the faults, but not their timing.
 """
 
-import contextlib
-import itertools
+import json
 import os
-import queue
 import random
-import threading
 import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
 
-import psycopg
 import pytest
 
+from sandboxlib.database import Database
+from sandboxlib.system import end_daemons
 from support.client import Client
 from support.faults import Faults
-from support.session import Session
+from support.quota import BROKER_PROPERTIES
+from support.race import PARTITIONS, Race
+from support.schedule import schedule
+from support.sinks import WORKERS, Sinks
 from support.workspace import Workspace
 
-FAULTS = int(os.environ.get("CHAOS_FAULTS", "10"))
+# Every kind comes once, however few are asked for.
+FAULTS = int(os.environ.get("CHAOS_FAULTS", "0"))
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
-LOADERS = 4
-STORES = ("table", "kafka")
-COLUMNS = "__partition int, __offset bigint, n int"
-# Loads of each kind share their store's group.
-KINDS = {
-    "all": {},
-    "capped": {"max_messages": 20},
-    "waiting": {"end_offset": "none", "batch_timeout_ms": 50},
-}
+# Each worker must write rows in every run of so many faults.
+FAULTS_A_CHECK = 50
 
 
-class Race:
-    """A producer and loaders, each for a thread of its own."""
-
-    def __init__(self, client, topic, port, schema):
-        self._client, self._topic, self._port, self._schema = client, topic, port, schema
-        self.over = threading.Event()
-        self.acknowledged = set()
-        self.outcomes = [Counter() for _ in range(LOADERS)]
-        self._moments = queue.SimpleQueue()
-
-    def produce(self):
-        def note(error, message):
-            if not error:
-                self.acknowledged.add(int(message.key()))
-
-        producer = self._client.producer({"enable.idempotence": True, "log_level": 0})
-        for n in itertools.count():
-            producer.produce(self._topic, f'{{"n": {n}}}', str(n), on_delivery=note)
-            producer.poll(0)
-            if self.over.wait(0.004):
-                break
-        assert producer.flush(60) == 0
-
-    def connect(self):
-        session = Session(port=self._port)
-        session.run(f"SET search_path = {self._schema}; SET statement_timeout = '30s'")
-        return session
-
-    def load(self, number):
-        chance = random.Random(f"{SEED} {number}")
-        while not self.over.wait(0.1):
-            try:
-                with contextlib.closing(self.connect()) as session:
-                    while not self.over.wait(chance.uniform(0, 0.05)):
-                        self.outcomes[number][self._load_once(session, chance)] += 1
-            except psycopg.Error as error:
-                self.outcomes[number][error.sqlstate or "disconnected"] += 1
-
-    def _load_once(self, session, chance):
-        store = chance.choice(STORES)
-        session.run("BEGIN")
-        self._moments.put(("load", session.pid))
-        session.run(f"INSERT INTO by_{store} SELECT * FROM {store}_{chance.choice(list(KINDS))}")
-        if chance.random() < 0.1:
-            session.run("ROLLBACK")
-            return "rolled back"
-        self._moments.put(("commit", session.pid))
-        session.run("COMMIT")
-        return "committed"
-
-    def wait_for(self, wanted):
-        """The id of the next backend to begin a "load" or a "commit"."""
-        self._moments = queue.SimpleQueue()
-        deadline = time.monotonic() + 120
-        while True:
-            moment, backend = self._moments.get(timeout=120)
-            if moment == wanted:
-                return backend
-            assert time.monotonic() < deadline, f"loads have stopped working: {self.outcomes}"
+@pytest.fixture
+def database(sandbox, segments):
+    """As private_database, but with mirrors on Greenplum."""
+    folder = sandbox.scratch("database")
+    try:
+        database = Database.create(folder, sandbox.database.installation, segments, mirrored=True)
+        database.sql("CREATE EXTENSION kafka_fdw")
+        yield database
+    finally:
+        end_daemons(folder)
 
 
-def strike(race, faults, chance):
-    """Most faults are aimed at a commit, which is short and is where a wrong order would show."""
-    struck = Counter()
-    for fault in faults.schedule(FAULTS):
+def strike(fault, moment, race, sinks, chance):
+    """Returns the Statement that was running."""
+    while True:
+        statement = sinks.wait_for_batch() if moment == "batch" else race.wait_for(moment)
+        time.sleep(10 ** chance.uniform(-4, -1.7))
+        if not statement.is_over and fault(statement):
+            return statement
+
+
+def strike_all(order, faults, race, sinks):
+    """Returns the Statements of each kind of fault, and the seconds from them until loads went on."""
+    chance = random.Random(SEED)
+    struck, seconds = defaultdict(list), Counter()
+    began = checked = time.time()
+    next_check = min(FAULTS_A_CHECK, len(order) // 2)
+    for number, (name, moment) in enumerate(order, 1):
+        started = time.monotonic()
+        fault = getattr(faults, name)
+        sinks.tend()
         faults.prepare(fault)
-        while True:
-            backend = race.wait_for("commit")
-            if chance.random() < 0.3:
-                backend = race.wait_for("load")
-            time.sleep(10 ** chance.uniform(-4, -1.7))
-            if fault(backend):
-                break
-        struck[fault.__name__] += 1
-    race.wait_for("commit")
-    return struck
+        struck[name, moment].append(strike(fault, moment, race, sinks, chance))
+        if not faults.quota.rate:
+            race.wait_for("commit")
+        seconds[name, moment] += time.monotonic() - started
+        if number >= next_check and not faults.quota.rate:
+            sinks.wait_for_each_worker(since=checked)
+            checked, next_check = time.time(), next_check + FAULTS_A_CHECK
+            print(f"{number} faults in {checked - began:.0f} s")
+    return struck, seconds
 
 
-@pytest.mark.timeout(240 + 10 * FAULTS)
-def test_no_fault_loses_or_repeats_a_message(private_database, private_kafka):
-    database = private_database
-    cluster = private_kafka(3, properties={"auto.leader.rebalance.enable": "false"})
+def print_faults(struck, seconds):
+    print(f"seed {SEED}, {sum(map(len, struck.values()))} faults")
+    print(f"{'fault':22}{'moment':8}{'count':>6}{'disturbed':>10}{'seconds each':>14}")
+    for (name, moment), statements in sorted(struck.items()):
+        disturbed = "" if moment == "batch" else sum(statement.was_disturbed for statement in statements)
+        each = seconds[name, moment] / len(statements)
+        print(f"{name:22}{moment:8}{len(statements):6}{disturbed:>10}{each:14.2f}")
+
+
+def expected_rows(messages):
+    """All of them, and the last of each key."""
+    values = [(m.partition(), m.offset(), json.loads(m.value())) for m in messages]
+    rows = [(value["key"], (partition, offset, value["n"])) for partition, offset, value in values]
+    return Counter(row for _, row in rows), Counter(dict(rows).values())
+
+
+@pytest.mark.timeout(600 + 10 * FAULTS)
+def test_no_fault_loses_or_repeats_a_message(database, private_kafka):
+    cluster = private_kafka(3, properties={"auto.leader.rebalance.enable": "false", **BROKER_PROPERTIES})
     client = Client(cluster.bootstrap)
-    topic = client.topic(6)
+    topic = client.topic(PARTITIONS)
     workspace = Workspace(port=database.coordinator.port)
     server = workspace.server(cluster.bootstrap)
-    for store in STORES:
-        workspace.db.run(f"CREATE TABLE by_{store} ({COLUMNS})")
-        for kind, options in KINDS.items():
-            positions = {"offset_storage": store, "consumer_group": store}
-            workspace.table(COLUMNS, topic, server, f"{store}_{kind}", **positions, **options)
-    workspace.db.close()
+    race = Race(workspace, server, client, topic, SEED)
+    sinks = Sinks(workspace, server, topic, database, race.connect)
+    workspace.close_sessions()
+    faults = Faults(random.Random(SEED), database, cluster, client, sinks)
+    order = schedule(random.Random(SEED), FAULTS, is_greenplum=bool(database.segments))
 
-    race = Race(client, topic, database.coordinator.port, workspace.schema)
-    faults = Faults(random.Random(SEED), database, cluster, client)
-    with ThreadPoolExecutor(LOADERS + 1) as pool:
-        runners = [pool.submit(race.produce), *(pool.submit(race.load, n) for n in range(LOADERS))]
-        try:
-            struck = strike(race, faults, random.Random(SEED))
-            faults.wait_for_kafka()
-        finally:
-            race.over.set()
-    for runner in runners:
-        runner.result()
+    with race.running():
+        race.wait_for("commit")
+        began = time.time()
+        struck, seconds = strike_all(order, faults, race, sinks)
+        ended = time.time()
+        faults.quota.lift()
+        faults.wait_for_kafka()
 
-    loaded = {}
-    with contextlib.closing(race.connect()) as session:
-        for store in STORES:
-            session.run(f"INSERT INTO by_{store} SELECT * FROM {store}_all")
-            loaded[store] = Counter(session.rows(f"SELECT * FROM by_{store}"))
-    sent = Counter((m.partition(), m.offset(), int(m.key())) for m in client.consume(topic))
-    lost = {store: (sent - rows).total() for store, rows in loaded.items()}
-    repeated = {store: (rows - sent).total() for store, rows in loaded.items()}
-    print(f"\nseed {SEED}, {struck.total()} faults: {dict(struck)}")
-    print(f"loads: {dict(sum(race.outcomes, Counter()))}")
+    loaded = race.finish() | sinks.finish(client.ends(topic))
+    sent, latest = expected_rows(client.consume(topic))
+    expected = {name: latest if name == "upsert" else sent for name in loaded}
+    lost = {name: (expected[name] - rows).total() for name, rows in loaded.items()}
+    repeated = {name: (rows - expected[name]).total() for name, rows in loaded.items()}
+    batches = sinks.batches(began, ended)
+    pauses = faults.quota.pauses
+    print_faults(struck, seconds)
+    print(f"loads: {race.outcomes}")
+    print(f"batches during the faults: {batches}; failed tasks: {sinks.failures}")
+    print(f"{len(pauses)} limits throttled, with pauses of {min(pauses):.2f} to {max(pauses):.2f} s")
     print(f"{len(sent)} messages; lost: {lost}; repeated: {repeated}")
 
     assert race.acknowledged and race.acknowledged <= {n for _, _, n in sent}
-    assert lost == {"table": 0, "kafka": 0}
-    assert repeated["table"] == 0
+    assert lost == {"table": 0, "kafka": 0, "insert": 0, "upsert": 0}
+    assert repeated["table"] == repeated["insert"] == repeated["upsert"] == 0
     assert loaded["kafka"].keys() == sent.keys()
+    assert {worker for counts in batches.values() for worker in counts} == {*WORKERS}
+    assert sinks.failures == []
     for process in database.servers:
         assert b"signal 11" not in process.log.read_bytes(), f"a backend crashed: see {process.log}"

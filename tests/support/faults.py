@@ -1,60 +1,104 @@
-"""Faults for a database and a Kafka cluster that belong to one test."""
+"""Faults for a database, its workers and a Kafka cluster that belong to one test."""
 
 import json
 import signal
+import time
 
 from confluent_kafka import ElectionType, KafkaException, TopicPartition
 
 from sandboxlib.database import DATABASE
 from sandboxlib.system import wait_until
+from support.quota import Quota
 
 
 class Faults:
-    """Each fault takes the id of a backend that is loading, and returns whether it struck.
+    """Each fault takes a Statement that is running, and returns whether it struck.
 
-    The database is started again at once. A broker comes back while later faults strike.
+    The database is started again at once. A broker or a worker comes back while later faults strike.
     """
 
-    def __init__(self, random, database, cluster, client):
+    def __init__(self, random, database, cluster, client, sinks):
         self._random = random
         self._database = database
         self._cluster = cluster
         self._admin = client.admin
-
-    def schedule(self, count):
-        """Every kind comes once before any is repeated."""
-        weights = {self.cancel: 7, self.kill_backend: 5, self.kill_coordinator: 3}
-        if self._database.segments:
-            weights |= {self.kill_segment_backend: 2, self.kill_segment: 2}
-        weights |= {self.kill_broker: 1, self.change_leaders: 1}
-        first = self._random.sample(list(weights), len(weights))
-        return (first + self._random.choices(list(weights), list(weights.values()), k=count))[:count]
+        self._sinks = sinks
+        self.quota = Quota(cluster, client)
 
     def prepare(self, fault):
-        """Kafka promises nothing with two brokers of three behind, so its faults take turns."""
+        """Neither Kafka nor Greenplum promises anything if a second copy fails while one is behind."""
         if fault in (self.kill_broker, self.change_leaders):
             self.wait_for_kafka()
+        elif fault == self.fail_over:
+            self._database.mirrors.recover()
 
-    def cancel(self, backend):
-        return self._database.coordinator.signal_child(backend, signal.SIGINT)
+    def cancel(self, statement):
+        return self._database.coordinator.signal_child(statement.backend, signal.SIGINT)
 
-    def kill_backend(self, backend):
-        return self._database.coordinator.signal_child(backend, signal.SIGKILL)
+    def kill_backend(self, statement):
+        return self._kill_child(self._database.coordinator, statement.backend)
 
     def kill_segment_backend(self, _):
         segment = self._random.choice(self._database.segments)
         sessions = [pid for pid, title in segment.children().items() if f" {DATABASE} " in title]
-        return bool(sessions) and segment.signal_child(sessions[-1], signal.SIGKILL)
+        if not (sessions and self._kill_child(segment, self._random.choice(sessions))):
+            return False
+        self._database.mirrors.recover()
+        return True
+
+    def _kill_child(self, server, pid):
+        if not server.signal_child(pid, signal.SIGKILL):
+            return False
+        # Then the server has begun to restart, and the next fault is not spent on a session that it ends.
+        wait_until(lambda: pid not in server.children(), "the server to notice")
+        return True
 
     def kill_coordinator(self, _):
-        return self._kill_server(self._database.coordinator)
+        self._database.coordinator.kill()
+        self._database.start()
+        return True
 
     def kill_segment(self, _):
-        return self._kill_server(self._random.choice(self._database.segments))
-
-    def _kill_server(self, server):
-        server.kill()
+        """It is usually back before FTS gives up on it."""
+        self._random.choice(self._database.segments).kill()
         self._database.start()
+        self._database.mirrors.recover()
+        return True
+
+    def fail_over(self, statement):
+        """Only if the statement is still unfinished once the primary can no longer answer."""
+        mirrors = self._database.mirrors
+        primary = self._random.choice(self._database.segments)
+        primary.suspend()
+        time.sleep(0.2)
+        if statement.is_over:
+            primary.resume()
+            return False
+        primary.kill()
+        wait_until(lambda: (dbids := mirrors.probe()) and primary.dbid not in dbids, "a mirror's promotion")
+        mirrors.recover()
+        pair = self._database.sql(
+            f"SELECT dbid = {primary.dbid}, role, mode, status FROM gp_segment_configuration"
+            f" WHERE content = {primary.content} ORDER BY 1"
+        )
+        assert pair.split() == ["f|p|s|u", "t|m|s|u"]
+        return True
+
+    def kill_worker(self, statement):
+        """Sometimes for long enough that the other takes its tasks."""
+        self._sinks.kill_worker(statement.worker, self._random.choice((0, 0, 2)))
+        return True
+
+    def set_quota(self, _):
+        self.quota.limit(self._random.randrange(6000, 12000))
+        return True
+
+    def change_quota(self, _):
+        self.quota.limit(self._random.randrange(2000, 4000))
+        return True
+
+    def lift_quota(self, _):
+        self.quota.lift()
         return True
 
     def kill_broker(self, _):

@@ -1,0 +1,126 @@
+"""Two workers that serve an insert sink and an upsert sink while faults strike."""
+
+import contextlib
+import signal
+import time
+from collections import Counter
+
+import psycopg
+
+from sandboxlib.worker import Worker
+from support.connectors import Connector
+from support.race import COLUMNS, Statement
+
+WORKERS = ("worker1", "worker2")
+MODES = {"insert": {}, "upsert": {"pk_fields": "key"}}
+# Which worker wrote a row, and in which batch.
+ORIGIN = "worker text DEFAULT current_setting('application_name'), batch timestamptz DEFAULT now()"
+
+
+class Sinks:
+    """Each is named for its mode, writes the table by_<mode>, and belongs to an ordinary role."""
+
+    def __init__(self, workspace, server, topic, database, connect):
+        self._database, self._connect = database, connect
+        self._owner = workspace.role()
+        self._workers = {name: Worker(database.folder / name) for name in WORKERS}
+        self._start_at = dict.fromkeys(WORKERS, 0)
+        # The errors of the tasks that had to be restarted.
+        self.failures = []
+
+        source = workspace.table(f"{COLUMNS}, key int", topic, server)
+        workspace.db.run(f"GRANT SELECT ON {source} TO {self._owner}")
+        db = workspace.connect(user=self._owner)
+        storage = "WITH (appendonly = true)" if database.segments else ""
+        db.run(f"CREATE TABLE by_insert ({COLUMNS}, {ORIGIN}) {storage}")
+        db.run(f"CREATE TABLE by_upsert ({COLUMNS}, key int PRIMARY KEY, {ORIGIN})")
+        for mode, settings in MODES.items():
+            Connector(db, "sink", source, f"by_{mode}", mode, insert_mode=mode, tasks_max=2, **settings)
+        self._start_workers()
+
+    def _start_workers(self):
+        for name, worker in self._workers.items():
+            if not worker.pid and time.monotonic() >= self._start_at.get(name, float("inf")):
+                del self._start_at[name]
+                arguments = (f"--dbname=user={self._owner}", f"--worker-id={name}", "--jobs=2")
+                worker.start(self._database, *arguments)
+
+    def kill_worker(self, name, seconds):
+        """It stays away for at least that long."""
+        self._workers[name].kill()
+        self._start_at[name] = time.monotonic() + seconds
+
+    def tend(self):
+        """Start the killed workers that are due. No other may have ended."""
+        self._start_workers()
+        for name, worker in self._workers.items():
+            assert worker.pid or name in self._start_at, f"a worker ended by itself: see {worker.log}"
+
+    def _restart_failed_tasks(self, session):
+        failed = session.rows(
+            "SELECT connector, task, error FROM kafka.connector_tasks WHERE state = 'FAILED'"
+        )
+        for connector, task, error in failed:
+            session.run("SELECT kafka.restart_connector(%s, %s)", connector, task)
+            self.failures.append(error)
+
+    def _wait(self, look, what, pause=0.1):
+        """Returns the first true result of look(session), through any loss of the database."""
+        deadline = time.monotonic() + 120
+        error = None
+        while time.monotonic() < deadline:
+            self.tend()
+            try:
+                with contextlib.closing(self._connect()) as session:
+                    until = time.monotonic() + 1
+                    while time.monotonic() < until:
+                        if found := look(session):
+                            return found
+                        time.sleep(pause)
+                    self._restart_failed_tasks(session)
+            except psycopg.Error as caught:
+                error = caught
+                time.sleep(0.1)
+        raise AssertionError(f"waited in vain for {what}; last error: {error}; failures: {self.failures}")
+
+    def wait_for_batch(self):
+        """The Statement of a batch that is running."""
+        query = (
+            "SELECT pid, application_name FROM pg_stat_get_activity(NULL) WHERE state = 'active'"
+            " AND query LIKE 'SELECT * FROM kafka._run_task%' ORDER BY random()"
+        )
+        return Statement("batch", *self._wait(lambda session: session.rows(query), "a batch", 0.005)[0])
+
+    def wait_for_each_worker(self, since):
+        """Until each has committed rows in a batch that began after that time."""
+        query = " UNION ".join(
+            f"SELECT worker FROM by_{m} WHERE batch > to_timestamp({since})" for m in MODES
+        )
+        self._wait(lambda session: {*session.column(query)} == {*WORKERS}, "rows from each worker")
+
+    def batches(self, since, until):
+        """How many each worker committed to each sink between those times."""
+        with contextlib.closing(self._connect()) as session:
+            return {
+                mode: dict(
+                    session.rows(
+                        f"SELECT worker, count(DISTINCT batch) FROM by_{mode}"
+                        f" WHERE batch BETWEEN to_timestamp({since}) AND to_timestamp({until})"
+                        " GROUP BY 1 ORDER BY 1"
+                    )
+                )
+                for mode in MODES
+            }
+
+    def finish(self, ends):
+        """Wait for the topic's ends, and stop the workers. Returns the rows of each sink, counted."""
+
+        def have_ended(session):
+            query = "SELECT max(__offset) + 1 FROM by_{} GROUP BY __partition ORDER BY __partition"
+            return all(session.column(query.format(mode)) == ends for mode in MODES)
+
+        self._wait(have_ended, "the sinks to reach the topic's end")
+        for worker in self._workers.values():
+            worker.end(signal.SIGTERM)
+        with contextlib.closing(self._connect()) as session:
+            return {m: Counter(session.rows(f"SELECT __partition, __offset, n FROM by_{m}")) for m in MODES}
