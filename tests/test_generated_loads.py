@@ -6,6 +6,7 @@ LOAD_STATEMENTS is how many to run, and LOAD_SEED the first one's seed.
 import contextlib
 import os
 import random
+import re
 from collections import Counter
 
 import psycopg
@@ -127,6 +128,11 @@ def perform(session, statement):
 
 def must_load(statement, kind):
     is_a_look = kind == "writes" and (statement.query.calls_function or statement.form.is_indirect)
+    # A plan does not always show whether offsets are matched by a join or by IN.
+    text = " ".join([*statement.setup, *statement.steps])
+    may_be_in = statement.query.calls_function or re.search(r"(?<!NOT) (IN|EXISTS) \(SELECT", text)
+    if "__offset) NOT IN" in text or ("r JOIN seen" in text and may_be_in):
+        return False
     return statement.query.is_safe and statement.form.is_safe and not is_a_look
 
 
@@ -147,7 +153,7 @@ def judge(trial, statement, kind, commits, is_fresh):
             is_about_position = "cannot move" in error.diag.message_primary
             assert not (is_about_position and must_load(statement, kind)) or "did not read" in reason, reason
             if not form.commits:
-                return "refused" if is_about_position or "a rule" in reason else "refused for its plan"
+                return "refused" if is_about_position or "more than once" in reason else "refused for its plan"
             given, model, reasons = session.column("SELECT id FROM t"), None, None
         left = {*session.column("INSERT INTO later SELECT id FROM f RETURNING id")}
 
@@ -160,7 +166,7 @@ def judge(trial, statement, kind, commits, is_fresh):
         assert trial.wanted(statement.query, passed) <= {*given}, "rows were lost"
     if reasons is None:
         return "refused"
-    assert given == model or any("more than once" in reason for reason in reasons), "the rows are wrong"
+    assert given == model, "the rows are wrong"
     if must_load(statement, kind):
         assert all("did not read" in reason for reason in reasons), reasons
     return "held" if reasons else "moved" if passed else "had nothing to move"

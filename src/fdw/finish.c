@@ -66,14 +66,14 @@ void
 finish_statement(Statement *statement, bool wrote_rows)
 {
 	const ScanUse *functions;
-	Bitmapset *function_offsets = NULL;
+	Bitmapset *function_marks = NULL;
 	List *outcomes = NIL;
 	PlanUse *use;
 	ListCell *cell;
 
-	if (!function_reads_belong_to(statement, &function_offsets) && !has_positions(statement))
+	if (!function_reads_belong_to(statement, &function_marks) && !has_positions(statement))
 		return;
-	use = trace_plan(statement->plan, function_offsets);
+	use = trace_plan(statement->plan, function_marks);
 
 	/* Reads by a trigger, say, give the plan no rows that it could drop. */
 	functions = &use->scans[FUNCTION_SCANS];
@@ -93,5 +93,5 @@ finish_statement(Statement *statement, bool wrote_rows)
 
 	foreach(cell, advance_positions(outcomes, wrote_rows, statement->fetch_level))
 		if (statement->feeds_function && !wrote_rows)
-			function_reads_add(lfirst(cell), use->offset_columns);
+			function_reads_add(lfirst(cell), use->marks);
 }

@@ -21,11 +21,12 @@ typedef struct FunctionRead
 	dlist_node node;
 	MemoryContext context;
 	Advance advance;
-	Bitmapset *offset_columns;
+	Bitmapset *marks;
 	uint64 number;
 	uint64 command; /* the client's statement that made it */
 	int nest_level;
 	bool is_in_plan;		/* as a constant, in one that has not started yet */
+	bool is_stored; /* but a query that we have yet to meet may have called the function */
 	const Statement *owner; /* that called the function, once that has returned */
 } FunctionRead;
 
@@ -45,7 +46,7 @@ forget_read(FunctionRead *read)
 
 /* A procedure keeps its variables over a COMMIT, so this is not the transaction's. */
 void
-function_reads_add(const Advance *advance, const Bitmapset *offset_columns)
+function_reads_add(const Advance *advance, const Bitmapset *marks)
 {
 	MemoryContext context = AllocSetContextCreate(
 		TopMemoryContext, "kafka_fdw function read", ALLOCSET_SMALL_SIZES);
@@ -55,7 +56,7 @@ function_reads_add(const Advance *advance, const Bitmapset *offset_columns)
 	*read = (FunctionRead){.context = context,
 						   .advance = {positions_keep(advance->before), advance->stay_reason,
 									   bms_copy(advance->wanted), bms_copy(advance->moved)},
-						   .offset_columns = bms_copy(offset_columns),
+						   .marks = bms_copy(marks),
 						   .number = ++nreads,
 						   .command = command,
 						   .nest_level = GetCurrentTransactionNestLevel(),
@@ -117,8 +118,26 @@ function_reads_note_write(const Statement *writer)
 		if (!has_moved(read) && (read->advance.stay_reason == STAY_PEEK ||
 								 !may_move_same_positions(writer, read)))
 			refuse_stay(read->advance.before, read->advance.stay_reason);
-		forget_read(read);
+		if (has_moved(read) && unhooked_may_exist())
+			read->is_stored = true;
+		else
+			forget_read(read);
 	}
+}
+
+/* Lets a query claim those that we took for stored.  Returns whether there were any. */
+bool
+function_reads_reopen(void)
+{
+	bool any = false;
+	dlist_iter iter;
+
+	dlist_foreach(iter, &reads)
+	{
+		any |= read_at(iter)->is_stored;
+		read_at(iter)->is_stored = false;
+	}
+	return any;
 }
 
 uint64
@@ -130,7 +149,7 @@ function_reads_count(void)
 static bool
 is_new(const FunctionRead *read, uint64 count, bool is_starting)
 {
-	if (read->owner != NULL)
+	if (read->owner != NULL || read->is_stored)
 		return false;
 	return read->number > count || (is_starting && read->is_in_plan && !is_planning());
 }
@@ -157,9 +176,9 @@ function_reads_give(const Statement *owner, uint64 count, bool is_starting)
 			read_at(iter)->owner = owner;
 }
 
-/* Whether any does.  Adds the columns in which they gave offsets to the set. */
+/* Whether any does.  Adds the marks of their columns to the set. */
 bool
-function_reads_belong_to(const Statement *owner, Bitmapset **offset_columns)
+function_reads_belong_to(const Statement *owner, Bitmapset **marks)
 {
 	bool any = false;
 	dlist_iter iter;
@@ -168,15 +187,26 @@ function_reads_belong_to(const Statement *owner, Bitmapset **offset_columns)
 	{
 		if (read_at(iter)->owner != owner)
 			continue;
-		*offset_columns = bms_add_members(*offset_columns, read_at(iter)->offset_columns);
+		*marks = bms_add_members(*marks, read_at(iter)->marks);
 		any = true;
 	}
 	return any;
 }
 
-/* Whether a read wanted messages that an earlier one of the statement had just taken. */
-static bool
-have_competed(const Statement *owner)
+static void
+refuse_second_read(const Positions *positions)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("a function makes this statement read topic \"%s\" more than once",
+					positions->topic),
+			 errdetail("The reads would not see the same messages."),
+			 errhint("Load the batch into a temporary table first, and use that.")));
+}
+
+/* Refuses a statement if one of its reads wanted messages that an earlier one took. */
+static void
+check_reads_apart(const Statement *owner)
 {
 	dlist_iter earlier;
 	dlist_iter later;
@@ -192,9 +222,8 @@ have_competed(const Statement *owner)
 				read_at(later)->number > read_at(earlier)->number &&
 				positions_are_same(first->before, read_at(later)->advance.before) &&
 				bms_overlap(first->moved, read_at(later)->advance.wanted))
-				return true;
+				refuse_second_read(first->before);
 	}
-	return false;
 }
 
 /* Returns whether its rows must not be written. */
@@ -219,11 +248,15 @@ judge_read(FunctionRead *read, StayReason reason, bool wrote_rows)
 {
 	bool is_scanned_too = may_move_same_positions(read->owner, read);
 
+	if (is_scanned_too && reason != STAY_ONLY_A_BOUND && !read->is_in_plan)
+		refuse_second_read(read->advance.before);
+	rules_check_read(read->owner->query, read->advance.before);
+
 	if (has_moved(read))
 	{
-		if (reason == STAY_NONE && !is_scanned_too)
+		if (reason == STAY_NONE)
 			return !wrote_rows;
-		if (!take_move_back(read, reason != STAY_NONE ? reason : STAY_OVERTAKEN, wrote_rows))
+		if (!take_move_back(read, reason, wrote_rows))
 			return false;
 	}
 	else if (reason == STAY_ONLY_A_BOUND || (read->is_in_plan && is_scanned_too))
@@ -242,12 +275,11 @@ void
 function_reads_judge(const Statement *owner, const PlanUse *use, StayReason reason,
 					 bool wrote_rows)
 {
-	const ScanUse *functions = &use->scans[FUNCTION_SCANS];
 	dlist_mutable_iter iter;
 
-	if (reason == STAY_NONE && bms_is_member(FUNCTION_SCANS, functions->restricted_by) &&
-		have_competed(owner))
-		reason = STAY_UNEVEN;
+	/* One call may well read batch after batch. */
+	if (use->may_call_twice)
+		check_reads_apart(owner);
 
 	dlist_foreach_modify(iter, &reads)
 	{
@@ -265,7 +297,7 @@ function_reads_judge(const Statement *owner, const PlanUse *use, StayReason reas
 		read->command = command;
 		read->is_in_plan &= is_planning();
 		caller = MemoryContextSwitchTo(read->context);
-		read->offset_columns = bms_copy(use->offset_columns);
+		read->marks = bms_copy(use->marks);
 		MemoryContextSwitchTo(caller);
 	}
 }

@@ -12,12 +12,12 @@
 
 #include "fdw/statement.h"
 
-/* The latest query with some text that has scanned some positions. */
+/* The latest query with some text that has read some positions. */
 typedef struct Reader
 {
-	const char *text; /* only ever compared */
+	const char *text;		/* only ever compared; NULL once its statement is over */
+	const QueryDesc *query; /* the same; NULL once another with that text has started */
 	TimestampTz command_start;
-	const PlannedStmt *plan; /* the same */
 	bool sets_tag;
 	Positions *positions;
 } Reader;
@@ -31,26 +31,34 @@ is_same_statement(const Reader *reader, const QueryDesc *query)
 		   reader->command_start == GetCurrentStatementStartTimestamp();
 }
 
-/* Called for every query.  A rule's action may itself be a load that runs each time. */
 void
-rules_start_query(const QueryDesc *query, bool scans_kafka)
+rules_start_query(const QueryDesc *query)
 {
 	ListCell *cell;
 
 	foreach(cell, readers)
+		if (is_same_statement(lfirst(cell), query))
+			((Reader *) lfirst(cell))->query = NULL;
+}
+
+/* A rule's action may be a load that runs each time, beside a query that reads nothing. */
+void
+rules_end_query(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->plannedstmt->canSetTag ? readers : NIL)
 	{
 		Reader *reader = lfirst(cell);
 
-		if (reader->text != query->sourceText)
-			continue;
-		reader->plan = NULL;
-		if (query->plannedstmt->canSetTag && !scans_kafka)
+		if (is_same_statement(reader, query) && reader->query == NULL)
 			reader->text = NULL;
 	}
 }
 
+/* Called when a query reads some positions, by a scan or through a function. */
 void
-rules_check_scan(const QueryDesc *query, const Positions *positions)
+rules_check_read(const QueryDesc *query, const Positions *positions)
 {
 	bool sets_tag = query->plannedstmt->canSetTag;
 	MemoryContext caller;
@@ -58,11 +66,18 @@ rules_check_scan(const QueryDesc *query, const Positions *positions)
 	ListCell *cell;
 
 	foreach(cell, readers)
-		if (positions_are_same(((Reader *) lfirst(cell))->positions, positions))
-			reader = lfirst(cell);
+	{
+		Reader *other = lfirst(cell);
+		bool is_over = other->text == NULL ||
+					   other->command_start != GetCurrentStatementStartTimestamp();
 
-	if (reader != NULL && is_same_statement(reader, query) &&
-		reader->plan != query->plannedstmt && !(sets_tag && reader->sets_tag))
+		if (positions_are_same(other->positions, positions) &&
+			(is_same_statement(other, query) || (is_over && reader == NULL)))
+			reader = other;
+	}
+
+	if (reader != NULL && is_same_statement(reader, query) && reader->query != query &&
+		!(sets_tag && reader->sets_tag))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("a rule makes this statement read topic \"%s\" more than once",
@@ -77,8 +92,8 @@ rules_check_scan(const QueryDesc *query, const Positions *positions)
 		reader->positions = positions_keep(positions);
 		readers = lappend(readers, reader);
 	}
-	*reader = (Reader){query->sourceText, GetCurrentStatementStartTimestamp(),
-					   query->plannedstmt, sets_tag, reader->positions};
+	*reader = (Reader){query->sourceText, query, GetCurrentStatementStartTimestamp(),
+					   sets_tag, reader->positions};
 	MemoryContextSwitchTo(caller);
 }
 

@@ -22,6 +22,7 @@ static uint64 nwrites = 0;
 
 static ExecutorStart_hook_type next_start;
 static ExecutorRun_hook_type next_run;
+static ExecutorFinish_hook_type next_finish;
 static ExecutorEnd_hook_type next_end;
 
 static Statement *
@@ -105,12 +106,26 @@ take_function_reads(QueryDesc *query, uint64 earlier_reads, bool is_starting)
 	return statement;
 }
 
+/*
+ * For a query that has already run unseen.  If a function fetches from it, what has been
+ * written since may have been written by that function, from only some of its rows.
+ */
+static Statement *
+take_unhooked_reads(QueryDesc *query, bool is_cursor)
+{
+	bool any_stored = is_cursor && function_reads_reopen();
+	Statement *statement = take_function_reads(query, 0, false);
+
+	if (statement != NULL)
+		statement->calls_a_writer |= any_stored;
+	return statement;
+}
+
 static void
 start_statement(QueryDesc *query, int flags)
 {
 	Statement *statement = find_statement(query);
 	uint64 earlier_reads = function_reads_count();
-	bool scans_kafka;
 
 	if (mpp_is_segment())
 	{
@@ -122,11 +137,10 @@ start_statement(QueryDesc *query, int flags)
 	if (statement != NULL)
 		forget_statement(statement);
 
-	scans_kafka = has_kafka_table(query->plannedstmt);
 	unhooked_take(query, false);
-	rules_start_query(query, scans_kafka);
+	rules_start_query(query);
 	function_reads_start_query(query);
-	if (scans_kafka && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+	if (has_kafka_table(query->plannedstmt) && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
 		follow_with_own_plan(query);
 	next_start(query, flags);
 
@@ -194,8 +208,9 @@ is_write(QueryDesc *query)
 static void
 fetch_from_statement(RUN_PARAMETERS)
 {
-	Statement *statement = find_statement(query);
-	uint64 earlier_reads = unhooked_take(query, false) ? 0 : function_reads_count();
+	Statement *statement =
+		unhooked_take(query, false) ? take_unhooked_reads(query, true) : find_statement(query);
+	uint64 earlier_reads = function_reads_count();
 	uint64 earlier_writes;
 
 	if (statement != NULL)
@@ -213,6 +228,17 @@ fetch_from_statement(RUN_PARAMETERS)
 		return;
 	statement->calls_a_writer |= nwrites != earlier_writes;
 	note_fetch(statement, direction, count);
+}
+
+/* A CTE that writes is run to its end here, if the main query has left some of it. */
+static void
+run_remaining_writes(QueryDesc *query)
+{
+	uint64 earlier_reads = function_reads_count();
+
+	next_finish(query);
+	if (query->plannedstmt->hasModifyingCTE)
+		(void) take_function_reads(query, earlier_reads, false);
 }
 
 /* A trigger may write a row elsewhere, and keep it out of the count. */
@@ -276,11 +302,12 @@ end_statement(QueryDesc *query)
 {
 	bool is_unhooked = unhooked_take(query, true);
 	Statement *statement =
-		is_unhooked ? take_function_reads(query, 0, false) : find_statement(query);
+		is_unhooked ? take_unhooked_reads(query, unhooked_is_cursor(query)) : find_statement(query);
 	bool has_rows;
 
 	if (statement == NULL)
 	{
+		rules_end_query(query);
 		next_end(query);
 		return;
 	}
@@ -293,6 +320,7 @@ end_statement(QueryDesc *query)
 	has_rows |= end_executor(next_end, query) > 0;
 	if (!statement->is_finished && IsTransactionState())
 		finish(statement, has_rows);
+	rules_end_query(query);
 
 	/* An SQL function's queries share one memory context, however often it is called. */
 	if (statement->original_plan != NULL)
@@ -404,7 +432,7 @@ statement_track_scan(ForeignScanState *node, const TableOptions *table, Bounds *
 	MemoryContextSwitchTo(caller);
 
 	if (use == POSITIONS_MOVE || hold_reason != STAY_NONE)
-		rules_check_scan(statement->query, tracked->outcome.state->positions);
+		rules_check_read(statement->query, tracked->outcome.state->positions);
 	return tracked;
 }
 
@@ -452,9 +480,11 @@ install_executor_hooks(void)
 {
 	next_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
 	next_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	next_finish = ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
 	next_end = ExecutorEnd_hook ? ExecutorEnd_hook : standard_ExecutorEnd;
 	ExecutorStart_hook = start_statement;
 	ExecutorRun_hook = fetch_from_statement;
+	ExecutorFinish_hook = run_remaining_writes;
 	ExecutorEnd_hook = end_statement;
 	unhooked_init();
 }

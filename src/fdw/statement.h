@@ -33,13 +33,16 @@ typedef struct Statement
 extern void finish_statement(Statement *statement, bool wrote_rows);
 
 /* rules.c */
-extern void rules_start_query(const QueryDesc *query, bool scans_kafka);
-extern void rules_check_scan(const QueryDesc *query, const Positions *positions);
+extern void rules_start_query(const QueryDesc *query);
+extern void rules_end_query(const QueryDesc *query);
+extern void rules_check_read(const QueryDesc *query, const Positions *positions);
 extern void rules_end_transaction(void);
 
 /* unhooked.c */
 extern void unhooked_init(void);
 extern bool unhooked_take(QueryDesc *query, bool is_ending);
+extern bool unhooked_may_exist(void);
+extern bool unhooked_is_cursor(const QueryDesc *query);
 extern void unhooked_describe(Statement *statement);
 extern void unhooked_end_transaction(void);
 

@@ -9,12 +9,15 @@
 
 #include "access/xact.h"
 #include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
 
 #include "compat/stack.h"
 #include "fdw/statement.h"
 
 static bool may_exist = false;
 static List *hooked = NIL; /* the open queries that are none, in TopTransactionContext */
+
+static const char *client_text; /* of the statement that was running; only compared */
 
 /* The portal that was being fetched from */
 static Portal portal;
@@ -25,9 +28,16 @@ void
 unhooked_init(void)
 {
 	may_exist = IsTransactionState();
+	client_text = debug_query_string;
 	portal = ActivePortal;
 	portal_query = portal != NULL ? portal->queryDesc : NULL;
 	is_loop = portal != NULL && portal->portalPinned;
+}
+
+bool
+unhooked_may_exist(void)
+{
+	return may_exist;
 }
 
 /* Whether a hook meets this query for the first time. */
@@ -46,6 +56,13 @@ unhooked_take(QueryDesc *query, bool is_ending)
 	return is_new;
 }
 
+/* Whether one that is ending is a cursor's or a loop's. */
+bool
+unhooked_is_cursor(const QueryDesc *query)
+{
+	return query->sourceText != client_text && is_closing_portal();
+}
+
 /* Works out, as a statement ends, what the hook for its only run would have seen. */
 void
 unhooked_describe(Statement *statement)
@@ -55,8 +72,11 @@ unhooked_describe(Statement *statement)
 	/* A portal's destination is gone by now. */
 	if (is_closing_portal())
 	{
-		statement->is_consumed = query != portal_query || (portal->atEnd && !is_loop);
-		statement->feeds_function = query == portal_query && is_loop;
+		bool is_cursor = query->sourceText != client_text;
+
+		/* A loop that had used all its rows would have asked for more. */
+		statement->is_consumed = query == portal_query ? portal->atEnd && !is_loop : !is_cursor;
+		statement->feeds_function = query == portal_query ? is_loop : is_cursor;
 	}
 	else
 	{

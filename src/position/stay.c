@@ -23,7 +23,7 @@ static const struct
 	[STAY_LOWER_BOUND] = {"a lower bound on __offset lies above it", CAP_HINT},
 	[STAY_FILTER] = {"a filter on __offset, __timestamp or __partition may leave messages out",
 					 CAP_HINT},
-	[STAY_OFFSET_TEST] = {"a join, subquery or outer query filters on __offset or __partition",
+	[STAY_OFFSET_TEST] = {"a join, subquery or outer query filters on __offset, __timestamp or __partition",
 		"Give the bound at the table itself, as in __offset < (SELECT ...) or __partition = ANY (ARRAY(SELECT ...))."},
 	[STAY_UNEVEN] = {"two reads of the topic are combined, and one covers less than the other",
 		"Give both the same bounds, or load the batch into a temporary table first."},

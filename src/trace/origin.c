@@ -26,6 +26,7 @@ origin_merge(Origin a, Origin b)
 					.scans = set_union(a.scans, b.scans),
 					.offsets = set_union(a.offsets, b.offsets),
 					.has_offset = a.has_offset || b.has_offset,
+					.times = set_union(a.times, b.times),
 					.has_key = a.has_key || b.has_key,
 					.is_tested = a.is_tested || b.is_tested,
 					.is_per_key = a.is_per_key || b.is_per_key,
@@ -44,7 +45,7 @@ origin_of_test(Bitmapset *offsets)
 Origin
 origin_without_offsets(Origin origin)
 {
-	origin.offsets = NULL;
+	origin.offsets = origin.times = NULL;
 	origin.has_offset = origin.may_meet_subquery_test = false;
 	return origin;
 }
@@ -123,7 +124,12 @@ origin_of_operator(List **matched, const char *name, Origin left, Origin right)
 	Origin result = origin_merge(left, right);
 	bool is_safe;
 
-	if (bms_is_empty(left.relations) || bms_is_empty(right.relations) || result.is_tested)
+	if (bms_is_empty(left.relations) || bms_is_empty(right.relations))
+		return result;
+
+	/* A look-up by __timestamp is a choice, though a cut at a fixed time is not. */
+	result.times = NULL;
+	if (result.is_tested)
 		return result;
 
 	if (bms_overlap(left.relations, right.relations))

@@ -27,6 +27,7 @@ typedef struct Origin
 	Bitmapset *scans;	  /* the Kafka scans among or beneath those */
 	Bitmapset *offsets;	  /* the scans whose offsets it depends on */
 	bool has_offset;	  /* __offset itself is among those */
+	Bitmapset *times;	  /* the scans whose __timestamp it shows, compared with no row */
 	bool has_key;		  /* some column of it is neither an offset nor __topic */
 	bool is_tested;		  /* it hides the result of an unsafe test of those offsets */
 	bool is_per_key;	  /* it is taken from other rows with its row's key */

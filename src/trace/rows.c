@@ -69,10 +69,7 @@ listed_origin(const Rows *rows, ColumnList list)
 static void
 note_calls_for_rows(Trace *trace, void *expression)
 {
-	ScanUse *use = &trace->use->scans[FUNCTION_SCANS];
-
-	if (calls_user_function(expression, NULL))
-		use->restricted_by = set_union(use->restricted_by, bms_make_singleton(FUNCTION_SCANS));
+	trace->use->may_call_twice |= calls_user_function(expression, NULL);
 }
 
 static void
@@ -106,7 +103,7 @@ trace_kafka_scan(Scope *scope, ForeignScan *plan)
 
 	foreach(cell, plan->scan.plan.qual)
 	{
-		Flow *flow = &scope->result->flow;
+		ScanFlow *flow = &scope->result->flow;
 		Bitmapset *earlier = flow->scans;
 		Bitmapset *offsets = trace_value(scope, lfirst(cell)).offsets;
 
@@ -347,7 +344,7 @@ static void
 judge_scan(const Trace *trace, int scan, const Rows *returned)
 {
 	ScanUse *use = &trace->use->scans[scan];
-	Flow flow = bms_is_member(scan, trace->written.scans)
+	ScanFlow flow = bms_is_member(scan, trace->written.scans)
 					? trace->written
 					: flow_merge(trace->written, returned->flow);
 
@@ -366,12 +363,31 @@ judge_scan(const Trace *trace, int scan, const Rows *returned)
 		*use = (ScanUse){STAY_UNKNOWN_PLAN};
 }
 
+static Bitmapset *
+mark_columns(const Rows *rows)
+{
+	Bitmapset *marks = NULL;
+
+	for (int number = 1; number <= rows->ncolumns; number++)
+	{
+		Origin origin = column_origin(rows, number);
+
+		if (!bms_is_empty(origin.offsets))
+			marks = bms_add_member(marks, column_mark(number, MARK_PLACE));
+		if (origin.has_offset)
+			marks = bms_add_member(marks, column_mark(number, MARK_OFFSET));
+		if (!bms_is_empty(origin.times))
+			marks = bms_add_member(marks, column_mark(number, MARK_TIME));
+	}
+	return marks;
+}
+
 /*
- * Says what becomes of the rows of each Kafka scan in a plan.  "function_offsets" has
- * the numbers of the columns in which a user's function may return offsets.
+ * Says what becomes of the rows of each Kafka scan in a plan.  "function_marks" are
+ * those of the rows that users' functions have read for it.
  */
 PlanUse *
-trace_plan(PlannedStmt *statement, const Bitmapset *function_offsets)
+trace_plan(PlannedStmt *statement, const Bitmapset *function_marks)
 {
 	int count = list_length(statement->rtable) + 1;
 	Trace trace = {.matched = NIL};
@@ -381,7 +397,7 @@ trace_plan(PlannedStmt *statement, const Bitmapset *function_offsets)
 	for (int pass = 0; pass < 2; pass++)
 	{
 		trace = (Trace){statement,
-						function_offsets,
+						function_marks,
 						trace_node,
 						trace.matched,
 						trace.bound_parameters,
@@ -395,8 +411,6 @@ trace_plan(PlannedStmt *statement, const Bitmapset *function_offsets)
 		judge_scan(&trace, scan, &returned);
 		trace.use->scans[scan].gives_values = bms_is_member(scan, given);
 	}
-	for (int i = 0; i < returned.ncolumns; i++)
-		if (!bms_is_empty(returned.columns[i].offsets))
-			trace.use->offset_columns = bms_add_member(trace.use->offset_columns, i + 1);
+	trace.use->marks = mark_columns(&returned);
 	return trace.use;
 }

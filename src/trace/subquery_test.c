@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
@@ -56,37 +55,40 @@ has_semi_join_on_offsets(Node *node, const Table *table)
 	return expression_tree_walker(node, has_semi_join_on_offsets, (void *) table);
 }
 
+/* Whether a query, at any stage of its planning, has what may become a plain join. */
 static bool
-has_sublinks(const Query *query)
+has_subquery_test(Node *node, void *unused)
 {
-	ListCell *cell;
-
-	if (query == NULL)
+	if (node == NULL)
 		return false;
-	check_stack_depth();
-	foreach(cell, query->rtable)
-		if (has_sublinks(((RangeTblEntry *) lfirst(cell))->subquery))
-			return true;
-	foreach(cell, query->cteList)
-		if (has_sublinks((Query *) ((CommonTableExpr *) lfirst(cell))->ctequery))
-			return true;
-	return query->hasSubLinks;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_subquery_test, NULL, 0);
+	if (IsA(node, JoinExpr) && ((JoinExpr *) node)->jointype == JOIN_SEMI)
+		return true;
+	if (IsA(node, BoolExpr) && ((BoolExpr *) node)->boolop == NOT_EXPR &&
+		IsA(linitial(((BoolExpr *) node)->args), SubLink))
+		node = linitial(((BoolExpr *) node)->args);
+	else if (IsA(node, SubLink) && (((SubLink *) node)->subLinkType == ANY_SUBLINK ||
+									((SubLink *) node)->subLinkType == EXISTS_SUBLINK))
+		return true;
+	return expression_tree_walker(node, has_subquery_test, NULL);
 }
 
 /*
  * The answer is exact for the table's own level of the query.  Where its offsets go on
- * to another, or to a parent table, any subquery in the statement counts.
+ * to another, or to a parent table, any IN or EXISTS at or above that level counts.
  */
 bool
 may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 {
 	Table table = {rel->relid, relid};
-	PlannerInfo *top = root;
 
-	while (top->parent_root != NULL)
-		top = top->parent_root;
-	if (rel->reloptkind != RELOPT_BASEREL ||
-		(root != top && uses_offsets((Node *) root->parse->targetList, &table)))
-		return has_sublinks(top->parse);
-	return has_semi_join_on_offsets((Node *) root->parse->jointree, &table);
+	if (rel->reloptkind == RELOPT_BASEREL &&
+		(root->parent_root == NULL || !uses_offsets((Node *) root->parse->targetList, &table)))
+		return has_semi_join_on_offsets((Node *) root->parse->jointree, &table);
+
+	for (; root != NULL; root = root->parent_root)
+		if (has_subquery_test((Node *) root->parse, NULL))
+			return true;
+	return false;
 }

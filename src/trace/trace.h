@@ -26,14 +26,25 @@ typedef struct ScanUse
 	Bitmapset *restricted_by; /* scans without whose rows some of its own are dropped */
 } ScanUse;
 
+/* A set of marks says which columns of a result are computed from system columns. */
+typedef enum Mark
+{
+	MARK_PLACE, /* __offset or __partition */
+	MARK_OFFSET,
+	MARK_TIME
+} Mark;
+
+#define column_mark(number, mark) ((number) * (MARK_TIME + 1) + (mark))
+
 typedef struct PlanUse
 {
-	Bitmapset *offset_columns; /* of the result, computed from __offset or __partition */
+	Bitmapset *marks;	 /* of its result */
+	bool may_call_twice; /* a user's function, or two of them */
 	ScanUse scans[FLEXIBLE_ARRAY_MEMBER];
 } PlanUse;
 
 /* rows.c */
-extern PlanUse *trace_plan(PlannedStmt *statement, const Bitmapset *function_offsets);
+extern PlanUse *trace_plan(PlannedStmt *statement, const Bitmapset *function_marks);
 
 /* values.c */
 extern bool calls_user_function(Node *expression, void *unused);

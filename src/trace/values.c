@@ -38,10 +38,10 @@ column_origin(const Rows *rows, int number)
 	return all;
 }
 
-Flow
-flow_merge(Flow a, Flow b)
+ScanFlow
+flow_merge(ScanFlow a, ScanFlow b)
 {
-	return (Flow){set_union(a.scans, b.scans), set_union(a.cut, b.cut),
+	return (ScanFlow){set_union(a.scans, b.scans), set_union(a.cut, b.cut),
 				  set_union(a.probed, b.probed), set_union(a.bounds, b.bounds)};
 }
 
@@ -59,7 +59,7 @@ cut_scans(Trace *trace, Rows *rows, Bitmapset *scans, StayReason reason)
 
 /* Notes that rows of one flow count only together with rows of another. */
 void
-note_restriction(Trace *trace, const Flow *flow, const Flow *by)
+note_restriction(Trace *trace, const ScanFlow *flow, const ScanFlow *by)
 {
 	for (int scan = -1; (scan = bms_next_member(flow->scans, scan)) >= 0;)
 	{
@@ -108,8 +108,28 @@ field_origin(Origin row, Oid relid, int number)
 		row.has_key = false;
 		return row;
 	}
+	if (number != 0 && number == get_attnum(relid, "__timestamp"))
+		row.times = set_union(row.times, row.scans);
 	row.has_key &= number == 0 || number != get_attnum(relid, "__topic");
 	row.may_meet_subquery_test = false;
+	return row;
+}
+
+/* Nothing shows whether the query tests such a column with IN or with a join. */
+static Origin
+function_column_origin(Origin row, const Bitmapset *marks, int number)
+{
+	Bitmapset *scans = bms_make_singleton(FUNCTION_SCANS);
+
+	if (bms_is_member(column_mark(number, MARK_TIME), marks))
+		row.times = set_union(row.times, scans);
+	if (bms_is_member(column_mark(number, MARK_PLACE), marks))
+	{
+		row.offsets = set_union(row.offsets, scans);
+		row.has_offset |= bms_is_member(column_mark(number, MARK_OFFSET), marks);
+		row.has_key = false;
+		row.may_meet_subquery_test = true;
+	}
 	return row;
 }
 
@@ -124,29 +144,26 @@ trace_column(const Scope *scope, const Var *column)
 		origin = column_origin(&scope->inputs[side], column->varattno);
 	else if (OidIsValid(scope->relid))
 		origin = field_origin(origin, scope->relid, column->varattno);
-	else if (scope->is_function && column->varattno > 0 &&
-			 bms_is_member(column->varattno, scope->trace->function_offsets))
-		origin = origin_merge(origin, (Origin){.offsets = bms_make_singleton(FUNCTION_SCANS),
-											   .has_offset = true,
-											   .may_meet_subquery_test = true});
+	else if (scope->is_function && column->varattno > 0)
+		origin = function_column_origin(origin, scope->trace->function_marks, column->varattno);
 	origin.match = scope->matches[side];
 	return origin;
 }
 
 /* Adds a subquery's scans to those of the node that runs it. */
 static void
-add_subquery_flow(Scope *scope, const SubPlan *subquery, Flow flow, Match match)
+add_subquery_flow(Scope *scope, const SubPlan *subquery, ScanFlow flow, Match match)
 {
-	Flow *outer = &scope->result->flow;
+	ScanFlow *outer = &scope->result->flow;
 	bool is_bound = false;
 	ListCell *cell;
 
 	foreach(cell, subquery->setParam)
 		is_bound |= bms_is_member(lfirst_int(cell), scope->trace->bound_parameters);
 	if (is_bound)
-		flow = (Flow){.bounds = set_union(flow.bounds, set_union(flow.scans, flow.probed))};
+		flow = (ScanFlow){.bounds = set_union(flow.bounds, set_union(flow.scans, flow.probed))};
 	else if (subquery->subLinkType != ANY_SUBLINK && subquery->subLinkType != ALL_SUBLINK)
-		flow = (Flow){bms_difference(flow.scans, flow.cut), NULL,
+		flow = (ScanFlow){bms_difference(flow.scans, flow.cut), NULL,
 					  set_union(flow.probed, flow.cut), flow.bounds};
 
 	note_restriction(scope->trace, &flow, outer);
@@ -262,7 +279,7 @@ calls_user_function(Node *expression, void *unused)
 static Origin
 mark_tested(Origin origin)
 {
-	return origin_merge(origin, origin_of_test(origin.offsets));
+	return origin_merge(origin, origin_of_test(set_union(origin.offsets, origin.times)));
 }
 
 static Origin
@@ -291,8 +308,9 @@ trace_function(Scope *scope, FuncExpr *call)
 
 	if (is_user_function((Node *) call))
 	{
-		Flow *flow = &scope->result->flow;
+		ScanFlow *flow = &scope->result->flow;
 
+		scope->trace->use->may_call_twice |= ++scope->trace->ncalls > 1;
 		origin.scans = set_union(origin.scans, bms_make_singleton(FUNCTION_SCANS));
 		flow->scans = set_union(flow->scans, bms_make_singleton(FUNCTION_SCANS));
 	}

@@ -9,20 +9,20 @@
 #include "trace/trace.h"
 
 /* How the rows of scans have come to some point in the plan. */
-typedef struct Flow
+typedef struct ScanFlow
 {
 	Bitmapset *scans;  /* those whose rows are here */
 	Bitmapset *cut;	   /* those of them that may have lost some on the way */
 	Bitmapset *probed; /* those that a subquery has read only in part */
 	Bitmapset *bounds; /* those that have supplied a bound to a Kafka scan */
-} Flow;
+} ScanFlow;
 
 /* What a node gives. */
 typedef struct Rows
 {
 	int ncolumns;
 	Origin *columns;
-	Flow flow;
+	ScanFlow flow;
 	Bitmapset *picked_by; /* scans further out, whose offsets pick these rows unsafely */
 } Rows;
 
@@ -31,7 +31,7 @@ typedef struct Trace Trace;
 struct Trace
 {
 	PlannedStmt *statement;
-	const Bitmapset *function_offsets;
+	const Bitmapset *function_marks;
 	Rows (*trace_node)(Trace *trace, Plan *plan);
 
 	/* What the first pass finds for the second */
@@ -39,9 +39,10 @@ struct Trace
 	Bitmapset *bound_parameters;
 
 	PlanUse *use;
-	Flow written;
+	ScanFlow written;
 	Bitmapset *written_apart; /* by a node other than the top one */
 	int nrelations;
+	int ncalls; /* of users' functions */
 	List *parameters;
 	List *shared_inputs;
 };
@@ -63,9 +64,9 @@ typedef struct Scope
 } Scope;
 
 extern Origin column_origin(const Rows *rows, int number);
-extern Flow flow_merge(Flow a, Flow b);
+extern ScanFlow flow_merge(ScanFlow a, ScanFlow b);
 extern void cut_scans(Trace *trace, Rows *rows, Bitmapset *scans, StayReason reason);
-extern void note_restriction(Trace *trace, const Flow *flow, const Flow *by);
+extern void note_restriction(Trace *trace, const ScanFlow *flow, const ScanFlow *by);
 extern void bind_parameter(Trace *trace, int id, Origin origin, Match match);
 extern Origin trace_value(Scope *scope, void *expression);
 
