@@ -4,6 +4,7 @@ LOAD_STATEMENTS is how many to run, and LOAD_SEED the first one's seed.
 """
 
 import contextlib
+import itertools
 import os
 import random
 import re
@@ -20,6 +21,7 @@ from support.statements import TARGETS, generate
 COUNT = int(os.environ.get("LOAD_STATEMENTS", "300"))
 FIRST_SEED = int(os.environ.get("LOAD_SEED", "0"))
 SHARES = 2
+NOT_COUNTED = "beyond the database even without Kafka"
 
 # Each partition has offsets 0 to 7, and its position is 2.
 MESSAGES = [Message({"id": n, "k": n % 5}, partition=n % 3, timestamp=max(1, n * 1000)) for n in range(24)]
@@ -37,7 +39,7 @@ STORAGE = "WITH (appendonly = true) PARTITION BY RANGE (id) (START (0) END (24) 
 
 
 class Trial:
-    """An ordinary role's tables. Which table f is depends on the search path."""
+    """An ordinary role's tables. Each kind, and the model, has a table f in a schema of its own."""
 
     def __init__(self, workspace, kafka, server, segments, optimizer):
         self._workspace, self._server, self._role = workspace, server, workspace.role()
@@ -45,6 +47,7 @@ class Trial:
         self._settings = f"SET optimizer = {optimizer}" if segments else "SET jit = off"
         self._schemas = {kind: unique(kind) for kind in [*KINDS, "model"]}
         admin = workspace.db
+        self.version = admin.connection.info.server_version // 10000
         admin.run(f"GRANT USAGE ON FOREIGN SERVER {server} TO {self._role}")
         for schema in self._schemas.values():
             admin.run(f"CREATE SCHEMA {schema} AUTHORIZATION {self._role}")
@@ -53,60 +56,52 @@ class Trial:
             workspace.table(COLUMNS, self._topic, server, name, consumer_group=self._schemas[kind], **options)
             admin.run(f"GRANT SELECT ON {name} TO {self._role}")
 
-        self.db = self._connect()
-        self.version = self.db.connection.info.server_version // 10000
-        self.db.run(f"{TABLES}; {fill(TARGETS, storage=STORAGE if segments else '')}")
+        # It keeps to the planner, which is the quicker.
+        self._db = db = workspace.connect(user=self._role)
+        db.run("SET optimizer = off" if segments else self._settings)
+        db.run(f"{TABLES}; {fill(TARGETS, storage=STORAGE if segments else '')}")
         for table in "stored", f"{self._schemas['model']}.f":
-            self.db.run(f"CREATE TABLE {table} ({COLUMNS}); INSERT INTO {table} {NEW_ROWS}; ANALYZE {table}")
-        self.db.run("CREATE TABLE later (id int); ANALYZE dim; ANALYZE marks; ANALYZE seen")
+            db.run(f"CREATE TABLE {table} ({COLUMNS}); INSERT INTO {table} {NEW_ROWS}; ANALYZE {table}")
+        db.run("CREATE TABLE later (id int); ANALYZE dim; ANALYZE marks; ANALYZE seen")
+        self._sessions = {kind: self._connect(kind) for kind in self._schemas}
         for kind in KINDS:
             self._rewind(kind)
 
-    def _connect(self):
+    def _connect(self, kind):
+        """Greenplum does not tell all of a session's processes of a later SET search_path."""
         session = self._workspace.connect(user=self._role)
-        session.run(self._settings)
+        session.run(f"SET search_path = {self._schemas[kind]}, {self._workspace.schema}; {self._settings}")
         return session
 
     def _rewind(self, kind):
         arguments = (self._server, self._schemas[kind], self._topic, START)
-        self.db.run("SELECT kafka.reset_offsets(%s, %s, %s, %s)", *arguments)
-
-    def _choose(self, session, kind, switches_off=()):
-        settings = [f"SET enable_{name} = off" for name in switches_off]
-        session.run("; ".join([f"SET search_path = {self._schemas[kind]}, {self._workspace.schema}", *settings]))
+        self._db.run("SELECT kafka.reset_offsets(%s, %s, %s, %s)", *arguments)
 
     @contextlib.contextmanager
     def session(self, kind, statement, commits, is_fresh=False):
-        """A session in which the statement's objects exist. All that it does is undone afterwards."""
-        if not commits:
-            self.db.run("BEGIN")
-        self._choose(self.db, kind, () if commits else statement.switches_off)
-        session = self._connect() if is_fresh else self.db
+        """A session in which the statement's objects exist. What it writes or moves is undone afterwards."""
+        session = usual = self._sessions[kind]
         try:
-            for command in statement.setup:
-                self.db.run(command)
+            usual.run("; ".join([*([] if commits else ["BEGIN"]), *statement.setup]))
             if is_fresh:
-                self._choose(session, kind, statement.switches_off)
+                session = self._connect(kind)
+            if is_fresh or not commits:
+                session.run("; ".join(f"SET enable_{name} = off" for name in statement.switches_off))
             yield session
         finally:
-            if is_fresh:
+            if session is not usual:
                 session.close()
-            self.db.run("ROLLBACK; DEALLOCATE ALL")
+            usual.run("ROLLBACK; DEALLOCATE ALL")
             if commits:
-                self.db.run("TRUNCATE t, keyed, both_doors, later")
+                self._db.run("TRUNCATE t, keyed, both_doors, later")
             if commits and kind in KINDS:
                 self._rewind(kind)
 
     def wanted(self, query, passed):
         """What the query would give of those messages, but for their places in the log."""
-        table = f"{self._schemas['model']}.f"
-        sources = table, f"(SELECT * FROM {table} WHERE id IN ({', '.join(map(str, passed))}))"
+        sources = "stored", f"(SELECT * FROM stored WHERE id IN ({', '.join(map(str, passed))}))"
         selects = [f"SELECT id FROM {fill(query.relaxed, f=source)} r" for source in sources]
-        self.db.run("SET optimizer = off" if self.version < 10 else "")
-        try:
-            return {*self.db.column(" INTERSECT ".join(selects))}
-        finally:
-            self.db.run(self._settings)
+        return {*self._db.column(" INTERSECT ".join(selects))}
 
 
 def perform(session, statement):
@@ -143,7 +138,7 @@ def judge(trial, statement, kind, commits, is_fresh):
         with trial.session("model", statement, form.commits) as session:
             model, _ = perform(session, statement)
     except (psycopg.errors.FeatureNotSupported, psycopg.errors.InternalError_):
-        return "beyond the database"
+        return NOT_COUNTED
 
     with trial.session(kind, statement, commits, is_fresh) as session:
         try:
@@ -178,9 +173,9 @@ def test_no_statement_loses_or_repeats_a_row(workspace, kafka, server, segments,
     """On Greenplum, odd seeds run under ORCA."""
     trial = Trial(workspace, kafka, server, segments, "on" if share else "off")
     outcomes, faults = Counter(), []
-    for seed in range(FIRST_SEED, FIRST_SEED + COUNT):
-        if seed % SHARES != share:
-            continue
+    for seed in itertools.count(FIRST_SEED + (share - FIRST_SEED) % SHARES, SHARES):
+        if outcomes.total() - outcomes[NOT_COUNTED] >= COUNT / SHARES:
+            break
         chance = random.Random(seed)
         statement = generate(seed, trial.version, chance)
         (kind,) = chance.choices([*KINDS], [6, 2, 2])
@@ -189,11 +184,11 @@ def test_no_statement_loses_or_repeats_a_row(workspace, kafka, server, segments,
         try:
             outcomes[judge(trial, statement, kind, commits, is_fresh)] += 1
         except (AssertionError, psycopg.Error) as error:
-            assert not trial.db.connection.broken, f"seed {seed} broke the connection"
+            assert type(error) is not psycopg.OperationalError, f"seed {seed} broke a connection"
             outcomes["faults"] += 1
             script = ";\n".join([*statement.setup, *statement.steps])
             setting = f"{kind}{', committed' * commits}{', new session' * is_fresh}, off: {statement.switches_off}"
             faults.append(f"-- seed {seed}, {setting}: {str(error).splitlines()[0]}\n{script}")
     print(dict(outcomes))
     assert not faults, "\n\n".join([f"{len(faults)} faults; the shortest:", *sorted(faults, key=len)[:40]])
-    assert outcomes["moved"] >= outcomes.total() // 4
+    assert outcomes["moved"] >= COUNT // SHARES // 4

@@ -56,6 +56,19 @@ make_scan_plan(List *targets, List *quals, Index relid, List *private)
 #endif
 }
 
+PlannedStmt *
+copy_plan(const PlannedStmt *plan)
+{
+	PlannedStmt *copy = copyObject((PlannedStmt *) plan);
+
+#ifdef GP_VERSION_NUM
+	/* Greenplum's copy leaves out the WITH NO DATA of a REFRESH. */
+	if (plan->refreshClause != NULL)
+		copy->refreshClause->skipData = plan->refreshClause->skipData;
+#endif
+	return copy;
+}
+
 /* Whose user mapping applies: through a view, the view's owner's. */
 Oid
 scan_user(ForeignScanState *node)

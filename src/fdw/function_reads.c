@@ -250,7 +250,7 @@ judge_read(FunctionRead *read, StayReason reason, bool wrote_rows)
 
 	if (is_scanned_too && reason != STAY_ONLY_A_BOUND && !read->is_in_plan)
 		refuse_second_read(read->advance.before);
-	rules_check_read(read->owner->query, read->advance.before);
+	rules_check_read(read->owner, read->advance.before);
 
 	if (has_moved(read))
 	{

@@ -43,11 +43,11 @@ rules_start_query(const QueryDesc *query)
 
 /* A rule's action may be a load that runs each time, beside a query that reads nothing. */
 void
-rules_end_query(const QueryDesc *query)
+rules_end_query(const QueryDesc *query, bool sets_tag)
 {
 	ListCell *cell;
 
-	foreach(cell, query->plannedstmt->canSetTag ? readers : NIL)
+	foreach(cell, sets_tag ? readers : NIL)
 	{
 		Reader *reader = lfirst(cell);
 
@@ -58,9 +58,10 @@ rules_end_query(const QueryDesc *query)
 
 /* Called when a query reads some positions, by a scan or through a function. */
 void
-rules_check_read(const QueryDesc *query, const Positions *positions)
+rules_check_read(const Statement *statement, const Positions *positions)
 {
-	bool sets_tag = query->plannedstmt->canSetTag;
+	const QueryDesc *query = statement->query;
+	bool sets_tag = statement->plan->canSetTag;
 	MemoryContext caller;
 	Reader *reader = NULL;
 	ListCell *cell;

@@ -32,6 +32,8 @@ typedef struct KafkaScan
 	bool is_rescan;
 	bool has_warned;
 	int64 bad_messages_reported;
+	bool needs_row_ids;
+	ItemPointerData row_id;
 
 	MemoryContext pass_context;
 	Report *pass; /* the current or last one */
@@ -66,6 +68,7 @@ begin_scan(ForeignScanState *node, int flags)
 		get_server_options(GetForeignTable(relid)->serverid,
 						   scan->request ? scan->request->userid : scan_user(node));
 	scan->reader = create_reader(scan);
+	scan->needs_row_ids = mpp_needs_row_ids((Scan *) node->ss.ps.plan);
 	scan->bounds = bounds_compile(node, scan->table);
 	scan->pass_context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw pass",
 											   ALLOCSET_DEFAULT_SIZES);
@@ -211,7 +214,10 @@ iterate_scan(ForeignScanState *node)
 			row_reader_open(scan->reader, message);
 		}
 	}
-	return ExecStoreVirtualTuple(slot);
+	ExecStoreVirtualTuple(slot);
+	if (unlikely(scan->needs_row_ids))
+		mpp_set_row_id(slot, &scan->row_id, scan->is_rescan);
+	return slot;
 }
 
 /* A pass that waited for new messages fixes what every later one reads. */

@@ -85,7 +85,7 @@ follow_with_own_plan(QueryDesc *query)
 {
 	MemoryContext caller = MemoryContextSwitchTo(AllocSetContextCreate(
 		GetMemoryChunkContext(query), "kafka_fdw plan", ALLOCSET_DEFAULT_SIZES));
-	PlannedStmt *copy = copyObject(query->plannedstmt);
+	PlannedStmt *copy = copy_plan(query->plannedstmt);
 
 	MemoryContextSwitchTo(caller);
 	follow_statement(query, copy)->original_plan = query->plannedstmt;
@@ -307,7 +307,7 @@ end_statement(QueryDesc *query)
 
 	if (statement == NULL)
 	{
-		rules_end_query(query);
+		rules_end_query(query, query->plannedstmt->canSetTag);
 		next_end(query);
 		return;
 	}
@@ -320,7 +320,9 @@ end_statement(QueryDesc *query)
 	has_rows |= end_executor(next_end, query) > 0;
 	if (!statement->is_finished && IsTransactionState())
 		finish(statement, has_rows);
-	rules_end_query(query);
+
+	/* Greenplum may have freed the plan that the query now points to. */
+	rules_end_query(query, statement->plan->canSetTag);
 
 	/* An SQL function's queries share one memory context, however often it is called. */
 	if (statement->original_plan != NULL)
@@ -432,7 +434,7 @@ statement_track_scan(ForeignScanState *node, const TableOptions *table, Bounds *
 	MemoryContextSwitchTo(caller);
 
 	if (use == POSITIONS_MOVE || hold_reason != STAY_NONE)
-		rules_check_read(statement->query, tracked->outcome.state->positions);
+		rules_check_read(statement, tracked->outcome.state->positions);
 	return tracked;
 }
 

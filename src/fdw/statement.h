@@ -34,8 +34,8 @@ extern void finish_statement(Statement *statement, bool wrote_rows);
 
 /* rules.c */
 extern void rules_start_query(const QueryDesc *query);
-extern void rules_end_query(const QueryDesc *query);
-extern void rules_check_read(const QueryDesc *query, const Positions *positions);
+extern void rules_end_query(const QueryDesc *query, bool sets_tag);
+extern void rules_check_read(const Statement *statement, const Positions *positions);
 extern void rules_end_transaction(void);
 
 /* unhooked.c */

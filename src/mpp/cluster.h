@@ -47,5 +47,7 @@ extern int mpp_count_readers(Oid relid);
 extern int mpp_segment_index(void);
 extern int mpp_reader_index(EState *estate, int nreaders);
 extern void mpp_check_plan_shape(PlannedStmt *statement, Plan *scan);
+extern bool mpp_needs_row_ids(const Scan *scan);
+extern void mpp_set_row_id(TupleTableSlot *slot, ItemPointer last, bool is_rescan);
 
 #endif

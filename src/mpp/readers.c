@@ -13,6 +13,7 @@
 
 #ifdef GP_VERSION_NUM
 
+#include "access/sysattr.h"
 #include "cdb/cdbutil.h"
 #include "cdb/cdbvars.h"
 #include "executor/execUtils.h"
@@ -20,6 +21,7 @@
 #include "optimizer/walkers.h"
 #include "utils/lsyscache.h"
 
+#include "compat/executor.h"
 #include "compat/greenplum.h"
 
 /* The validator is never shown mpp_execute, so it is checked at first use. */
@@ -180,3 +182,32 @@ mpp_check_plan_shape(PlannedStmt *statement, Plan *scan)
 }
 
 #endif
+
+/*
+ * Greenplum 6 may run IN or EXISTS as a join, and then drop rows with the same ctid as
+ * repeats.  It takes that from a foreign table too, where all would have the same.
+ */
+bool
+mpp_needs_row_ids(const Scan *scan)
+{
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
+	Bitmapset *used = NULL;
+
+	pull_varattnos((Node *) scan->plan.targetlist, scan->scanrelid, &used);
+	return bms_is_member(SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber,
+						 used);
+#else
+	return false;
+#endif
+}
+
+/* Rows are numbered as they come, and partitions may take other turns in a rescan. */
+void
+mpp_set_row_id(TupleTableSlot *slot, ItemPointer last, bool is_rescan)
+{
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
+	if (is_rescan)
+		refuse_shape("Greenplum would read it several times, and match the rows by ctid.");
+	slot_set_ctid_from_fake(slot, last);
+#endif
+}
