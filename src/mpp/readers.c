@@ -208,6 +208,9 @@ mpp_set_row_id(TupleTableSlot *slot, ItemPointer last, bool is_rescan)
 #if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
 	if (is_rescan)
 		refuse_shape("Greenplum would read it several times, and match the rows by ctid.");
+
+	/* The server would do this next, and lose the id. */
+	(void) ExecMaterializeSlot(slot);
 	slot_set_ctid_from_fake(slot, last);
 #endif
 }
