@@ -148,14 +148,16 @@ def judge(trial, statement, kind, commits, is_fresh):
             is_about_position = "cannot move" in error.diag.message_primary
             assert not (is_about_position and must_load(statement, kind)) or "did not read" in reason, reason
             if not form.commits:
-                return "refused" if is_about_position or "more than once" in reason else "refused for its plan"
+                return (
+                    "refused" if is_about_position or "more than once" in reason else "refused for its plan"
+                )
             given, model, reasons = session.column("SELECT id FROM t"), None, None
         left = {*session.column("INSERT INTO later SELECT id FROM f RETURNING id")}
 
     passed = NEW - left
     if form.effect == "nothing" or (form.effect == "reads" and kind == "writes"):
         assert not passed, "it passed messages"
-    if form.effect == "writes" and kind != "kafka" or reasons is None:
+    if (form.effect == "writes" and kind != "kafka") or reasons is None:
         assert not left & {*given}, "rows were loaded twice"
     if passed - {*given}:
         assert trial.wanted(statement.query, passed) <= {*given}, "rows were lost"
@@ -187,7 +189,9 @@ def test_no_statement_loses_or_repeats_a_row(workspace, kafka, server, segments,
             assert type(error) is not psycopg.OperationalError, f"seed {seed} broke a connection"
             outcomes["faults"] += 1
             script = ";\n".join([*statement.setup, *statement.steps])
-            setting = f"{kind}{', committed' * commits}{', new session' * is_fresh}, off: {statement.switches_off}"
+            setting = (
+                f"{kind}{', committed' * commits}{', new session' * is_fresh}, off: {statement.switches_off}"
+            )
             faults.append(f"-- seed {seed}, {setting}: {str(error).splitlines()[0]}\n{script}")
     print(dict(outcomes))
     assert not faults, "\n\n".join([f"{len(faults)} faults; the shortest:", *sorted(faults, key=len)[:40]])

@@ -290,7 +290,9 @@ def test_a_function_that_is_called_often_leaks_no_plans(workspace, db, kafka, ta
 @pytest.mark.greenplum
 def test_a_semi_join_that_greenplum_finishes_by_ctid_keeps_every_row(db, kafka, table):
     t = table("id int", kafka.topic(3, numbered(0, 30)), max_messages=30)
-    db.run("CREATE TABLE big AS SELECT n, n % 25000 AS id FROM generate_series(1, 50000) n DISTRIBUTED BY (n)")
+    db.run(
+        "CREATE TABLE big AS SELECT n, n % 25000 AS id FROM generate_series(1, 50000) n DISTRIBUTED BY (n)"
+    )
     db.run("ANALYZE big")
     query = f"SELECT id FROM {t} WHERE id + 24980 IN (SELECT id FROM big)"
     assert any("ctid" in line for line in db.column(f"EXPLAIN {query}"))

@@ -165,7 +165,8 @@ statement_wants_no_rows(const EState *estate)
 		(plan->refreshClause != NULL && plan->refreshClause->skipData))
 		return true;
 #endif
-	return (estate->es_top_eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) != 0;
+	return (estate->es_top_eflags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) !=
+		   0;
 }
 
 /* Whether the rows that the statement counts as processed go into a table. */

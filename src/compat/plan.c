@@ -207,7 +207,8 @@ take_node_apart(PlannedStmt *statement, Plan *plan, PlanParts *parts)
 		case T_NestLoop:
 			return take_join_apart((Join *) plan, NIL, parts);
 		case T_HashJoin:
-			return take_join_apart((Join *) plan, ((HashJoin *) plan)->hashclauses, parts);
+			return take_join_apart((Join *) plan, ((HashJoin *) plan)->hashclauses,
+								   parts);
 		case T_MergeJoin:
 			return take_join_apart((Join *) plan, ((MergeJoin *) plan)->mergeclauses,
 								   parts);
@@ -237,7 +238,8 @@ take_node_apart(PlannedStmt *statement, Plan *plan, PlanParts *parts)
 			parts->conditions = list_make1(((Result *) plan)->resconstantqual);
 			return PLAN_PLAIN;
 		case T_Agg:
-			parts->keys = (ColumnList){((Agg *) plan)->numCols, ((Agg *) plan)->grpColIdx};
+			parts->keys =
+				(ColumnList){((Agg *) plan)->numCols, ((Agg *) plan)->grpColIdx};
 			return PLAN_PLAIN;
 		case T_WindowAgg:
 			parts->keys = (ColumnList){((WindowAgg *) plan)->partNumCols,
@@ -250,7 +252,8 @@ take_node_apart(PlannedStmt *statement, Plan *plan, PlanParts *parts)
 			return PLAN_PLAIN;
 #if PG_VERSION_NUM >= 90500
 		case T_CustomScan:
-			parts->inputs = join_lists(parts->inputs, ((CustomScan *) plan)->custom_plans);
+			parts->inputs =
+				join_lists(parts->inputs, ((CustomScan *) plan)->custom_plans);
 			parts->conditions = ((CustomScan *) plan)->custom_exprs;
 			return PLAN_UNKNOWN;
 #endif

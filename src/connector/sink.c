@@ -116,7 +116,8 @@ sink_load(Batch *batch)
 									 batch->task, connector->ntasks);
 		batch->totals.dead_letters += apply(batch, &target, is_tolerant, staged);
 		batch->totals.messages += staged.messages;
-		batch->has_more |= staged.is_short || staged.messages >= pair->options->max_messages;
+		batch->has_more |=
+			staged.is_short || staged.messages >= pair->options->max_messages;
 		record_sink_lag(batch, pair);
 		idle_tests = lappend(
 			idle_tests,

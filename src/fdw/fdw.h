@@ -53,7 +53,7 @@ typedef struct TrackedScan
 {
 	MemoryContext context;
 	Oid relid;
-	int place; /* in the range table */
+	int place;		  /* in the range table */
 	QueryDesc *query; /* these two only while the executor lasts */
 	PlanState *node;
 	ScanRequest *request;
@@ -82,7 +82,8 @@ extern void collect_reports(TrackedScan *tracked, uint32 oldest_wanted);
 /* statement.c */
 extern void install_executor_hooks(void);
 extern void statement_note_bounds(ForeignScanState *node, const Bounds *bounds);
-extern TrackedScan *statement_track_scan(ForeignScanState *node, const TableOptions *table, Bounds *bounds);
+extern TrackedScan *statement_track_scan(ForeignScanState *node,
+										 const TableOptions *table, Bounds *bounds);
 extern void statement_collect_reports(TrackedScan *tracked);
 extern void statements_end_subtransaction(int nest_level, bool is_commit);
 extern void statements_end_transaction(void);

@@ -71,14 +71,16 @@ finish_statement(Statement *statement, bool wrote_rows)
 	PlanUse *use;
 	ListCell *cell;
 
-	if (!function_reads_belong_to(statement, &function_marks) && !has_positions(statement))
+	if (!function_reads_belong_to(statement, &function_marks) &&
+		!has_positions(statement))
 		return;
 	use = trace_plan(statement->plan, function_marks);
 
 	/* Reads by a trigger, say, give the plan no rows that it could drop. */
 	functions = &use->scans[FUNCTION_SCANS];
 	function_reads_judge(statement, use,
-						 functions->is_reached ? stay_reason_of(statement, functions) : STAY_NONE,
+						 functions->is_reached ? stay_reason_of(statement, functions)
+											   : STAY_NONE,
 						 wrote_rows);
 
 	foreach(cell, statement->scans)

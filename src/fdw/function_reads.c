@@ -25,8 +25,9 @@ typedef struct FunctionRead
 	uint64 number;
 	uint64 command; /* the client's statement that made it */
 	int nest_level;
-	bool is_in_plan;		/* as a constant, in one that has not started yet */
-	bool is_stored; /* but a query that we have yet to meet may have called the function */
+	bool is_in_plan; /* as a constant, in one that has not started yet */
+	bool
+		is_stored; /* but a query that we have yet to meet may have called the function */
 	const Statement *owner; /* that called the function, once that has returned */
 } FunctionRead;
 
@@ -53,14 +54,15 @@ function_reads_add(const Advance *advance, const Bitmapset *marks)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	FunctionRead *read = palloc(sizeof(FunctionRead));
 
-	*read = (FunctionRead){.context = context,
-						   .advance = {positions_keep(advance->before), advance->stay_reason,
-									   bms_copy(advance->wanted), bms_copy(advance->moved)},
-						   .marks = bms_copy(marks),
-						   .number = ++nreads,
-						   .command = command,
-						   .nest_level = GetCurrentTransactionNestLevel(),
-						   .is_in_plan = advance->stay_reason == STAY_PLANNING};
+	*read =
+		(FunctionRead){.context = context,
+					   .advance = {positions_keep(advance->before), advance->stay_reason,
+								   bms_copy(advance->wanted), bms_copy(advance->moved)},
+					   .marks = bms_copy(marks),
+					   .number = ++nreads,
+					   .command = command,
+					   .nest_level = GetCurrentTransactionNestLevel(),
+					   .is_in_plan = advance->stay_reason == STAY_PLANNING};
 	dlist_push_head(&reads, &read->node);
 	MemoryContextSwitchTo(caller);
 }

@@ -41,7 +41,8 @@ rules_start_query(const QueryDesc *query)
 			((Reader *) lfirst(cell))->query = NULL;
 }
 
-/* A rule's action may be a load that runs each time, beside a query that reads nothing. */
+/* A rule's action may be a load that runs each time, beside a query that reads nothing.
+ */
 void
 rules_end_query(const QueryDesc *query, bool sets_tag)
 {
@@ -79,12 +80,14 @@ rules_check_read(const Statement *statement, const Positions *positions)
 
 	if (reader != NULL && is_same_statement(reader, query) && reader->query != query &&
 		!(sets_tag && reader->sets_tag))
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("a rule makes this statement read topic \"%s\" more than once",
-						positions->topic),
-				 errdetail("Only the first of its queries would get the messages."),
-				 errhint("Load the batch into a temporary table first, or use a trigger in place of the rule.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("a rule makes this statement read topic \"%s\" more than once",
+					positions->topic),
+			 errdetail("Only the first of its queries would get the messages."),
+			 errhint(
+				 "Load the batch into a temporary table first, or use a trigger in place of the rule.")));
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	if (reader == NULL)

@@ -189,8 +189,9 @@ note_fetch(Statement *statement, ScanDirection direction, uint64 count)
 	}
 
 	statement->writes = statement_writes_rows(query);
-	statement->feeds_function |= destination_is_function(query->dest) &&
-								 (portal == NULL || query->dest->mydest != DestTuplestore);
+	statement->feeds_function |=
+		destination_is_function(query->dest) &&
+		(portal == NULL || query->dest->mydest != DestTuplestore);
 	statement->fetch_level =
 		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
 	if (!statement->writes && destination_discards_rows(query->dest))
@@ -208,8 +209,8 @@ is_write(QueryDesc *query)
 static void
 fetch_from_statement(RUN_PARAMETERS)
 {
-	Statement *statement =
-		unhooked_take(query, false) ? take_unhooked_reads(query, true) : find_statement(query);
+	Statement *statement = unhooked_take(query, false) ? take_unhooked_reads(query, true)
+													   : find_statement(query);
 	uint64 earlier_reads = function_reads_count();
 	uint64 earlier_writes;
 
@@ -301,8 +302,9 @@ static void
 end_statement(QueryDesc *query)
 {
 	bool is_unhooked = unhooked_take(query, true);
-	Statement *statement =
-		is_unhooked ? take_unhooked_reads(query, unhooked_is_cursor(query)) : find_statement(query);
+	Statement *statement = is_unhooked
+							   ? take_unhooked_reads(query, unhooked_is_cursor(query))
+							   : find_statement(query);
 	bool has_rows;
 
 	if (statement == NULL)

@@ -15,8 +15,8 @@ typedef struct Statement
 	PlannedStmt *plan;
 	PlannedStmt *original_plan; /* if "plan" is our copy of it */
 	List *scans;
-	int start_level; /* of the subtransaction that it dies with */
-	int fetch_level; /* of the deepest that has taken rows from it */
+	int start_level;	   /* of the subtransaction that it dies with */
+	int fetch_level;	   /* of the deepest that has taken rows from it */
 	uint64 earlier_writes; /* the session's count of them when it started */
 
 	bool writes;

@@ -150,7 +150,8 @@ make_request(const TopicState *state, Bounds *bounds)
  * statement's TrackedScans so far: those of the same table must see the same messages.
  */
 TrackedScan *
-track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earlier, PositionUse use)
+track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, List *earlier,
+		   PositionUse use)
 {
 	EState *estate = node->ss.ps.state;
 	TrackedScan *tracked = palloc0(sizeof(TrackedScan));

@@ -51,7 +51,8 @@ unhooked_take(QueryDesc *query, bool is_ending)
 		return false;
 	is_new = !list_member_ptr(hooked, query);
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	hooked = is_ending ? list_delete_ptr(hooked, query) : list_append_unique_ptr(hooked, query);
+	hooked = is_ending ? list_delete_ptr(hooked, query)
+					   : list_append_unique_ptr(hooked, query);
 	MemoryContextSwitchTo(caller);
 	return is_new;
 }
@@ -75,7 +76,8 @@ unhooked_describe(Statement *statement)
 		bool is_cursor = query->sourceText != client_text;
 
 		/* A loop that had used all its rows would have asked for more. */
-		statement->is_consumed = query == portal_query ? portal->atEnd && !is_loop : !is_cursor;
+		statement->is_consumed =
+			query == portal_query ? portal->atEnd && !is_loop : !is_cursor;
 		statement->feeds_function = query == portal_query ? is_loop : is_cursor;
 	}
 	else
@@ -86,8 +88,8 @@ unhooked_describe(Statement *statement)
 			statement->stay_reason = STAY_DISCARDED;
 
 		/* SELECT INTO, and an SQL function that returns one value, stop after a row. */
-		statement->is_consumed =
-			statement->writes || !statement->feeds_function || query->estate->es_processed != 1;
+		statement->is_consumed = statement->writes || !statement->feeds_function ||
+								 query->estate->es_processed != 1;
 	}
 	statement->is_consumed |= plan_state_gives_one_row(query->planstate);
 }

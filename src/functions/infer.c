@@ -79,7 +79,8 @@ infer_table(const ServerOptions *server, const char *topic)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "kafka_fdw inference", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	TopicState *state = read_topic_state(server, options_for_topic(topic), POSITIONS_STAY);
+	TopicState *state =
+		read_topic_state(server, options_for_topic(topic), POSITIONS_STAY);
 	List *messages = add_sample(add_sample(NIL, state, true), state, false);
 	char *ddl = write_ddl(infer_format(server, topic, messages), server->name, topic);
 

@@ -82,7 +82,8 @@ kafka_fdw_peek(PG_FUNCTION_ARGS)
 {
 	ServerOptions *server = usable_server(PG_GETARG_STRING(0));
 	int64 wanted = PG_GETARG_INT32(2);
-	TopicState *state = read_topic_state(server, options_for_topic(PG_GETARG_STRING(1)), POSITIONS_STAY);
+	TopicState *state =
+		read_topic_state(server, options_for_topic(PG_GETARG_STRING(1)), POSITIONS_STAY);
 	Range *ranges = unbounded_ranges(state);
 	int64 *found = palloc0(state->npartitions * sizeof(int64));
 

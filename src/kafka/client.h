@@ -41,8 +41,8 @@ struct Client
 	char *identity; /* everything it was configured from; holds secrets */
 	ResourceOwner owner;
 	int64 idle_until;
-	bool is_unusable;	  /* to be destroyed, not pooled, on release */
-	bool has_producer_id; /* for transactions */
+	bool is_unusable;	   /* to be destroyed, not pooled, on release */
+	bool has_producer_id;  /* for transactions */
 	int64 throttled_until; /* by a broker's quota; 0 if it never was */
 	FetchSize fetch_size;
 
@@ -131,7 +131,8 @@ extern void client_note_trouble(Client *client, rd_kafka_resp_err_t err,
 /* throttle.c */
 extern void throttle_attach(Client *client, rd_kafka_conf_t *conf);
 extern bool was_throttled(const Client *client, int window_ms);
-extern bool throttle_excuses(const Client *client, const Deadline *deadline, int limit_ms);
+extern bool throttle_excuses(const Client *client, const Deadline *deadline,
+							 int limit_ms);
 extern char *describe_throttle(const Client *client);
 extern int errhint_for_throttle(const Client *client, const char *timeout_option);
 extern void warn_of_throttle(Client *client);

@@ -164,7 +164,8 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 
 	/* The queue must have room for the largest message. */
 	add(properties, "queue.buffering.max.kbytes",
-		psprintf("%ld", Max(PRODUCER_QUEUE_KB, tuned_bytes(tuning, "message.max.bytes") / 1024 + 1)));
+		psprintf("%ld", Max(PRODUCER_QUEUE_KB,
+							tuned_bytes(tuning, "message.max.bytes") / 1024 + 1)));
 
 	/* The library spins through the last millisecond of each linger. */
 	add(properties, "linger.ms",

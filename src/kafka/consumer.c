@@ -74,7 +74,8 @@ static void
 stop_fetching(Consumer *consumer, Partition *partition)
 {
 	if (partition->span->next < partition->span->log_end)
-		fetch_size_count_dropped(&consumer->client->fetch_size, consumer->client->replies);
+		fetch_size_count_dropped(&consumer->client->fetch_size,
+								 consumer->client->replies);
 	rd_kafka_consume_stop(consumer->fetch->topic, partition->span->partition);
 	partition->span = NULL;
 	consumer->nfetching--;
@@ -148,14 +149,19 @@ static void
 report_truncation(Consumer *consumer, const Span *span, const char *reason)
 {
 	consumer->client->is_unusable = true;
-	ereport(ERROR,
-			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("could not %s on Kafka server \"%s\": the log was truncated or recreated below offset " INT64_FORMAT,
-					reading(consumer, span->partition), consumer->server->name, span->next),
-			 errdetail("Offsets that were read may now hold other messages, as after an unclean leader election. librdkafka says: %s", reason),
-			 consumer->table->offset_storage == STORAGE_NONE
-				 ? 0
-				 : errhint("Choose where to go on with kafka.reset_offsets() or kafka.set_offset().")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		 errmsg(
+			 "could not %s on Kafka server \"%s\": the log was truncated or recreated below offset " INT64_FORMAT,
+			 reading(consumer, span->partition), consumer->server->name, span->next),
+		 errdetail(
+			 "Offsets that were read may now hold other messages, as after an unclean leader election. librdkafka says: %s",
+			 reason),
+		 consumer->table->offset_storage == STORAGE_NONE
+			 ? 0
+			 : errhint(
+				   "Choose where to go on with kafka.reset_offsets() or kafka.set_offset().")));
 }
 
 /* The log was cut: at its start, or at its end. */

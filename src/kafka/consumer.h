@@ -17,8 +17,8 @@ typedef enum ConsumerMode
 	READ_TO_END,		 /* reach every span's end; fail if stalled */
 	READ_TO_END_IN_TIME, /* or fail once batch_timeout_ms has passed */
 	READ_FOR_A_TIME,	 /* or stop then */
-	READ_SOME,			 /* stop short if stalled or throttled; fail if nothing was read */
-	READ_SOME_OR_NONE	 /* the same, but do not fail */
+	READ_SOME,		  /* stop short if stalled or throttled; fail if nothing was read */
+	READ_SOME_OR_NONE /* the same, but do not fail */
 } ConsumerMode;
 
 typedef struct Consumer Consumer;

@@ -143,16 +143,17 @@ client_time_out(Client *client, rd_kafka_resp_err_t err, const Deadline *deadlin
 
 	client->is_unusable = true;
 	if (was_throttled(client, deadline->timeout_ms))
-		ereport(ERROR,
-				(errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION),
-				 errmsg("could not %s on Kafka server \"%s\": timed out after " INT64_FORMAT
-						" ms under a quota",
-						action, client->server_name,
-						clock_ms() - deadline->at + deadline->timeout_ms),
-				 errdetail("%s%s%s", describe_throttle(client),
-						   has_cause ? " The last error was: " : "",
-						   has_cause ? client->last_reason : ""),
-				 errhint_for_throttle(client, deadline->option)));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION),
+			 errmsg("could not %s on Kafka server \"%s\": timed out after " INT64_FORMAT
+					" ms under a quota",
+					action, client->server_name,
+					clock_ms() - deadline->at + deadline->timeout_ms),
+			 errdetail("%s%s%s", describe_throttle(client),
+					   has_cause ? " The last error was: " : "",
+					   has_cause ? client->last_reason : ""),
+			 errhint_for_throttle(client, deadline->option)));
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION),

@@ -133,7 +133,8 @@ static rd_kafka_topic_partition_t *
 list_one_partition(Fetch *fetch, int partition)
 {
 	return rd_kafka_topic_partition_list_add(client_new_partitions(fetch->client, 1),
-											 rd_kafka_topic_name(fetch->topic), partition);
+											 rd_kafka_topic_name(fetch->topic),
+											 partition);
 }
 
 /*
@@ -152,10 +153,11 @@ fetch_check_epoch(Fetch *fetch, const Span *span)
 	set_listed_epoch(item, span_epoch_to_check(span));
 	rd_kafka_error_destroy(
 		rd_kafka_seek_partitions(fetch->client->rk, fetch->client->partitions, 0));
-	if (item->err != RD_KAFKA_RESP_ERR__IN_PROGRESS && item->err != RD_KAFKA_RESP_ERR_NO_ERROR)
+	if (item->err != RD_KAFKA_RESP_ERR__IN_PROGRESS &&
+		item->err != RD_KAFKA_RESP_ERR_NO_ERROR)
 		client_fail(fetch->client, item->err, NULL,
-					psprintf("check the position in topic \"%s\" partition %d", item->topic,
-							 item->partition));
+					psprintf("check the position in topic \"%s\" partition %d",
+							 item->topic, item->partition));
 }
 
 /* Just after the last message or transaction marker that the library has handed out. */

@@ -24,7 +24,8 @@ typedef struct FetchSize
 } FetchSize;
 
 extern void fetch_size_attach(FetchSize *size, rd_kafka_conf_t *conf);
-extern void fetch_size_begin(FetchSize *size, rd_kafka_t *rk, const rd_kafka_topic_t *topic);
+extern void fetch_size_begin(FetchSize *size, rd_kafka_t *rk,
+							 const rd_kafka_topic_t *topic);
 extern void fetch_size_count_taken(FetchSize *size, rd_kafka_t *rk,
 								   rd_kafka_message_t *const *taken, int count);
 extern void fetch_size_count_dropped(FetchSize *size, rd_kafka_queue_t *queue);

@@ -67,7 +67,8 @@ find_backlog(const ReadTimer *timer, const Fetch *fetch)
 	{
 		const Span *span = fetch->partitions[p].span;
 
-		if (span != NULL && (timer->mode != READ_FOR_A_TIME || span->next < span->log_end))
+		if (span != NULL &&
+			(timer->mode != READ_FOR_A_TIME || span->next < span->log_end))
 			return span;
 	}
 	return NULL;

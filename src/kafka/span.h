@@ -28,12 +28,12 @@ typedef struct Span
 {
 	int32_t partition;
 	int64_t start;
-	int64_t end;	 /* the first offset not to read, or UNLIMITED */
-	int64_t log_end; /* the partition's end when the statement started */
-	int64_t quota;	 /* most messages to read, or UNLIMITED */
-	int64_t spare;	 /* more of them, which any span of the same consumer may use */
+	int64_t end;		/* the first offset not to read, or UNLIMITED */
+	int64_t log_end;	/* the partition's end when the statement started */
+	int64_t quota;		/* most messages to read, or UNLIMITED */
+	int64_t spare;		/* more of them, which any span of the same consumer may use */
 	EpochMark position; /* the group's, to be checked if the span starts there */
-	EpochMark known;	/* the furthest that the look-up of log_end, or a reader, has seen */
+	EpochMark known; /* the furthest that the look-up of log_end, or a reader, has seen */
 
 	/* Kept by the functions below */
 	int64_t next; /* everything from the start up to here has been read */
@@ -65,7 +65,8 @@ span_epoch_to_check(const Span *span)
 {
 	int32_t epoch = epoch_at(span->position, span->start);
 
-	if (span->start != span->position.offset || epoch == epoch_at(span->known, span->start))
+	if (span->start != span->position.offset ||
+		epoch == epoch_at(span->known, span->start))
 		return NO_EPOCH;
 	return epoch;
 }

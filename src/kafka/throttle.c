@@ -54,12 +54,11 @@ describe_throttle(const Client *client)
 	size_t size = sizeof(id);
 
 	rd_kafka_conf_get(rd_kafka_conf(client->rk), "client.id", id, &size);
-	return psprintf("Client id \"%s\", or its user, is over Kafka's quota %s.", id,
-					client->kind == CLIENT_READER
-						? "consumer_byte_rate or request_percentage"
-					: client->kind == CLIENT_PRODUCER
-						? "producer_byte_rate or request_percentage"
-						: "request_percentage");
+	return psprintf(
+		"Client id \"%s\", or its user, is over Kafka's quota %s.", id,
+		client->kind == CLIENT_READER	  ? "consumer_byte_rate or request_percentage"
+		: client->kind == CLIENT_PRODUCER ? "producer_byte_rate or request_percentage"
+										  : "request_percentage");
 }
 
 int

@@ -135,7 +135,8 @@ client_retry(Client *client, rd_kafka_resp_err_t err, const Deadline *deadline,
 		client_fail(client, err, NULL, action);
 
 	client_check_events(client, 0);
-	if (deadline_passed(deadline) && !throttle_excuses(client, deadline, THROTTLE_LIMIT_MS))
+	if (deadline_passed(deadline) &&
+		!throttle_excuses(client, deadline, THROTTLE_LIMIT_MS))
 		client_time_out(client, err, deadline, action);
 
 	/* The library's own codes are negative, and come with an event of their own. */

@@ -194,8 +194,8 @@ mpp_needs_row_ids(const Scan *scan)
 	Bitmapset *used = NULL;
 
 	pull_varattnos((Node *) scan->plan.targetlist, scan->scanrelid, &used);
-	return bms_is_member(SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber,
-						 used);
+	return bms_is_member(
+		SelfItemPointerAttributeNumber - FirstLowInvalidHeapAttributeNumber, used);
 #else
 	return false;
 #endif
@@ -207,7 +207,8 @@ mpp_set_row_id(TupleTableSlot *slot, ItemPointer last, bool is_rescan)
 {
 #if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
 	if (is_rescan)
-		refuse_shape("Greenplum would read it several times, and match the rows by ctid.");
+		refuse_shape(
+			"Greenplum would read it several times, and match the rows by ctid.");
 
 	/* The server would do this next, and lose the id. */
 	(void) ExecMaterializeSlot(slot);

@@ -16,8 +16,8 @@ typedef struct ScanOutcome
 	const Range *planned;	/* one for each partition */
 	List *reported;			/* Ranges as readers left them; any number for a partition */
 	StayReason stay_reason; /* one that holds for all of the scan's partitions */
-	List *restricted_by;	/* ScanOutcomes without whose rows some of its own are dropped */
-	bool gives_values;		/* the statement's result is computed from its rows */
+	List *restricted_by; /* ScanOutcomes without whose rows some of its own are dropped */
+	bool gives_values;	 /* the statement's result is computed from its rows */
 } ScanOutcome;
 
 /* What became of one group's positions in a topic. */

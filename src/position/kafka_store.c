@@ -65,9 +65,9 @@ commit(const Positions *positions, bool pins)
 		const Position *position = &positions->at[p];
 		int64 offset = pins ? position->pin : position->offset;
 
-		commits[p] = (Commit){position->is_left_alone ? NO_POSITION : offset,
-							  positions->is_pinned ? METADATA : METADATA_UNPINNED,
- position->mark};
+		commits[p] =
+			(Commit){position->is_left_alone ? NO_POSITION : offset,
+					 positions->is_pinned ? METADATA : METADATA_UNPINNED, position->mark};
 	}
 	group_commit_offsets(&admin, positions->group, positions->topic,
 						 positions->npartitions, commits);

@@ -176,7 +176,8 @@ positions_defer(const Positions *positions, int nest_level)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Takes back this transaction's moves past "before".  What start_offset fixed stays so. */
+/* Takes back this transaction's moves past "before".  What start_offset fixed stays so.
+ */
 void
 positions_rewind(const Positions *before, int nest_level)
 {

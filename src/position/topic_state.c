@@ -165,15 +165,15 @@ unbounded_ranges(const TopicState *state)
 	Range *ranges = palloc(state->npartitions * sizeof(Range));
 
 	for (int p = 0; p < state->npartitions; p++)
-		ranges[p] = (Range){.span = {.partition = p,
-									 .start = state->starts[p],
-									 .end = state->table->end_offset == END_LATEST
-												? state->ends[p]
-												: UNLIMITED,
-									 .log_end = Max(state->ends[p], state->starts[p]),
-									 .quota = UNLIMITED,
-									 .known = state->end_marks[p]},
-							.floor = state->may_replay ? state->log_starts[p] : state->starts[p]};
+		ranges[p] = (Range){
+			.span = {.partition = p,
+					 .start = state->starts[p],
+					 .end = state->table->end_offset == END_LATEST ? state->ends[p]
+																   : UNLIMITED,
+					 .log_end = Max(state->ends[p], state->starts[p]),
+					 .quota = UNLIMITED,
+					 .known = state->end_marks[p]},
+			.floor = state->may_replay ? state->log_starts[p] : state->starts[p]};
 	for (int p = 0; state->positions != NULL && p < state->npartitions; p++)
 		ranges[p].span.position = state->positions->at[p].mark;
 	return ranges;

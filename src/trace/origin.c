@@ -110,8 +110,8 @@ is_safe_join(const Origin *value, const char *operator, char below)
 		return true;
 	if (strcmp(operator, "=") == 0)
 		return match != MATCH_IN && match != MATCH_NOT_IN;
-	return match == MATCH_NOT_EXISTS && operator[0] == below &&
-		   (operator[1] == '\0' || strcmp(operator + 1, "=") == 0);
+	return match == MATCH_NOT_EXISTS && operator[0] ==
+		   below &&(operator[1] == '\0' || strcmp(operator+ 1, "=") == 0);
 }
 
 /*

@@ -334,8 +334,8 @@ trace_node(Trace *trace, Plan *plan)
 
 	trace->written = flow_merge(trace->written, rows.flow);
 	if (plan != trace->statement->planTree)
-		trace->written_apart = set_union(trace->written_apart,
-										 set_union(rows.flow.scans, rows.flow.probed));
+		trace->written_apart =
+			set_union(trace->written_apart, set_union(rows.flow.scans, rows.flow.probed));
 	return (Rows){0};
 }
 
@@ -345,8 +345,8 @@ judge_scan(const Trace *trace, int scan, const Rows *returned)
 {
 	ScanUse *use = &trace->use->scans[scan];
 	ScanFlow flow = bms_is_member(scan, trace->written.scans)
-					? trace->written
-					: flow_merge(trace->written, returned->flow);
+						? trace->written
+						: flow_merge(trace->written, returned->flow);
 
 	use->is_reached = true;
 	use->feeds_a_write = bms_is_member(scan, trace->written_apart) &&

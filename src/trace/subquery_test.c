@@ -30,7 +30,8 @@ uses_offsets(Node *expression, const Table *table)
 	{
 		AttrNumber number = get_attnum(table->relid, names[i]);
 
-		if (number > 0 && bms_is_member(number - FirstLowInvalidHeapAttributeNumber, used))
+		if (number > 0 &&
+			bms_is_member(number - FirstLowInvalidHeapAttributeNumber, used))
 			return true;
 	}
 	return false;
@@ -84,7 +85,8 @@ may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	Table table = {rel->relid, relid};
 
 	if (rel->reloptkind == RELOPT_BASEREL &&
-		(root->parent_root == NULL || !uses_offsets((Node *) root->parse->targetList, &table)))
+		(root->parent_root == NULL ||
+		 !uses_offsets((Node *) root->parse->targetList, &table)))
 		return has_semi_join_on_offsets((Node *) root->parse->jointree, &table);
 
 	for (; root != NULL; root = root->parent_root)

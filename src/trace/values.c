@@ -42,7 +42,7 @@ ScanFlow
 flow_merge(ScanFlow a, ScanFlow b)
 {
 	return (ScanFlow){set_union(a.scans, b.scans), set_union(a.cut, b.cut),
-				  set_union(a.probed, b.probed), set_union(a.bounds, b.bounds)};
+					  set_union(a.probed, b.probed), set_union(a.bounds, b.bounds)};
 }
 
 /* Notes that rows of these scans may be dropped here.  Some may be further out. */
@@ -145,7 +145,8 @@ trace_column(const Scope *scope, const Var *column)
 	else if (OidIsValid(scope->relid))
 		origin = field_origin(origin, scope->relid, column->varattno);
 	else if (scope->is_function && column->varattno > 0)
-		origin = function_column_origin(origin, scope->trace->function_marks, column->varattno);
+		origin = function_column_origin(origin, scope->trace->function_marks,
+										column->varattno);
 	origin.match = scope->matches[side];
 	return origin;
 }
@@ -161,10 +162,11 @@ add_subquery_flow(Scope *scope, const SubPlan *subquery, ScanFlow flow, Match ma
 	foreach(cell, subquery->setParam)
 		is_bound |= bms_is_member(lfirst_int(cell), scope->trace->bound_parameters);
 	if (is_bound)
-		flow = (ScanFlow){.bounds = set_union(flow.bounds, set_union(flow.scans, flow.probed))};
+		flow = (ScanFlow){.bounds =
+							  set_union(flow.bounds, set_union(flow.scans, flow.probed))};
 	else if (subquery->subLinkType != ANY_SUBLINK && subquery->subLinkType != ALL_SUBLINK)
 		flow = (ScanFlow){bms_difference(flow.scans, flow.cut), NULL,
-					  set_union(flow.probed, flow.cut), flow.bounds};
+						  set_union(flow.probed, flow.cut), flow.bounds};
 
 	note_restriction(scope->trace, &flow, outer);
 	if (match == MATCH_IN)
@@ -188,7 +190,8 @@ trace_subquery(Scope *scope, const SubPlan *subquery, bool is_negated)
 	if (is_exists || subquery->subLinkType == ANY_SUBLINK)
 		match = !is_negated ? MATCH_IN : is_exists ? MATCH_NOT_EXISTS : MATCH_NOT_IN;
 	forboth(id, subquery->parParam, argument, subquery->args)
-		bind_parameter(trace, lfirst_int(id), trace_value(scope, lfirst(argument)), match);
+		bind_parameter(trace, lfirst_int(id), trace_value(scope, lfirst(argument)),
+					   match);
 
 	rows = trace->trace_node(trace,
 							 list_nth(trace->statement->subplans, subquery->plan_id - 1));
@@ -224,7 +227,7 @@ trace_operands(Scope *scope, Node *node)
 }
 
 static Origin
-trace_operator(Scope *scope, Oid operator, void *left, void *right)
+trace_operator(Scope *scope, Oid operator, void * left, void *right)
 {
 	Origin first = trace_value(scope, left);
 
@@ -283,7 +286,7 @@ mark_tested(Origin origin)
 }
 
 static Origin
-trace_binary(Scope *scope, Node *node, Oid operator, List *args)
+trace_binary(Scope *scope, Node *node, Oid operator, List * args)
 {
 	Origin origin = list_length(args) == 2
 						? trace_operator(scope, operator, linitial(args), lsecond(args))

@@ -57,7 +57,7 @@ typedef struct Scope
 	Match matches[2]; /* what a comparison would do to the rows of each */
 	Origin own;		  /* of any column of a scanned or written table */
 	bool is_function; /* the rows are those of a user's function */
-	Oid relid; /* of the Kafka table that is scanned, if one is */
+	Oid relid;		  /* of the Kafka table that is scanned, if one is */
 
 	bool is_per_key; /* its groups or windows each have one key */
 	Origin order;	 /* of what its windows are ordered by */

@@ -191,7 +191,9 @@ class Queries:
         return replace(
             query,
             source=fill(template, r=query.source),
-            relaxed_in_a_pair=fill(template if "__partition" in condition else "<r>", r=query.relaxed_in_a_pair),
+            relaxed_in_a_pair=fill(
+                template if "__partition" in condition else "<r>", r=query.relaxed_in_a_pair
+            ),
             is_safe=query.source == "f",
             is_bounded=True,
         )
