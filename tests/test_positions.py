@@ -7,7 +7,9 @@ import pytest
 from sandboxlib.system import wait_until
 from support.client import Message
 from support.loads import (
+    ALL,
     COLUMNS,
+    UNSET,
     ids,
     in_background,
     numbered,
@@ -15,9 +17,6 @@ from support.loads import (
     transactional_producer,
     wait_for_lock,
 )
-
-ALL = [*range(9)]
-UNSET = [None] * 3
 
 
 def test_each_load_takes_what_is_new(db, load, kafka):
@@ -96,11 +95,13 @@ def test_statements_that_may_leave_rows_out_hold_it_and_say_why(db, load):
     assert load.read() == ALL
 
 
-def test_a_join_with_an_empty_side_passes_no_unread_message(db, load):
-    db.run("CREATE TABLE nothing (id int); ANALYZE nothing")
+def test_a_join_with_an_empty_side_passes_no_unread_message(db, load, segments):
+    """The hash join ends once it finds its table empty. Replicating that keeps a motion out of the way."""
+    db.run(f"CREATE TABLE nothing (id int) {'DISTRIBUTED REPLICATED' * bool(segments)}; ANALYZE nothing")
+    db.run("SET enable_nestloop = off; SET enable_mergejoin = off")
     db.run(f"{load.insert} JOIN nothing USING (id)")
-    held = any("did not read" in notice for notice in db.notices)
-    assert held == (load.positions() != [3, 3, 3])
+    assert "did not read" in load.notice() and load.positions() == UNSET
+    assert load.read() == ALL
 
 
 def test_bounds_meet_the_position(db, load):

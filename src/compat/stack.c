@@ -10,7 +10,9 @@
 
 #include <unwind.h>
 
+#include "commands/explain.h"
 #include "commands/portalcmds.h"
+#include "commands/prepare.h"
 #include "optimizer/planner.h"
 
 #include "compat/executor.h"
@@ -40,10 +42,13 @@ is_running(_Unwind_Ptr function)
 	return search.is_found;
 }
 
+/* EXPLAIN EXECUTE computes its parameters as part of making the plan that it shows. */
 bool
 is_planning(void)
 {
-	return is_running((_Unwind_Ptr) standard_planner);
+	return is_running((_Unwind_Ptr) standard_planner) ||
+		   (is_running((_Unwind_Ptr) ExplainExecuteQuery) &&
+			!is_running((_Unwind_Ptr) ExplainOnePlan));
 }
 
 /* Whether the planner wants a value only to guess at a number of rows. */

@@ -26,8 +26,7 @@ typedef struct FunctionRead
 	uint64 command; /* the client's statement that made it */
 	int nest_level;
 	bool is_in_plan; /* as a constant, in one that has not started yet */
-	bool
-		is_stored; /* but a query that we have yet to meet may have called the function */
+	bool is_stored; /* but a query that we have not met may have called the function */
 	const Statement *owner; /* that called the function, once that has returned */
 } FunctionRead;
 

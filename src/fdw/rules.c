@@ -41,8 +41,7 @@ rules_start_query(const QueryDesc *query)
 			((Reader *) lfirst(cell))->query = NULL;
 }
 
-/* A rule's action may be a load that runs each time, beside a query that reads nothing.
- */
+/* A rule's action may be a load that runs each time, beside a query of no topic. */
 void
 rules_end_query(const QueryDesc *query, bool sets_tag)
 {

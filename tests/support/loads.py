@@ -6,6 +6,9 @@ import time
 from sandboxlib.system import wait_until
 
 COLUMNS = "id int, __partition int, __offset bigint, __timestamp bigint"
+# Of a Load with the default size: its ids, and its positions before any has moved.
+ALL = [*range(9)]
+UNSET = [None] * 3
 
 
 def numbered(start, stop):

@@ -1,0 +1,145 @@
+"""Shapes of a load that may lose or repeat rows, and those like them that may not."""
+
+import pytest
+
+from sandboxlib.system import REPO, run
+from support.loads import ALL, UNSET, ids
+
+MARKS = "CREATE TABLE marks AS SELECT 0 AS p, 1::bigint AS o, 0 AS key; ANALYZE marks"
+JOINED = "a join, subquery or outer query"
+
+
+@pytest.fixture
+def db(ordinary_db):
+    return ordinary_db
+
+
+def assert_held(db, load, statement, cause):
+    """Of a statement that writes rows: the table's store refuses it, and Kafka's says that it stays."""
+    if load.options["offset_storage"] == "table":
+        error = db.error(statement)
+        assert error.sqlstate == "0A000" and cause in error.message and "peek" in error.hint, statement
+        assert load.loaded() == []
+    else:
+        db.run(statement)
+        assert cause in load.notice(), statement
+    assert load.positions() == UNSET, statement
+
+
+def test_a_test_of_offsets_above_the_scan_holds_the_position(db, load):
+    t, insert = load.table, f"INSERT INTO {load.target}"
+    db.run(f"{MARKS}; CREATE VIEW v AS SELECT id, __offset + 0 AS place, random() FROM {t}")
+    db.run(f"CREATE FUNCTION batch() RETURNS SETOF {t} LANGUAGE sql AS 'SELECT * FROM {t}'")
+    source = f"FROM {t} a, {t} b WHERE a.id = b.id AND b.__offset < 2"
+    for statement, cause in [
+        (f"{load.insert}, marks WHERE __offset < o", JOINED),
+        (f"{load.insert} WHERE __partition IN (SELECT p FROM marks)", JOINED),
+        (f"{load.insert} WHERE (__partition, __offset) IN (VALUES (0, 0), (1, 2))", "__offset"),
+        (f"{insert} SELECT id FROM (SELECT id, __offset, rank() OVER () FROM {t}) s WHERE __offset < 1", JOINED),
+        (f"{insert} SELECT id FROM batch() WHERE __offset < 1", JOINED),
+        (f"{insert} SELECT id FROM batch() LIMIT 1", "LIMIT"),
+        (f"{insert} SELECT a.id {source}", "covers less"),
+    ]:
+        assert_held(db, load, statement, cause)
+    assert load.read() == ALL
+
+
+@pytest.mark.parametrize(
+    ("rest", "wanted"),
+    [
+        ("WHERE NOT EXISTS (SELECT 1 FROM marks WHERE p = __partition AND o = __offset)", {*ALL} - {3}),
+        ("JOIN marks ON p = __partition AND o = __offset", {3}),
+        ("LEFT JOIN marks ON key = id WHERE o IS NULL OR __offset > o", {*ALL} - {0}),
+        ("JOIN marks ON __timestamp >= o", {*ALL}),
+    ],
+    ids=["anti-join", "equality", "newer-than-stored", "look-up-by-time"],
+)
+def test_a_choice_of_rows_moves_it(db, load, rest, wanted):
+    db.run(f"{MARKS}; {load.insert} {rest}")
+    assert load.loaded() == sorted(wanted) and load.positions() == [3, 3, 3]
+
+
+def test_the_cure_in_the_hint_loads(db, load):
+    db.run(MARKS)
+    bounds = "__offset < (SELECT o FROM marks) AND __partition = ANY (ARRAY(SELECT p FROM marks))"
+    db.run(f"{load.insert} WHERE {bounds}")
+    assert load.loaded() == [0] and load.positions() == [1, None, None]
+
+
+def test_a_scan_that_supplies_a_bound_moves_nothing(db, load):
+    db.run(f"{load.insert} WHERE __offset < (SELECT min(__offset) + 1 FROM {load.table})")
+    assert load.loaded() == [0, 1, 2] and load.positions() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("is_fresh", [False, True], ids=["loaded", "first-use"])
+def test_planning_and_explaining_move_nothing(db, workspace, load, is_fresh):
+    """In a session's first use of Kafka, the library is loaded in the middle of the statement."""
+    body = f"SELECT array_agg(id) FROM {load.table}"
+    db.run(f"CREATE FUNCTION all_ids() RETURNS int[] STABLE LANGUAGE sql AS '{body}'")
+    db.run(f"CREATE MATERIALIZED VIEW m AS SELECT id FROM {load.table} WITH NO DATA")
+    for statement in [
+        f"EXPLAIN SELECT * FROM {load.target} WHERE id = ANY (all_ids())",
+        "PREPARE p (int[]) AS SELECT $1; EXPLAIN EXECUTE p(all_ids())",
+        "REFRESH MATERIALIZED VIEW m WITH NO DATA",
+        f"CREATE TABLE shape AS SELECT id FROM {load.table} WITH NO DATA",
+    ]:
+        (workspace.connect() if is_fresh else db).run(statement)
+        assert load.positions() == UNSET, statement
+
+
+def test_a_rule_that_reads_twice_is_refused(db, load):
+    db.run("CREATE TABLE audit (id int)")
+    db.run(f"CREATE RULE r AS ON INSERT TO {load.target} DO ALSO INSERT INTO audit VALUES (new.id)")
+    error = db.error(load.insert)
+    assert error.sqlstate == "0A000" and "a rule makes" in error and "temporary table" in error.hint
+    assert load.positions() == UNSET
+
+    db.run(f"CREATE TEMP TABLE batch AS SELECT id FROM {load.table}; INSERT INTO {load.target} TABLE batch")
+    assert load.loaded() == ids(db, "audit") == ALL
+
+
+def test_a_rule_that_reads_once_loads(db, load):
+    db.run("CREATE TABLE moved (id int)")
+    db.run(f"CREATE RULE r AS ON INSERT TO {load.target} DO INSTEAD INSERT INTO moved VALUES (new.id)")
+    db.run(f"{load.insert}; {load.insert}")
+    assert ids(db, "moved") == ALL
+
+
+def loop(load, step=""):
+    return f"""DO 'DECLARE r record; BEGIN FOR r IN SELECT id FROM {load.table} LOOP
+        INSERT INTO {load.target} VALUES (r.id); {step} END LOOP; END'"""
+
+
+def test_a_loop_that_stores_every_row_loads_once(db, workspace, load):
+    workspace.connect().run(loop(load))
+    db.run(loop(load))
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
+def test_a_loop_that_stores_rows_and_leaves_early_is_held(db, load):
+    assert_held(db, load, loop(load, "EXIT;"), "stopped before the last row")
+
+
+@pytest.mark.postgres
+def test_a_loop_that_commits_is_refused(db, load):
+    error = db.error(loop(load, "COMMIT;"))
+    assert "commits before the last" in error and "commit after the loop" in error.hint
+    assert load.loaded() == [] and load.positions() == UNSET
+
+
+def test_two_calls_of_a_function_that_reads_are_refused(db, load):
+    db.run(f"CREATE FUNCTION batch() RETURNS SETOF int LANGUAGE sql AS 'SELECT id FROM {load.table}'")
+    error = db.error(f"INSERT INTO {load.target} SELECT * FROM batch() a (id) JOIN batch() b (id) USING (id)")
+    assert "a function makes" in error and load.positions() == UNSET
+
+
+@pytest.mark.postgres
+def test_a_plan_node_that_we_do_not_know_holds_it(workspace, load, sandbox):
+    headers = run([sandbox.database.installation.pg_config, "--includedir-server", "--includedir"]).split()
+    module = sandbox.scratch("module") / "custom_node.so"
+    source = REPO / "tests/support/custom_node.c"
+    run(["gcc", "-shared", "-fPIC", *(f"-I{folder}" for folder in headers), "-o", module, source])
+    session = workspace.connect()
+    session.run(f"LOAD '{module}'")
+    assert load.read(db=session) == ALL
+    assert "does not know" in load.notice(session) and load.positions() == UNSET
