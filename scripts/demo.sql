@@ -23,9 +23,9 @@ CREATE FOREIGN TABLE raw_orders (__key text, __value text)
 SELECT * FROM raw_orders ORDER BY __value;
 
 -- 6. With a stored position, a table gives only what is new. The position commits
---    with the rows, so each message is loaded exactly once.
+--    with the rows, so each message is loaded exactly once. A SELECT only looks.
 CREATE FOREIGN TABLE new_orders (id int, item text, price numeric(8,2))
-    SERVER kafka OPTIONS (topic 'orders', end_offset 'latest',
+    SERVER kafka OPTIONS (topic 'orders', end_offset 'latest', consume 'writes',
                           offset_storage 'table', consumer_group 'warehouse');
 CREATE TABLE sales (id int, item text, price numeric(8,2));
 INSERT INTO sales SELECT * FROM new_orders;
