@@ -63,11 +63,11 @@ def test_a_preview_and_a_load_do_not_wait_for_each_other(db, workspace, load):
 @pytest.mark.parametrize("is_fresh", [False, True], ids=["loaded", "first-use"])
 def test_writing_after_a_peek_in_one_call_is_refused(db, workspace, load, is_fresh):
     t, insert = load.table, f"INSERT INTO {load.target}"
-    db.run(f"CREATE FUNCTION batch() RETURNS SETOF int LANGUAGE sql AS 'SELECT id FROM {t}'")
+    db.run(f"CREATE FUNCTION batch() RETURNS int[] LANGUAGE sql AS 'SELECT array_agg(id) FROM {t}'")
     for statement in [
-        f"DO 'DECLARE r record; BEGIN FOR r IN SELECT id FROM {t} LOOP {insert} VALUES (r.id); END LOOP; END'",
+        f"DO 'DECLARE n int; BEGIN FOR n IN SELECT id FROM {t} LOOP {insert} VALUES (n); END LOOP; END'",
         f"DO 'DECLARE a int[] := ARRAY(SELECT id FROM {t}); BEGIN {insert} SELECT unnest(a); END'",
-        f"{insert} SELECT * FROM batch()",
+        f"DO 'DECLARE a int[] := batch(); BEGIN {insert} SELECT unnest(a); END'",
     ]:
         error = (workspace.connect() if is_fresh else db).error(statement)
         assert error.sqlstate == "0A000" and "consume 'writes'" in error, statement

@@ -21,6 +21,8 @@ from support.statements import TARGETS, generate
 COUNT = int(os.environ.get("LOAD_STATEMENTS", "300"))
 FIRST_SEED = int(os.environ.get("LOAD_SEED", "0"))
 SHARES = 2
+# A bare INSERT may not follow an UPDATE from the same table in one transaction.
+PLAIN_LOAD = "WITH w AS (INSERT INTO later SELECT id FROM f RETURNING id) TABLE w"
 NOT_COUNTED = "beyond the database even without Kafka"
 
 # Each partition has offsets 0 to 7, and its position is 2.
@@ -152,7 +154,7 @@ def judge(trial, statement, kind, commits, is_fresh):
                     "refused" if is_about_position or "more than once" in reason else "refused for its plan"
                 )
             given, model, reasons = session.column("SELECT id FROM t"), None, None
-        left = {*session.column("INSERT INTO later SELECT id FROM f RETURNING id")}
+        left = {*session.column(PLAIN_LOAD)}
 
     passed = NEW - left
     if form.effect == "nothing" or (form.effect == "reads" and kind == "writes"):

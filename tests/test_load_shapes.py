@@ -28,14 +28,20 @@ def assert_held(db, load, statement, cause):
 
 def test_a_test_of_offsets_above_the_scan_holds_the_position(db, load):
     t, insert = load.table, f"INSERT INTO {load.target}"
-    db.run(f"{MARKS}; CREATE VIEW v AS SELECT id, __offset + 0 AS place, random() FROM {t}")
-    db.run(f"CREATE FUNCTION batch() RETURNS SETOF {t} LANGUAGE sql AS 'SELECT * FROM {t}'")
+    db.run(MARKS)
+    load.create_batch()
+    capped = f"{insert} SELECT id FROM (SELECT id, {{}} AS n FROM {t}) s WHERE n <= 2"
     source = f"FROM {t} a, {t} b WHERE a.id = b.id AND b.__offset < 2"
     for statement, cause in [
         (f"{load.insert}, marks WHERE __offset < o", JOINED),
         (f"{load.insert} WHERE __partition IN (SELECT p FROM marks)", JOINED),
         (f"{load.insert} WHERE (__partition, __offset) IN (VALUES (0, 0), (1, 2))", "__offset"),
-        (f"{insert} SELECT id FROM (SELECT id, __offset, rank() OVER () FROM {t}) s WHERE __offset < 1", JOINED),
+        (
+            f"{insert} SELECT id FROM (SELECT id, __offset, rank() OVER () FROM {t}) s WHERE __offset < 1",
+            JOINED,
+        ),
+        (capped.format("rank() OVER (ORDER BY __timestamp)"), JOINED),
+        (capped.format("sum(id) OVER (PARTITION BY __partition ORDER BY __offset)"), JOINED),
         (f"{insert} SELECT id FROM batch() WHERE __offset < 1", JOINED),
         (f"{insert} SELECT id FROM batch() LIMIT 1", "LIMIT"),
         (f"{insert} SELECT a.id {source}", "covers less"),
@@ -51,8 +57,10 @@ def test_a_test_of_offsets_above_the_scan_holds_the_position(db, load):
         ("JOIN marks ON p = __partition AND o = __offset", {3}),
         ("LEFT JOIN marks ON key = id WHERE o IS NULL OR __offset > o", {*ALL} - {0}),
         ("JOIN marks ON __timestamp >= o", {*ALL}),
+        ("JOIN (SELECT generate_series(0, 9e12::int8, 9e12::int8) t) s ON __timestamp >= t", {*ALL}),
+        ("JOIN (SELECT 0 t UNION ALL SELECT 9e12) s ON __timestamp >= t", {*ALL}),
     ],
-    ids=["anti-join", "equality", "newer-than-stored", "look-up-by-time"],
+    ids=["anti-join", "equality", "newer-than-stored", "look-up-by-time", "in-a-series", "in-a-union"],
 )
 def test_a_choice_of_rows_moves_it(db, load, rest, wanted):
     db.run(f"{MARKS}; {load.insert} {rest}")
@@ -128,9 +136,76 @@ def test_a_loop_that_commits_is_refused(db, load):
 
 
 def test_two_calls_of_a_function_that_reads_are_refused(db, load):
-    db.run(f"CREATE FUNCTION batch() RETURNS SETOF int LANGUAGE sql AS 'SELECT id FROM {load.table}'")
+    load.create_batch("id")
     error = db.error(f"INSERT INTO {load.target} SELECT * FROM batch() a (id) JOIN batch() b (id) USING (id)")
     assert "a function makes" in error and load.positions() == UNSET
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("body", ["RETURN QUERY {}", "FOR id IN {} LOOP RETURN NEXT; END LOOP", None])
+def test_a_triggers_write_does_not_store_a_functions_rows(db, load, body):
+    select = f"SELECT f.id FROM {load.table} f"
+    code = f"plpgsql AS 'BEGIN {body.format(select)}; END'" if body else f"sql AS '{select}'"
+    db.run(f"""
+        CREATE FUNCTION batch() RETURNS TABLE (id int) LANGUAGE {code};
+        CREATE TABLE audit (id int);
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO audit VALUES (new.id); RETURN new; END';
+        CREATE TRIGGER note BEFORE INSERT ON {load.target} FOR EACH ROW EXECUTE PROCEDURE note()""")
+    assert_held(db, load, f"INSERT INTO {load.target} SELECT * FROM batch() LIMIT 2", "LIMIT")
+    db.run(f"TRUNCATE {load.target}; INSERT INTO {load.target} SELECT * FROM batch()")
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("source", ["batch() b (id) LIMIT 2", "(SELECT batch() AS id LIMIT 2) s"])
+def test_nor_does_that_of_another_function(db, load, source):
+    load.create_batch("id")
+    db.run("CREATE TABLE audit (id int)")
+    db.run(
+        "CREATE FUNCTION noted(int) RETURNS int LANGUAGE sql AS 'INSERT INTO audit VALUES ($1) RETURNING id'"
+    )
+    for value in "noted(id)", "id":
+        assert_held(db, load, f"INSERT INTO {load.target} SELECT {value} FROM {source}", "")
+
+
+@pytest.mark.parametrize("storage", ["table"])
+def test_rows_read_in_a_block_that_failed_are_not_stored(db, load):
+    read = f"SELECT array_agg(id) INTO ids FROM {load.table}"
+    failed = f"BEGIN {read}; PERFORM 1 / 0; EXCEPTION WHEN division_by_zero THEN NULL; END"
+    store = f"INSERT INTO {load.target} SELECT unnest(ids)"
+    assert_held(db, load, f"DO 'DECLARE ids int[]; BEGIN {failed}; {store}; END'", "rolled back")
+    db.run(f"DO 'DECLARE ids int[]; BEGIN {failed}; {read}; {store}; END'")
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
+@pytest.mark.parametrize("through_function", [False, True])
+def test_a_cursor_that_failed_moves_nothing(db, load, new_load, through_function):
+    db.run(f"CREATE FUNCTION ids() RETURNS int[] LANGUAGE sql AS 'SELECT array_agg(id) FROM {load.table}'")
+    other = new_load(consumer_group=f"{load.group}_2")
+    query = "SELECT unnest(ids())" if through_function else f"SELECT id FROM {load.table}"
+    db.run("BEGIN")
+    db.run(f"DECLARE c NO SCROLL CURSOR FOR {query}; FETCH ALL c; SAVEPOINT s")
+    db.error("FETCH BACKWARD 1 c")
+    db.run("ROLLBACK TO s; CLOSE c")
+    # This reuses the memory of the cursor's plan.
+    db.run("SELECT count(*) FROM (SELECT repeat('x', n) FROM generate_series(1, 3000) n ORDER BY 1) s")
+    assert other.read() == ALL
+    db.run("COMMIT")
+    assert load.read() == ALL
+
+
+def test_an_upsert_in_two_statements_is_refused(db, load):
+    t, target = load.table, load.target
+    db.run(f"INSERT INTO {target} SELECT generate_series(0, 8); ANALYZE {target}")
+    delete = f"DELETE FROM {target} t USING {t} f WHERE t.id = f.id"
+    for statements in f"{delete}; {load.insert}", f"{load.insert}; {delete}":
+        error = db.error(statements)
+        assert "already taken" in error and "temporary table" in error.hint
+        assert load.loaded() == ALL and load.positions() == UNSET
+
+    db.run(f"{delete} AND __offset < 1; {delete}")
+    assert load.loaded() == [] and load.positions() == [3, 3, 3]
 
 
 @pytest.mark.postgres

@@ -17,7 +17,7 @@ SCRIPTS = {
     "install.md": ("CREATE EXTENSION kafka_fdw; {} {} SELECT count(*) FROM pg_user_mappings;", "2"),
     "reading.md": (SERVER + "{} {} SELECT kind, count(*) FROM events GROUP BY 1;", "click|2000"),
     "incremental-loads.md": (
-        SERVER + "CREATE TABLE events (id bigint, kind text); {} {} INSERT INTO events TABLE new_events;"
+        SERVER + "CREATE TABLE events (id bigint, kind text); {} {} {} INSERT INTO events TABLE new_events;"
         "SELECT count(*) FROM events;",
         "2500",
     ),

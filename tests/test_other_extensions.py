@@ -14,7 +14,7 @@ EXPLAIN_ALL = """
 
 def check_positions(db, load):
     """What holds a position, what is refused and what moves it, all in one session."""
-    db.run(f"CREATE FUNCTION batch() RETURNS SETOF int LANGUAGE sql AS 'SELECT id FROM {load.table}'")
+    load.create_batch("id")
     db.run(f"""CREATE FUNCTION all_ids() RETURNS int[] STABLE LANGUAGE sql
         AS 'SELECT array_agg(id) FROM {load.table}'""")
     db.run(f"EXPLAIN SELECT * FROM {load.target} WHERE id = ANY (all_ids())")
@@ -30,7 +30,9 @@ def check_positions(db, load):
 
 
 @pytest.mark.parametrize("storage", ["table"])
-@pytest.mark.parametrize("modules", [("kafka_fdw", "auto_explain"), ("auto_explain",)], ids=["after", "before"])
+@pytest.mark.parametrize(
+    "modules", [("kafka_fdw", "auto_explain"), ("auto_explain",)], ids=["after", "before"]
+)
 def test_beside_auto_explain(workspace, load, modules):
     db = workspace.connect()
     for module in modules:
@@ -82,7 +84,7 @@ def wrappers(private_database, kafka, group):
             CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
             CREATE FOREIGN TABLE in_file (key int, cap bigint) SERVER files
                 OPTIONS (filename '{file}', format 'csv');
-            CREATE TABLE marks AS TABLE in_file;
+            CREATE TABLE marks AS SELECT key, 1::bigint AS cap FROM generate_series(0, 8, 4) key;
             CREATE SERVER remote FOREIGN DATA WRAPPER postgres_fdw
                 OPTIONS (host '127.0.0.1', port '{port}', dbname '{db.connection.info.dbname}');
             CREATE USER MAPPING FOR CURRENT_USER SERVER remote;
@@ -91,9 +93,10 @@ def wrappers(private_database, kafka, group):
         yield Load(workspace, kafka, workspace.server(kafka.bootstrap), group, "table")
 
 
-def test_beside_other_wrappers(wrappers):
+def test_beside_other_wrappers(wrappers, segments):
+    """Greenplum 6's file_fdw hangs in any INSERT ... SELECT, with or without Kafka."""
     load, db = wrappers, wrappers.db
-    for turn, other in enumerate(["in_file", "in_remote"]):
+    for turn, other in enumerate(["in_remote"] if segments else ["in_remote", "in_file"]):
         before = load.positions()
         assert db.value(f"SELECT count(*) FROM (SELECT * FROM {other} LIMIT 2) s") == 2 and not db.notices
         assert "a join" in db.error(f"{load.insert}, {other} WHERE __offset < cap + {3 * turn}")

@@ -297,3 +297,12 @@ def test_a_semi_join_that_greenplum_finishes_by_ctid_keeps_every_row(db, kafka, 
     query = f"SELECT id FROM {t} WHERE id + 24980 IN (SELECT id FROM big)"
     assert any("ctid" in line for line in db.column(f"EXPLAIN {query}"))
     assert sorted(db.column(query)) == [*range(20)]
+
+
+def test_a_set_returning_function_in_the_select_list(db, kafka, table):
+    topic = kafka.topic(3, [{"id": n, "items": [1, n]} for n in range(2, 6)])
+    orders = table("id int, items json, __partition int, __offset bigint", topic)
+    db.run(f"CREATE TABLE lines AS SELECT id, json_array_elements(items)::text AS item FROM {orders}")
+    assert sorted(db.rows("TABLE lines")) == [(n, str(item)) for n in range(2, 6) for item in (1, n)]
+    query = f"SELECT generate_series(1, id) FROM {orders} WHERE __partition = 1 AND __offset = 0"
+    assert db.column(query) == [1, 2, 3]

@@ -56,6 +56,24 @@ make_scan_plan(List *targets, List *quals, Index relid, List *private)
 #endif
 }
 
+/*
+ * Greenplum 6's scans cannot run a set-returning function.  It adds a Result node for
+ * that above all but foreign scans, so we get one by a condition that is always true.
+ */
+void
+allow_set_returning_targets(PlannerInfo *root, RelOptInfo *rel)
+{
+#if defined(GP_VERSION_NUM) && PG_VERSION_NUM < 120000
+	if (!expression_returns_set((Node *) root->parse->targetList))
+		return;
+	root->hasPseudoConstantQuals = true;
+	rel->baserestrictinfo =
+		lappend(rel->baserestrictinfo,
+				make_restrictinfo((Expr *) makeBoolConst(true, false), true, false, true,
+								  rel->relids, NULL, NULL));
+#endif
+}
+
 PlannedStmt *
 copy_plan(const PlannedStmt *plan)
 {

@@ -100,6 +100,7 @@ extern Path *make_scan_path(PlannerInfo *root, RelOptInfo *rel, double rows, Cos
 							Cost total);
 extern ForeignScan *make_scan_plan(List *targets, List *quals, Index relid,
 								   List *private);
+extern void allow_set_returning_targets(PlannerInfo *root, RelOptInfo *rel);
 extern PlannedStmt *copy_plan(const PlannedStmt *plan);
 extern Oid scan_user(ForeignScanState *node);
 extern Oid modify_user(ModifyTableState *node, ResultRelInfo *target);

@@ -25,6 +25,8 @@ typedef enum PlanKind
 	PLAN_NOT_IN_JOIN
 } PlanKind;
 
+#define plan_kind_is_join(kind) ((kind) >= PLAN_INNER_JOIN)
+
 /* Some of the columns of a node's input */
 typedef struct ColumnList
 {

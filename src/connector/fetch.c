@@ -129,7 +129,8 @@ stage_next_messages(const TablePair *pair, DecodeRules rules, int task, int ntas
 
 	Assert(state->may_move && state->positions->in_table);
 	stage_spans(pair, rules, &outcome, &counts);
-	advance_positions(list_make1(&outcome), true, GetCurrentTransactionNestLevel());
+	advance_positions(list_make1(&outcome), CMD_SELECT, true,
+					  GetCurrentTransactionNestLevel());
 	for (int p = 0; p < state->npartitions; p++)
 		counts.end_sum += state->ends[p];
 	return counts;

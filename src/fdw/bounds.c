@@ -129,7 +129,7 @@ is_time(Oid type)
 
 /* Fills in the term if the operator compares a column with something fixed. */
 static bool
-compile_comparison(Bounds *bounds, Term *term, Oid operator, List * args)
+compile_comparison(Bounds *bounds, Term *term, Oid opno, List *args)
 {
 	Node *column = linitial(args);
 	Node *operand = llast(args);
@@ -139,7 +139,7 @@ compile_comparison(Bounds *bounds, Term *term, Oid operator, List * args)
 	{
 		column = llast(args);
 		operand = linitial(args);
-		operator= get_commutator(operator);
+		opno = get_commutator(opno);
 	}
 	term->column = column_of(bounds, column);
 	if (term->column == COLUMN_OTHER || contain_var_clause(operand) ||
@@ -147,7 +147,7 @@ compile_comparison(Bounds *bounds, Term *term, Oid operator, List * args)
 		return false;
 
 	family = lookup_type_cache(exprType(column), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
-	term->strategy = get_op_opfamily_strategy(operator, family);
+	term->strategy = get_op_opfamily_strategy(opno, family);
 	term->type = term->is_array ? get_element_type(exprType(operand)) : exprType(operand);
 	if (term->strategy == InvalidStrategy)
 		return false;
@@ -443,11 +443,11 @@ describe_value(StringInfo text, const Term *term, const Window *window)
 static void
 describe_comparison(StringInfo text, const Term *term)
 {
-	const char *operator= operator_names[term->strategy];
+	const char *symbol = operator_names[term->strategy];
 
 	if (term->column == COLUMN_TIMESTAMP)
-		operator= term->strategy<BTEqualStrategyNumber ? "<" : ">=";
-	appendStringInfo(text, "%s %s ", column_names[term->column], operator);
+		symbol = term->strategy < BTEqualStrategyNumber ? "<" : ">=";
+	appendStringInfo(text, "%s %s ", column_names[term->column], symbol);
 	if (term->is_array)
 		appendStringInfoString(text, term->is_or ? "ANY (" : "ALL (");
 	if (term->is_late)

@@ -58,7 +58,7 @@ finish_held_scan(const Statement *statement, const TrackedScan *tracked, bool wr
 	if (wrote_rows)
 		refuse_stay(advance.before, advance.stay_reason);
 	if (statement->feeds_function)
-		function_reads_add(&advance, NULL);
+		function_reads_add(statement, &advance, NULL);
 }
 
 /* "wrote_rows" covers what its functions, and one that loops over it, have written. */
@@ -68,6 +68,7 @@ finish_statement(Statement *statement, bool wrote_rows)
 	const ScanUse *functions;
 	Bitmapset *function_marks = NULL;
 	List *outcomes = NIL;
+	List *advances;
 	PlanUse *use;
 	ListCell *cell;
 
@@ -93,7 +94,9 @@ finish_statement(Statement *statement, bool wrote_rows)
 			finish_held_scan(statement, tracked, wrote_rows);
 	}
 
-	foreach(cell, advance_positions(outcomes, wrote_rows, statement->fetch_level))
+	advances = advance_positions(outcomes, statement->plan->commandType, wrote_rows,
+								 statement->fetch_level);
+	foreach(cell, advances)
 		if (statement->feeds_function && !wrote_rows)
-			function_reads_add(lfirst(cell), use->marks);
+			function_reads_add(statement, lfirst(cell), use->marks);
 }

@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 #include "tcop/tcopprot.h"
+#include "utils/fmgroids.h"
 
 #include "compat/stack.h"
 #include "fdw/function_reads.h"
@@ -25,8 +26,10 @@ typedef struct FunctionRead
 	uint64 number;
 	uint64 command; /* the client's statement that made it */
 	int nest_level;
-	bool is_in_plan; /* as a constant, in one that has not started yet */
-	bool is_stored; /* but a query that we have not met may have called the function */
+	int trigger_depth;
+	bool is_returned; /* its rows are the function's result, and not in its variables */
+	bool is_in_plan;  /* the planner made it, so its rows are constants in a plan */
+	bool is_stored;	  /* by its function; kept in case an unhooked cursor called that */
 	const Statement *owner; /* that called the function, once that has returned */
 } FunctionRead;
 
@@ -44,9 +47,35 @@ forget_read(FunctionRead *read)
 	MemoryContextDelete(read->context);
 }
 
+static int
+trigger_depth(void)
+{
+	return DatumGetInt32(OidFunctionCall0(F_PG_TRIGGER_DEPTH));
+}
+
+/* A retry stands for the read that was rolled back, and one peek for any number. */
+static void
+forget_replaced_reads(const Advance *advance)
+{
+	dlist_mutable_iter iter;
+
+	dlist_foreach_modify(iter, &reads)
+	{
+		FunctionRead *read = read_at(iter);
+		StayReason reason = read->advance.stay_reason;
+
+		if (read->owner == NULL &&
+			positions_are_same(read->advance.before, advance->before) &&
+			(reason == STAY_SAVEPOINT ||
+			 (reason == STAY_PEEK && advance->stay_reason == STAY_PEEK)))
+			forget_read(read);
+	}
+}
+
 /* A procedure keeps its variables over a COMMIT, so this is not the transaction's. */
 void
-function_reads_add(const Advance *advance, const Bitmapset *marks)
+function_reads_add(const Statement *reader, const Advance *advance,
+				   const Bitmapset *marks)
 {
 	MemoryContext context = AllocSetContextCreate(
 		TopMemoryContext, "kafka_fdw function read", ALLOCSET_SMALL_SIZES);
@@ -61,7 +90,10 @@ function_reads_add(const Advance *advance, const Bitmapset *marks)
 					   .number = ++nreads,
 					   .command = command,
 					   .nest_level = GetCurrentTransactionNestLevel(),
+					   .trigger_depth = trigger_depth(),
+					   .is_returned = reader->is_function_result,
 					   .is_in_plan = advance->stay_reason == STAY_PLANNING};
+	forget_replaced_reads(advance);
 	dlist_push_head(&reads, &read->node);
 	MemoryContextSwitchTo(caller);
 }
@@ -119,6 +151,11 @@ function_reads_note_write(const Statement *writer)
 		if (!has_moved(read) && (read->advance.stay_reason == STAY_PEEK ||
 								 !may_move_same_positions(writer, read)))
 			refuse_stay(read->advance.before, read->advance.stay_reason);
+
+		/* This writer cannot have those rows, so the query that gets them must answer. */
+		if (has_moved(read) &&
+			(read->is_returned || trigger_depth() > read->trigger_depth))
+			continue;
 		if (has_moved(read) && unhooked_may_exist())
 			read->is_stored = true;
 		else
@@ -126,19 +163,14 @@ function_reads_note_write(const Statement *writer)
 	}
 }
 
-/* Lets a query claim those that we took for stored.  Returns whether there were any. */
-bool
+/* Lets a query claim those that we took for stored. */
+void
 function_reads_reopen(void)
 {
-	bool any = false;
 	dlist_iter iter;
 
 	dlist_foreach(iter, &reads)
-	{
-		any |= read_at(iter)->is_stored;
 		read_at(iter)->is_stored = false;
-	}
-	return any;
 }
 
 uint64
@@ -177,7 +209,8 @@ function_reads_give(const Statement *owner, uint64 count, bool is_starting)
 			read_at(iter)->owner = owner;
 }
 
-/* Whether any does.  Adds the marks of their columns to the set. */
+/* Whether the statement answers for any reads.  Adds the marks of their columns to the
+ * set. */
 bool
 function_reads_belong_to(const Statement *owner, Bitmapset **marks)
 {
@@ -296,11 +329,23 @@ function_reads_judge(const Statement *owner, const PlanUse *use, StayReason reas
 		}
 		read->owner = NULL;
 		read->command = command;
+		read->is_returned = owner->is_function_result;
 		read->is_in_plan &= is_planning();
 		caller = MemoryContextSwitchTo(read->context);
 		read->marks = bms_copy(use->marks);
 		MemoryContextSwitchTo(caller);
 	}
+}
+
+/* For a cursor that has failed, and so will never end. */
+void
+function_reads_take_back(const Statement *owner)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &reads)
+		if (read_at(iter)->owner == owner && has_moved(read_at(iter)))
+			take_move_back(read_at(iter), STAY_FETCH, false);
 }
 
 void
@@ -325,7 +370,14 @@ function_reads_end_subtransaction(int nest_level, bool is_commit)
 		if (read->nest_level < nest_level)
 			continue;
 		read->nest_level = nest_level - 1;
-		if (!is_commit && (has_moved(read) || read->is_in_plan))
+		if (is_commit || !(has_moved(read) || read->is_in_plan))
+			continue;
+
+		/* The move is undone, but a function's variables keep the rows. */
+		if (read->owner == NULL && !read->is_stored && !read->is_returned &&
+			read->advance.before->in_table && !bms_is_empty(read->advance.moved))
+			read->advance.stay_reason = STAY_SAVEPOINT;
+		else
 			forget_read(read);
 	}
 }

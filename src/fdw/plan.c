@@ -28,6 +28,7 @@ estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	if (table->max_messages > 0)
 		rel->tuples = Min(rel->tuples, table->max_messages);
 	set_baserel_size_estimates(root, rel);
+	allow_set_returning_targets(root, rel);
 }
 
 static List *

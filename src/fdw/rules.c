@@ -41,7 +41,7 @@ rules_start_query(const QueryDesc *query)
 			((Reader *) lfirst(cell))->query = NULL;
 }
 
-/* A rule's action may be a load that runs each time, beside a query of no topic. */
+/* The query that sets the tag ends its statement, so a later read is another run's. */
 void
 rules_end_query(const QueryDesc *query, bool sets_tag)
 {

@@ -17,7 +17,7 @@
 
 static dlist_head statements = DLIST_STATIC_INIT(statements);
 
-/* How many of the session's queries have begun to write. */
+/* Grows as a query that writes begins to run, and as it stops. */
 static uint64 nwrites = 0;
 
 static ExecutorStart_hook_type next_start;
@@ -70,6 +70,7 @@ follow_statement(QueryDesc *query, PlannedStmt *plan)
 	statement->context = context;
 	statement->query = query;
 	statement->plan = plan;
+	statement->portal = ActivePortal;
 	statement->start_level = statement->fetch_level = GetCurrentTransactionNestLevel();
 	statement->earlier_writes = nwrites;
 	dlist_push_head(&statements, &statement->node);
@@ -113,11 +114,13 @@ take_function_reads(QueryDesc *query, uint64 earlier_reads, bool is_starting)
 static Statement *
 take_unhooked_reads(QueryDesc *query, bool is_cursor)
 {
-	bool any_stored = is_cursor && function_reads_reopen();
-	Statement *statement = take_function_reads(query, 0, false);
+	Statement *statement;
 
+	if (is_cursor)
+		function_reads_reopen();
+	statement = take_function_reads(query, 0, false);
 	if (statement != NULL)
-		statement->calls_a_writer |= any_stored;
+		statement->calls_a_writer |= is_cursor && nwrites > 0;
 	return statement;
 }
 
@@ -192,6 +195,8 @@ note_fetch(Statement *statement, ScanDirection direction, uint64 count)
 	statement->feeds_function |=
 		destination_is_function(query->dest) &&
 		(portal == NULL || query->dest->mydest != DestTuplestore);
+	statement->is_function_result =
+		statement->feeds_function && query->dest->mydest != DestSPI;
 	statement->fetch_level =
 		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
 	if (!statement->writes && destination_discards_rows(query->dest))
@@ -212,23 +217,26 @@ fetch_from_statement(RUN_PARAMETERS)
 	Statement *statement = unhooked_take(query, false) ? take_unhooked_reads(query, true)
 													   : find_statement(query);
 	uint64 earlier_reads = function_reads_count();
+	bool writes = is_write(query);
 	uint64 earlier_writes;
 
 	if (statement != NULL)
 		statement->is_suspended = false;
-	if (is_write(query))
-	{
+	if (writes)
 		function_reads_note_write(statement);
-		nwrites++;
-	}
+	nwrites += writes;
 	earlier_writes = nwrites;
 	next_run(RUN_ARGUMENTS);
 
 	statement = take_function_reads(query, earlier_reads, false);
-	if (statement == NULL || statement->is_consumed)
-		return;
-	statement->calls_a_writer |= nwrites != earlier_writes;
-	note_fetch(statement, direction, count);
+	if (statement != NULL && !statement->is_consumed)
+	{
+		statement->calls_a_writer |= nwrites != earlier_writes;
+		note_fetch(statement, direction, count);
+	}
+
+	/* An SQL function that this query has left unfinished must see that it wrote. */
+	nwrites += writes;
 }
 
 /* A CTE that writes is run to its end here, if the main query has left some of it. */
@@ -306,6 +314,10 @@ end_statement(QueryDesc *query)
 							   ? take_unhooked_reads(query, unhooked_is_cursor(query))
 							   : find_statement(query);
 	bool has_rows;
+
+	/* No hook has counted it.  A portal's query writes nothing by now. */
+	if (is_unhooked && !is_closing_portal())
+		nwrites += is_write(query);
 
 	if (statement == NULL)
 	{
@@ -450,10 +462,20 @@ statements_end_subtransaction(int nest_level, bool is_commit)
 	{
 		Statement *statement = dlist_container(Statement, node, iter.cur);
 
+		/* An older cursor that has failed is never ended, and CLOSE frees its plan. */
+		if (statement->portal != NULL && statement->portal->status == PORTAL_FAILED &&
+			statement->start_level < nest_level)
+		{
+			function_reads_take_back(statement);
+			forget_statement(statement);
+			continue;
+		}
+
 		if (!is_commit && statement->start_level >= nest_level)
 		{
 			/* An SQL function under an older cursor is ended later, without its lock. */
 			statement->is_finished = true;
+			statement->portal = NULL;
 			if (!statement->is_suspended)
 			{
 				forget_statement(statement);

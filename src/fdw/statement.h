@@ -5,6 +5,8 @@
 #ifndef KAFKA_FDW_STATEMENT_H
 #define KAFKA_FDW_STATEMENT_H
 
+#include "utils/portal.h"
+
 #include "fdw/fdw.h"
 
 typedef struct Statement
@@ -14,6 +16,7 @@ typedef struct Statement
 	QueryDesc *query; /* these three may dangle after an error */
 	PlannedStmt *plan;
 	PlannedStmt *original_plan; /* if "plan" is our copy of it */
+	Portal portal;				/* that runs it, if any; NULL once either has failed */
 	List *scans;
 	int start_level;	   /* of the subtransaction that it dies with */
 	int fetch_level;	   /* of the deepest that has taken rows from it */
@@ -22,6 +25,7 @@ typedef struct Statement
 	bool writes;
 	bool calls_a_writer;	 /* a function of its has written */
 	bool feeds_function;	 /* its rows go to a function, procedure or DO block */
+	bool is_function_result; /* and straight on to that function's caller */
 	bool has_function_bound; /* a Kafka scan's bound comes from a user's function */
 	bool is_suspended;		 /* between fetches */
 	bool is_consumed;		 /* its caller has taken the last row */

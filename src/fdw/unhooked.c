@@ -15,7 +15,7 @@
 #include "fdw/statement.h"
 
 static bool may_exist = false;
-static List *hooked = NIL; /* the open queries that are none, in TopTransactionContext */
+static List *hooked = NIL; /* open queries that we have met, in TopTransactionContext */
 
 static const char *client_text; /* of the statement that was running; only compared */
 
@@ -84,6 +84,8 @@ unhooked_describe(Statement *statement)
 	{
 		statement->writes = statement_writes_rows(query);
 		statement->feeds_function = destination_is_function(query->dest);
+		statement->is_function_result =
+			statement->feeds_function && query->dest->mydest != DestSPI;
 		if (!statement->writes && destination_discards_rows(query->dest))
 			statement->stay_reason = STAY_DISCARDED;
 

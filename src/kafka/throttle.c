@@ -46,7 +46,7 @@ throttle_excuses(const Client *client, const Deadline *deadline, int limit_ms)
 		   clock_ms() < deadline->at + limit_ms;
 }
 
-/* A sentence.  A broker does not say which of its quotas it applies. */
+/* For an error's detail.  A broker does not say which of its quotas it applies. */
 char *
 describe_throttle(const Client *client)
 {

@@ -193,9 +193,35 @@ attach_fingerprints(Positions *positions, const TopicState *state)
 	}
 }
 
+/*
+ * An upsert written as DELETE or UPDATE and then INSERT, or the other way round, means
+ * both to get the same messages.  The second would get none.
+ */
+static void
+check_not_split_upsert(const Positions *positions, CmdType command)
+{
+	CmdType earlier = positions->moved_by;
+
+	if (earlier == command || earlier == CMD_UNKNOWN || earlier == CMD_SELECT ||
+		command == CMD_SELECT)
+		return;
+	if (earlier == CMD_UPDATE || earlier == CMD_DELETE || command == CMD_UPDATE ||
+		command == CMD_DELETE)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "another kind of write in this transaction has already taken the messages of topic \"%s\"",
+				 positions->topic),
+			 errdetail(
+				 "Each statement goes on where the one before ended, so this one would miss them."),
+			 errhint(
+				 "Load the batch into a temporary table first, and use that in both statements.")));
+}
+
 /* The outcomes must all be on the same positions. */
 static Advance *
-advance_group(List *outcomes, bool wrote_rows, int nest_level)
+advance_group(List *outcomes, CmdType command, bool wrote_rows, int nest_level)
 {
 	const TopicState *state = ((ScanOutcome *) linitial(outcomes))->state;
 	Advance *advance = palloc0(sizeof(Advance));
@@ -252,6 +278,9 @@ advance_group(List *outcomes, bool wrote_rows, int nest_level)
 				advance->stay_reason = reason;
 		}
 	}
+	check_not_split_upsert(positions, command);
+	if (!bms_is_empty(advance->moved))
+		positions->moved_by = command;
 	if (wrote_rows && advance->stay_reason != STAY_NONE)
 		refuse_stay(positions, advance->stay_reason);
 	if (reason != STAY_NONE)
@@ -270,7 +299,7 @@ advance_group(List *outcomes, bool wrote_rows, int nest_level)
  * Returns an Advance for each group and topic.
  */
 List *
-advance_positions(List *outcomes, bool wrote_rows, int nest_level)
+advance_positions(List *outcomes, CmdType command, bool wrote_rows, int nest_level)
 {
 	List *advances = NIL;
 
@@ -284,7 +313,8 @@ advance_positions(List *outcomes, bool wrote_rows, int nest_level)
 			if (positions_are_same(((ScanOutcome *) lfirst(cell))->state->positions,
 								   first))
 				same = list_append_unique_ptr(same, lfirst(cell));
-		advances = lappend(advances, advance_group(same, wrote_rows, nest_level));
+		advances =
+			lappend(advances, advance_group(same, command, wrote_rows, nest_level));
 		outcomes = list_difference_ptr(outcomes, same);
 	}
 	return advances;

@@ -29,6 +29,7 @@ typedef struct Advance
 	Bitmapset *moved;
 } Advance;
 
-extern List *advance_positions(List *outcomes, bool wrote_rows, int nest_level);
+extern List *advance_positions(List *outcomes, CmdType command, bool wrote_rows,
+							   int nest_level);
 
 #endif

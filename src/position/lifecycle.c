@@ -176,8 +176,7 @@ positions_defer(const Positions *positions, int nest_level)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Takes back this transaction's moves past "before".  What start_offset fixed stays so.
- */
+/* Takes back this transaction's moves past "before", but not what start_offset fixed. */
 void
 positions_rewind(const Positions *before, int nest_level)
 {

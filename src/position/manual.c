@@ -157,6 +157,7 @@ group_set(GroupOffsets *group, const int64 *offsets)
 			positions->at[p] = (Position){offsets[p], NO_POSITION, fingerprints[p]};
 	}
 	positions->is_pinned |= sets_all;
+	positions->moved_by = CMD_UNKNOWN;
 
 	if (positions->in_table)
 	{

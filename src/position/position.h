@@ -9,6 +9,7 @@
 #ifndef KAFKA_FDW_POSITION_H
 #define KAFKA_FDW_POSITION_H
 
+#include "nodes/nodes.h"
 #include "utils/array.h"
 
 #include "kafka/admin.h"
@@ -49,12 +50,13 @@ typedef struct Positions
 	const ServerOptions *server;
 	const char *group;
 	const char *topic;
-	bool in_table;	 /* or else in Kafka alone */
-	bool has_rows;	 /* in kafka.positions, or pending */
-	bool is_pinned;	 /* so a partition without a position is a new one */
-	bool is_changed; /* since it was read from its store */
-	int nvanished;	 /* stored positions of partitions that the topic lacks */
-	bool must_clear; /* those are to be deleted */
+	bool in_table;	  /* or else in Kafka alone */
+	bool has_rows;	  /* in kafka.positions, or pending */
+	bool is_pinned;	  /* so a partition without a position is a new one */
+	bool is_changed;  /* since it was read from its store */
+	int nvanished;	  /* stored positions of partitions that the topic lacks */
+	bool must_clear;  /* those are to be deleted */
+	CmdType moved_by; /* the kind of statement that last took messages, if pending */
 	int npartitions;
 	Position at[FLEXIBLE_ARRAY_MEMBER];
 } Positions;

@@ -28,7 +28,7 @@ static const struct
 		 CAP_HINT},
 	[STAY_OFFSET_TEST] =
 		{"a join, subquery or outer query filters on __offset, __timestamp or __partition",
-		 "Give the bound at the table itself, as in __offset < (SELECT ...) or __partition = ANY (ARRAY(SELECT ...))."},
+		 "Give the bound at the table itself, as in __offset < (SELECT ...) or __partition = ANY (ARRAY(SELECT ...)). If the rows left out are not wanted at all, load the batch into a temporary table first."},
 	[STAY_UNEVEN] =
 		{"two reads of the topic are combined, and one covers less than the other",
 		 "Give both the same bounds, or load the batch into a temporary table first."},
@@ -40,8 +40,9 @@ static const struct
 	[STAY_ONLY_A_BOUND] = {"it was read while computing a bound", DIRECT_HINT},
 	[STAY_PLANNING] = {"a function read it while the statement was being planned",
 					   "Declare the function VOLATILE."},
-	[STAY_PEEK] = {"under consume 'writes', a query that writes nothing only peeks",
-				   DIRECT_HINT},
+	[STAY_PEEK] =
+		{"under consume 'writes', a query that writes nothing only peeks",
+		 "Load with one statement, such as INSERT ... SELECT, and count with GET DIAGNOSTICS or kafka.consumer_lag(). To look first, turn kafka_fdw.peek on for that query alone."},
 };
 
 void
@@ -60,7 +61,7 @@ refuse_stay(const Positions *positions, StayReason reason)
 		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		 errmsg("cannot move the position of group \"%s\" in topic \"%s\": %s",
 				positions->group, positions->topic, texts[reason].cause),
-		 errdetail("Rows are being written, and the next load would write them again."),
+		 errdetail("Rows are being written, and the next load could write them again."),
 		 errhint("%s To copy rows without moving the position, SET kafka_fdw.peek = on.",
 				 texts[reason].cure)));
 }

@@ -97,21 +97,21 @@ are_matched(List *matched, const Origin *a, const Origin *b)
 }
 
 /*
- * Whether "value <operator> another relation's" is safe without a key: in an equality
+ * Whether "value <name> another relation's" is safe without a key: in an equality
  * join, or in an anti-join that drops what lies below a mark, as having been seen.
  * "below" is how the operator begins if it says that the value is the lower.
  */
 static bool
-is_safe_join(const Origin *value, const char *operator, char below)
+is_safe_join(const Origin *value, const char *name, char below)
 {
 	Match match = match_of(value);
 
 	if (bms_is_empty(value->offsets))
 		return true;
-	if (strcmp(operator, "=") == 0)
+	if (strcmp(name, "=") == 0)
 		return match != MATCH_IN && match != MATCH_NOT_IN;
-	return match == MATCH_NOT_EXISTS && operator[0] ==
-		   below &&(operator[1] == '\0' || strcmp(operator+ 1, "=") == 0);
+	return match == MATCH_NOT_EXISTS && name[0] == below &&
+		   (name[1] == '\0' || strcmp(name + 1, "=") == 0);
 }
 
 /*

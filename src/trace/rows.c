@@ -229,6 +229,16 @@ read_shared_input(Trace *trace, Plan *input)
 	return rows;
 }
 
+/* Values that no table supplies, but that differ from row to row, are no constants. */
+static void
+make_own_relation(Trace *trace, Origin *origin)
+{
+	if (!bms_is_empty(origin->relations) || !bms_is_empty(origin->scans))
+		return;
+	origin->relations = bms_make_singleton(trace->nrelations++);
+	origin->has_key = true;
+}
+
 /* For any node that has inputs, and does not join them. */
 static void
 trace_inputs(Scope *scope, Plan *plan, const PlanParts *parts)
@@ -246,6 +256,8 @@ trace_inputs(Scope *scope, Plan *plan, const PlanParts *parts)
 
 		*input = append_rows(input, &rows);
 	}
+	for (int i = 0; IsA(plan, Append) && i < input->ncolumns; i++)
+		make_own_relation(trace, &input->columns[i]);
 	result->flow = input->flow;
 	result->picked_by = input->picked_by;
 
@@ -285,8 +297,12 @@ trace_targets(Scope *scope, List *targets)
 
 		if (!bms_is_empty(origin.relations))
 			note_calls_for_rows(scope->trace, expression);
-		if (origin.is_tested && expression_returns_set(expression))
-			cut_scans(scope->trace, rows, origin.offsets, STAY_OFFSET_TEST);
+		if (expression_returns_set(expression))
+		{
+			if (origin.is_tested)
+				cut_scans(scope->trace, rows, origin.offsets, STAY_OFFSET_TEST);
+			make_own_relation(scope->trace, &origin);
+		}
 		rows->columns[rows->ncolumns++] = origin;
 	}
 }
@@ -318,7 +334,7 @@ trace_node(Trace *trace, Plan *plan)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (parts.kind >= PLAN_INNER_JOIN)
+	if (plan_kind_is_join(parts.kind))
 		trace_join(&scope, plan, &parts);
 	else if (parts.inputs != NIL)
 		trace_inputs(&scope, plan, &parts);
@@ -396,12 +412,13 @@ trace_plan(PlannedStmt *statement, const Bitmapset *function_marks)
 
 	for (int pass = 0; pass < 2; pass++)
 	{
-		trace = (Trace){statement,
-						function_marks,
-						trace_node,
-						trace.matched,
-						trace.bound_parameters,
-						palloc0(offsetof(PlanUse, scans) + count * sizeof(ScanUse))};
+		trace =
+			(Trace){.statement = statement,
+					.function_marks = function_marks,
+					.trace_node = trace_node,
+					.matched = trace.matched,
+					.bound_parameters = trace.bound_parameters,
+					.use = palloc0(offsetof(PlanUse, scans) + count * sizeof(ScanUse))};
 		returned = trace_node(&trace, statement->planTree);
 	}
 

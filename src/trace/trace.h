@@ -49,7 +49,7 @@ extern PlanUse *trace_plan(PlannedStmt *statement, const Bitmapset *function_mar
 /* values.c */
 extern bool calls_user_function(Node *expression, void *unused);
 
-/* subquery_test.c */
+/* sublinks.c */
 extern bool may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid);
 
 /* The members of a Kafka ForeignScan's fdw_private. */

@@ -227,11 +227,11 @@ trace_operands(Scope *scope, Node *node)
 }
 
 static Origin
-trace_operator(Scope *scope, Oid operator, void * left, void *right)
+trace_operator(Scope *scope, Oid opno, void *left, void *right)
 {
 	Origin first = trace_value(scope, left);
 
-	return origin_of_operator(&scope->trace->matched, get_opname(operator), first,
+	return origin_of_operator(&scope->trace->matched, get_opname(opno), first,
 							  trace_value(scope, right));
 }
 
@@ -246,20 +246,25 @@ trace_aggregate(Scope *scope, Aggref *call)
 	return origin;
 }
 
-/* A row's number among all, in the order of offsets, is as good as its offset. */
+/* A row's number or running total, in the order of the log, is as good as its offset. */
 static Origin
 trace_window_function(Scope *scope, WindowFunc *call)
 {
 	Origin origin = trace_operands(scope, (Node *) call);
 	bool is_ordered = !bms_is_empty(scope->order.relations);
+	bool has_column = !bms_is_empty(origin.relations);
 
 	origin.is_per_key = scope->is_per_key;
-	if (!bms_is_empty(origin.relations))
+	if (!has_column)
+		origin.relations = bms_make_singleton(scope->trace->nrelations++);
+	if (scope->is_per_key || (has_column && !call->winagg))
 		return origin;
 
-	origin.relations = bms_make_singleton(scope->trace->nrelations++);
-	if (!scope->is_per_key && (is_ordered || !call->winagg))
-		origin.offsets = is_ordered ? scope->order.offsets : scope->result->flow.scans;
+	if (is_ordered)
+		origin.offsets = set_union(origin.offsets,
+								   set_union(scope->order.offsets, scope->order.times));
+	else if (!call->winagg)
+		origin.offsets = scope->result->flow.scans;
 	return origin;
 }
 
@@ -286,10 +291,10 @@ mark_tested(Origin origin)
 }
 
 static Origin
-trace_binary(Scope *scope, Node *node, Oid operator, List * args)
+trace_binary(Scope *scope, Node *node, Oid opno, List *args)
 {
 	Origin origin = list_length(args) == 2
-						? trace_operator(scope, operator, linitial(args), lsecond(args))
+						? trace_operator(scope, opno, linitial(args), lsecond(args))
 						: trace_operands(scope, node);
 
 	return exprType(node) == BOOLOID ? mark_tested(origin) : origin;

@@ -75,6 +75,12 @@ class Load:
     def produce(self, start, stop, **options):
         self.kafka.produce(self.topic, numbered(start, stop), **options)
 
+    def create_batch(self, column=None):
+        """The function batch(). Greenplum lets one read a table for an INSERT only in an init plan."""
+        place = "EXECUTE ON INITPLAN" * ("Greenplum" in self.db.value("SELECT version()"))
+        self.db.run(f"""CREATE FUNCTION batch() RETURNS SETOF {"int" if column else self.table} {place}
+            LANGUAGE sql AS 'SELECT {column or "*"} FROM {self.table}'""")
+
     def read(self, where="true", db=None):
         return ids(db or self.db, f"{self.table} WHERE {where}")
 

@@ -117,6 +117,8 @@ CUTS = [
     "SELECT r.* FROM <r> r, LATERAL (SELECT FROM caps WHERE __offset < hi OFFSET 0) l",
     "SELECT <*> FROM (SELECT *, __offset < <n> AS is_low FROM <r> r OFFSET 0) w WHERE is_low",
     "SELECT <*> FROM (SELECT *, row_number() OVER (ORDER BY __offset, id) AS n FROM <r> r) w WHERE n <= <n>",
+    "SELECT <*> FROM (SELECT *, sum(k) OVER (ORDER BY __offset, id) AS n FROM <r> r) w WHERE n <= <n>",
+    "SELECT <*> FROM (SELECT *, rank() OVER (ORDER BY __timestamp) AS n FROM <r> r) w WHERE n <= <n>",
     "SELECT <*> FROM (SELECT *, min(__offset) OVER () AS n FROM <r> r) w WHERE __offset < n + 2",
     "SELECT <*> FROM <r> r GROUP BY <*> HAVING max(__offset) < <n>",
     "WITH c AS (SELECT * FROM <r> r) SELECT * FROM c WHERE __offset < (SELECT max(__offset) FROM c)",

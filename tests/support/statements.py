@@ -43,6 +43,7 @@ INSERT = f"INSERT INTO t {IDS}"
 LOOP = f"FOR m IN {IDS} ORDER BY id LOOP INSERT INTO t VALUES (m.id)"
 CURSOR = f"DECLARE <name> CURSOR FOR {IDS} ORDER BY id"
 ARRAY = "CREATE FUNCTION <name>() RETURNS int[] {} LANGUAGE sql AS $$SELECT array_agg(id) FROM <r> r$$"
+ROWS = f"CREATE FUNCTION <name>() RETURNS SETOF int LANGUAGE sql AS $${IDS} ORDER BY id$$"
 PROCEDURE = "CREATE PROCEDURE <name>() LANGUAGE plpgsql AS $$DECLARE m record; BEGIN {}; END$$"
 NO_DATA = f"CREATE MATERIALIZED VIEW <name> AS {IDS} WITH NO DATA"
 
@@ -61,6 +62,7 @@ FORMS = [
     ),
     into_t("INSERT INTO t SELECT unnest(<name>())", setup=ARRAY.format("STABLE"), is_safe=False),
     into_t("INSERT INTO t SELECT * FROM unnest(<name>())", setup=ARRAY.format("VOLATILE"), is_safe=False),
+    into_t("INSERT INTO t SELECT <name>() LIMIT 3", setup=ROWS, is_safe=False),
     into_t(
         "INSERT INTO t SELECT id FROM stored WHERE id = ANY (<name>())",
         setup=ARRAY.format("STABLE"),

@@ -1,5 +1,5 @@
 /*
- * subquery_test.c
+ * sublinks.c
  *		Whether a query tests a Kafka table's __offset or __partition with IN or EXISTS.
  *
  * Such a test holds the position, and an equality join does not.  The finished plan
