@@ -35,6 +35,7 @@ def test_a_test_of_offsets_above_the_scan_holds_the_position(db, load):
     for statement, cause in [
         (f"{load.insert}, marks WHERE __offset < o", JOINED),
         (f"{load.insert} WHERE __partition IN (SELECT p FROM marks)", JOINED),
+        (f"{load.insert} WHERE __partition = 0 AND __partition IN (SELECT p FROM marks)", JOINED),
         (f"{load.insert} WHERE (__partition, __offset) IN (VALUES (0, 0), (1, 2))", "__offset"),
         (
             f"{insert} SELECT id FROM (SELECT id, __offset, rank() OVER () FROM {t}) s WHERE __offset < 1",

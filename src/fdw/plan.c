@@ -67,10 +67,9 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List
 {
 	List *quals = extract_actual_clauses(clauses, false);
 
-	return make_scan_plan(
-		targets, quals, rel->relid,
-		list_make2(used_columns(rel, quals),
-				   makeInteger(may_meet_subquery_test(root, rel, relid))));
+	return make_scan_plan(targets, quals, rel->relid,
+						  list_make2(used_columns(rel, quals),
+									 makeInteger(find_subquery_test(root, rel, relid))));
 }
 
 /*

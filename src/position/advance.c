@@ -100,7 +100,8 @@ add_scan(PartitionOutcome *partitions, const ScanOutcome *outcome)
 
 /*
  * Whether a scan would pass messages that another has left for the next load.  A
- * partition that the other leaves out counts only if the two are joined, and share some.
+ * partition that the other leaves out counts only if the two are joined, and unless the
+ * other reads different partitions altogether.
  */
 static bool
 has_read_further(const ScanOutcome *scan, const ScanOutcome *other)
@@ -109,6 +110,7 @@ has_read_further(const ScanOutcome *scan, const ScanOutcome *other)
 	PartitionOutcome *ours = new_partitions(count);
 	PartitionOutcome *theirs = new_partitions(count);
 	bool overlaps = false;
+	bool reads_nothing = true;
 	bool has_more_partitions = false;
 
 	add_scan(ours, scan);
@@ -116,12 +118,14 @@ has_read_further(const ScanOutcome *scan, const ScanOutcome *other)
 	for (int p = 0; p < count; p++)
 	{
 		overlaps |= ours[p].is_included && theirs[p].is_included;
+		reads_nothing &= !theirs[p].is_included;
 		has_more_partitions |= ours[p].gave_rows && !theirs[p].is_included;
 		if (ours[p].gave_rows && theirs[p].consumed_to != NO_POSITION &&
 			ours[p].consumed_to > theirs[p].consumed_to)
 			return true;
 	}
-	return overlaps && has_more_partitions && list_member_ptr(scan->restricted_by, other);
+	return (overlaps || reads_nothing) && has_more_partitions &&
+		   list_member_ptr(scan->restricted_by, other);
 }
 
 /* The outcomes must all be on the same positions. */

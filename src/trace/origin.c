@@ -67,9 +67,8 @@ is_key(const Origin *value)
 	return value->has_offset && !value->is_tested && match_of(value) != MATCH_IN;
 }
 
-/* "matched" has a set for each group of relations that are joined by keys. */
 static List *
-add_match(List *matched, Bitmapset *relations)
+merge_match(List *matched, Bitmapset *relations)
 {
 	List *others = NIL;
 	ListCell *cell;
@@ -119,7 +118,7 @@ is_safe_join(const Origin *value, const char *name, char below)
  * key.  Only a second pass over the plan sees all of those in time.
  */
 Origin
-origin_of_operator(List **matched, const char *name, Origin left, Origin right)
+origin_of_operator(Matched *matched, const char *name, Origin left, Origin right)
 {
 	Origin result = origin_merge(left, right);
 	bool is_safe;
@@ -137,8 +136,14 @@ origin_of_operator(List **matched, const char *name, Origin left, Origin right)
 	else
 	{
 		if (strcmp(name, "=") == 0 && is_key(&left) && is_key(&right))
-			*matched = add_match(*matched, result.relations);
-		is_safe = are_matched(*matched, &left, &right) ||
+		{
+			if (result.has_offset)
+				matched->by_offset = lappend(matched->by_offset, result.relations);
+			else
+				matched->by_key = merge_match(matched->by_key, result.relations);
+		}
+		is_safe = are_matched(matched->by_key, &left, &right) ||
+				  are_matched(matched->by_offset, &left, &right) ||
 				  (is_safe_join(&left, name, '<') && is_safe_join(&right, name, '>'));
 	}
 	return is_safe ? origin_without_offsets(result) : result;

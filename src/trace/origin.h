@@ -35,11 +35,18 @@ typedef struct Origin
 	Match match;
 } Origin;
 
+/* Sets of relations whose rows are joined to those about the same thing. */
+typedef struct Matched
+{
+	List *by_key;	 /* those that share a relation are merged */
+	List *by_offset; /* never merged: what joins a list of offsets knows no key */
+} Matched;
+
 extern Bitmapset *set_union(Bitmapset *a, Bitmapset *b);
 extern Origin origin_merge(Origin a, Origin b);
 extern Origin origin_of_test(Bitmapset *offsets);
 extern Origin origin_without_offsets(Origin origin);
-extern Origin origin_of_operator(List **matched, const char *name, Origin left,
+extern Origin origin_of_operator(Matched *matched, const char *name, Origin left,
 								 Origin right);
 
 #endif

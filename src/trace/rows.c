@@ -94,12 +94,14 @@ add_bound_parameters(Node *node, Trace *trace)
 static void
 trace_kafka_scan(Scope *scope, ForeignScan *plan)
 {
+	SubqueryTest test = intVal(list_nth(plan->fdw_private, PRIVATE_SUBQUERY_TEST));
 	ListCell *cell;
 
 	scope->own.scans = bms_make_singleton((int) plan->scan.scanrelid);
-	scope->own.may_meet_subquery_test =
-		intVal(list_nth(plan->fdw_private, PRIVATE_SUBQUERY_TEST));
+	scope->own.may_meet_subquery_test = test != SUBQUERY_TEST_NONE;
 	scope->result->flow.scans = scope->own.scans;
+	if (test == SUBQUERY_TEST_HIDDEN)
+		cut_scans(scope->trace, scope->result, scope->own.scans, STAY_OFFSET_TEST);
 
 	foreach(cell, plan->scan.plan.qual)
 	{
@@ -406,7 +408,7 @@ PlanUse *
 trace_plan(PlannedStmt *statement, const Bitmapset *function_marks)
 {
 	int count = list_length(statement->rtable) + 1;
-	Trace trace = {.matched = NIL};
+	Trace trace = {.matched = {NIL}};
 	Bitmapset *given;
 	Rows returned;
 

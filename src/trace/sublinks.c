@@ -79,18 +79,56 @@ has_subquery_test(Node *node, void *unused)
  * The answer is exact for the table's own level of the query.  Where its offsets go on
  * to another, or to a parent table, any IN or EXISTS at or above that level counts.
  */
-bool
-may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+static bool
+may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, const Table *table)
 {
-	Table table = {rel->relid, relid};
-
 	if (rel->reloptkind == RELOPT_BASEREL &&
 		(root->parent_root == NULL ||
-		 !uses_offsets((Node *) root->parse->targetList, &table)))
-		return has_semi_join_on_offsets((Node *) root->parse->jointree, &table);
+		 !uses_offsets((Node *) root->parse->targetList, table)))
+		return has_semi_join_on_offsets((Node *) root->parse->jointree, table);
 
 	for (; root != NULL; root = root->parent_root)
 		if (has_subquery_test((Node *) root->parse, NULL))
 			return true;
 	return false;
+}
+
+/* Whether so many values are all equal to one constant; with a table, its offsets too. */
+static bool
+has_fixed_values(const PlannerInfo *root, int count, const Table *table)
+{
+	ListCell *cell;
+	ListCell *member;
+
+	foreach(cell, root->eq_classes)
+	{
+		const EquivalenceClass *equal = lfirst(cell);
+
+		if (!equal->ec_has_const || list_length(equal->ec_members) <= count)
+			continue;
+		foreach(member, equal->ec_members)
+			if (table == NULL ||
+				uses_offsets((Node *) ((EquivalenceMember *) lfirst(member))->em_expr,
+							 table))
+				return true;
+	}
+	return false;
+}
+
+/* Beside "__partition = 1", the planner compares the subquery's column with 1 instead. */
+SubqueryTest
+find_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	Table table = {rel->relid, relid};
+
+	if (!may_meet_subquery_test(root, rel, &table))
+		return SUBQUERY_TEST_NONE;
+	if (!has_fixed_values(root, 1, &table))
+		return SUBQUERY_TEST_POSSIBLE;
+	if (has_fixed_values(root, 2, &table))
+		return SUBQUERY_TEST_HIDDEN;
+	while ((root = root->parent_root) != NULL)
+		if (has_fixed_values(root, 2, NULL))
+			return SUBQUERY_TEST_HIDDEN;
+	return SUBQUERY_TEST_POSSIBLE;
 }

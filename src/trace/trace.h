@@ -43,6 +43,14 @@ typedef struct PlanUse
 	ScanUse scans[FLEXIBLE_ARRAY_MEMBER];
 } PlanUse;
 
+/* Whether IN or EXISTS tests a scan's __offset or __partition. */
+typedef enum SubqueryTest
+{
+	SUBQUERY_TEST_NONE,
+	SUBQUERY_TEST_POSSIBLE, /* so a join on them may be one */
+	SUBQUERY_TEST_HIDDEN	/* and the plan will have no condition to show for it */
+} SubqueryTest;
+
 /* rows.c */
 extern PlanUse *trace_plan(PlannedStmt *statement, const Bitmapset *function_marks);
 
@@ -50,13 +58,13 @@ extern PlanUse *trace_plan(PlannedStmt *statement, const Bitmapset *function_mar
 extern bool calls_user_function(Node *expression, void *unused);
 
 /* sublinks.c */
-extern bool may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid);
+extern SubqueryTest find_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid);
 
 /* The members of a Kafka ForeignScan's fdw_private. */
 enum
 {
 	PRIVATE_COLUMNS,	   /* the numbers of those that the query uses */
-	PRIVATE_SUBQUERY_TEST, /* what may_meet_subquery_test said, as an Integer */
+	PRIVATE_SUBQUERY_TEST, /* a SubqueryTest, as an Integer */
 	PRIVATE_REQUEST		   /* a bytea Const, only ever in a statement's own copy */
 };
 

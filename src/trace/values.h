@@ -35,7 +35,7 @@ struct Trace
 	Rows (*trace_node)(Trace *trace, Plan *plan);
 
 	/* What the first pass finds for the second */
-	List *matched;
+	Matched matched;
 	Bitmapset *bound_parameters;
 
 	PlanUse *use;
