@@ -68,6 +68,15 @@ def test_a_choice_of_rows_moves_it(db, load, rest, wanted):
     assert load.loaded() == sorted(wanted) and load.positions() == [3, 3, 3]
 
 
+@pytest.mark.parametrize("exclusion", ["on", "off"])
+def test_bounds_that_allow_nothing_hold_the_scan_that_they_restrict(db, load, exclusion):
+    db.run(f"SET constraint_exclusion = {exclusion}")
+    select = f"SELECT id FROM {load.table}"
+    for operation in "EXCEPT", "INTERSECT":
+        assert db.rows(f"{select} WHERE __offset > 2 AND __offset < 1 {operation} {select}") == []
+        assert load.notice() and load.positions() == UNSET
+
+
 def test_the_cure_in_the_hint_loads(db, load):
     db.run(MARKS)
     bounds = "__offset < (SELECT o FROM marks) AND __partition = ANY (ARRAY(SELECT p FROM marks))"

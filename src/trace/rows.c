@@ -241,6 +241,19 @@ make_own_relation(Trace *trace, Origin *origin)
 	origin->has_key = true;
 }
 
+/* The planner leaves such a node in place of a scan whose bounds contradict each other.
+ */
+static bool
+starts_with_no_rows(const Trace *trace, Plan *plan)
+{
+	List *inputs = take_plan_apart(trace->statement, plan).inputs;
+	List *tests = IsA(plan, Result) ? (List *) ((Result *) plan)->resconstantqual : NIL;
+
+	if (inputs != NIL)
+		return starts_with_no_rows(trace, linitial(inputs));
+	return tests != NIL && IsA(tests, List) && IsA(linitial(tests), Const);
+}
+
 /* For any node that has inputs, and does not join them. */
 static void
 trace_inputs(Scope *scope, Plan *plan, const PlanParts *parts)
@@ -272,7 +285,11 @@ trace_inputs(Scope *scope, Plan *plan, const PlanParts *parts)
 	else if (parts->kind == PLAN_LIMIT)
 		cut_scans(trace, result, result->flow.scans, STAY_LIMIT);
 	else if (parts->kind == PLAN_SET_OPERATION)
+	{
 		note_restriction(trace, &result->flow, &result->flow);
+		if (starts_with_no_rows(trace, plan))
+			cut_scans(trace, result, result->flow.scans, STAY_UNEVEN);
+	}
 	else if (parts->kind == PLAN_WRITE)
 	{
 		/* MERGE and ON CONFLICT compare the new row with the stored one of its key. */
