@@ -78,7 +78,9 @@ connect_client(Client *client, const ServerOptions *server, const TableOptions *
 							  conf, reason, sizeof(reason));
 	if (client->rk == NULL)
 	{
-		rd_kafka_conf_destroy(conf);
+		/* Having run an interceptor, the library has freed a part of it already. */
+		if (!fetch_size_has_started(&client->fetch_size))
+			rd_kafka_conf_destroy(conf);
 		client_fail(client, RD_KAFKA_RESP_ERR__INVALID_ARG, reason, "set up a client");
 	}
 	client->events = rd_kafka_queue_get_main(client->rk);

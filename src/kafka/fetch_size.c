@@ -33,6 +33,7 @@ static rd_kafka_resp_err_t
 count_answers(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *size, char *reason,
 			  size_t reason_size)
 {
+	((FetchSize *) size)->bytes = LARGEST_FETCH_BYTES;
 	return rd_kafka_interceptor_add_on_response_received(rk, "kafka_fdw", count_answer,
 														 size);
 }
@@ -40,8 +41,14 @@ count_answers(rd_kafka_t *rk, const rd_kafka_conf_t *conf, void *size, char *rea
 void
 fetch_size_attach(FetchSize *size, rd_kafka_conf_t *conf)
 {
-	size->bytes = LARGEST_FETCH_BYTES;
 	rd_kafka_conf_interceptor_add_on_new(conf, "kafka_fdw", count_answers, size);
+}
+
+/* Whether the library has run our interceptor for a new client. */
+bool
+fetch_size_has_started(const FetchSize *size)
+{
+	return size->bytes != 0;
 }
 
 /*

@@ -24,6 +24,7 @@ typedef struct FetchSize
 } FetchSize;
 
 extern void fetch_size_attach(FetchSize *size, rd_kafka_conf_t *conf);
+extern bool fetch_size_has_started(const FetchSize *size);
 extern void fetch_size_begin(FetchSize *size, rd_kafka_t *rk,
 							 const rd_kafka_topic_t *topic);
 extern void fetch_size_count_taken(FetchSize *size, rd_kafka_t *rk,

@@ -182,8 +182,9 @@ static void
 trace_join(Scope *scope, Plan *plan, const PlanParts *parts)
 {
 	Trace *trace = scope->trace;
-	Rows *left = &scope->inputs[parts->is_reversed];
-	Rows *right = &scope->inputs[!parts->is_reversed];
+	int left_side = parts->is_reversed ? 1 : 0;
+	Rows *left = &scope->inputs[left_side];
+	Rows *right = &scope->inputs[1 - left_side];
 	Match match = left_match(parts->kind);
 	Bitmapset *tested;
 	ListCell *cell;
@@ -202,8 +203,8 @@ trace_join(Scope *scope, Plan *plan, const PlanParts *parts)
 		note_restriction(trace, &left->flow, &right->flow);
 
 	note_calls_for_rows(trace, parts->conditions);
-	scope->matches[parts->is_reversed] = match;
-	scope->matches[!parts->is_reversed] = match == MATCH_JOIN ? match : MATCH_LOOK_UP;
+	scope->matches[left_side] = match;
+	scope->matches[1 - left_side] = match == MATCH_JOIN ? match : MATCH_LOOK_UP;
 	tested = set_union(trace_value(scope, parts->conditions).offsets, right->picked_by);
 	scope->matches[0] = scope->matches[1] = MATCH_JOIN;
 
