@@ -140,6 +140,9 @@ def generate(seed, version, chance):
     queries = Queries(chance, f"o_{seed}")
     query = queries.query(chance.randint(0, 4))
     forms = [form for form in FORMS if form.since <= version]
+    if version >= 17 and query.calls_function:
+        # REFRESH sets its own search_path there, so a function's body would not find its tables.
+        forms = [form for form in forms if form.setup != NO_DATA]
     (form,) = chance.choices(forms, [form.weight for form in forms])
     parts = {"r": query.source, "name": queries.new_name()}
     return Statement(
