@@ -179,6 +179,32 @@ def test_nor_does_that_of_another_function(db, load, source):
         assert_held(db, load, f"INSERT INTO {load.target} SELECT {value} FROM {source}", "")
 
 
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    "source",
+    [
+        "constant_rows()",
+        "unnest(1 ### 2)",
+        "(SELECT unnest(collect(1)))",
+        "unnest(xpath('//id/text()', query_to_xml('TABLE <f>', true, false, '')))",
+    ],
+    ids=["immutable", "operator", "aggregate", "built-in"],
+)
+def test_a_limit_holds_it_however_the_function_is_called(db, load, source):
+    select = f"SELECT id FROM {load.table}"
+    db.run(f"""
+        CREATE FUNCTION constant_rows() RETURNS SETOF int IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN RETURN QUERY {select}; END';
+        CREATE FUNCTION ids(int[], int) RETURNS int[] LANGUAGE sql AS 'SELECT ARRAY({select})';
+        CREATE AGGREGATE collect(int) (sfunc = ids, stype = int[]);
+        CREATE FUNCTION ids(int, int) RETURNS int[] LANGUAGE sql AS 'SELECT ARRAY({select})';
+        CREATE OPERATOR ### (leftarg = int, rightarg = int, procedure = ids)""")
+    insert = f"INSERT INTO {load.target} SELECT id::text::int FROM {source.replace('<f>', load.table)} s (id)"
+    assert_held(db, load, f"{insert} LIMIT 2", "LIMIT")
+    db.run(f"TRUNCATE {load.target}; {insert}")
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
 @pytest.mark.parametrize("storage", ["table"])
 def test_rows_read_in_a_block_that_failed_are_not_stored(db, load):
     read = f"SELECT array_agg(id) INTO ids FROM {load.table}"

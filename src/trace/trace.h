@@ -54,7 +54,8 @@ typedef enum SubqueryTest
 /* rows.c */
 extern PlanUse *trace_plan(PlannedStmt *statement, const Bitmapset *function_marks);
 
-/* values.c */
+/* calls.c */
+extern bool is_call_that_may_read(Node *node);
 extern bool calls_user_function(Node *expression, void *unused);
 
 /* sublinks.c */

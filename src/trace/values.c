@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -268,22 +266,6 @@ trace_window_function(Scope *scope, WindowFunc *call)
 	return origin;
 }
 
-static bool
-is_user_function(Node *node)
-{
-	return IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid >= FirstNormalObjectId &&
-		   func_volatile(((FuncExpr *) node)->funcid) != PROVOLATILE_IMMUTABLE;
-}
-
-/* Whether an expression calls a function that might read a Kafka table. */
-bool
-calls_user_function(Node *expression, void *unused)
-{
-	return expression != NULL &&
-		   (is_user_function(expression) ||
-			expression_tree_walker(expression, calls_user_function, NULL));
-}
-
 static Origin
 mark_tested(Origin origin)
 {
@@ -310,31 +292,10 @@ trace_negation(Scope *scope, BoolExpr *negation)
 }
 
 static Origin
-trace_function(Scope *scope, FuncExpr *call)
-{
-	Origin origin = trace_operands(scope, (Node *) call);
-
-	if (is_user_function((Node *) call))
-	{
-		ScanFlow *flow = &scope->result->flow;
-
-		scope->trace->use->may_call_twice |= ++scope->trace->ncalls > 1;
-		origin.scans = set_union(origin.scans, bms_make_singleton(FUNCTION_SCANS));
-		flow->scans = set_union(flow->scans, bms_make_singleton(FUNCTION_SCANS));
-	}
-	return call->funcresulttype == BOOLOID ? mark_tested(origin) : origin;
-}
-
-/* Takes an expression, a list of them, or NULL. */
-Origin
-trace_value(Scope *scope, void *expression)
+trace_by_kind(Scope *scope, void *expression)
 {
 	Node *node = expression;
-	Origin origin = {NULL};
-
-	if (node == NULL)
-		return origin;
-	check_stack_depth();
+	Origin origin;
 
 	switch (nodeTag(node))
 	{
@@ -349,7 +310,8 @@ trace_value(Scope *scope, void *expression)
 		case T_WindowFunc:
 			return trace_window_function(scope, expression);
 		case T_FuncExpr:
-			return trace_function(scope, expression);
+			origin = trace_operands(scope, node);
+			return exprType(node) == BOOLOID ? mark_tested(origin) : origin;
 		case T_OpExpr:
 		case T_DistinctExpr:
 			return trace_binary(scope, node, ((OpExpr *) node)->opno,
@@ -385,4 +347,26 @@ trace_value(Scope *scope, void *expression)
 		default:
 			return trace_operands(scope, node);
 	}
+}
+
+/* Takes an expression, a list of them, or NULL. */
+Origin
+trace_value(Scope *scope, void *expression)
+{
+	Origin origin = {NULL};
+
+	if (expression == NULL)
+		return origin;
+	check_stack_depth();
+
+	origin = trace_by_kind(scope, expression);
+	if (is_call_that_may_read(expression))
+	{
+		ScanFlow *flow = &scope->result->flow;
+
+		scope->trace->use->may_call_twice |= ++scope->trace->ncalls > 1;
+		origin.scans = set_union(origin.scans, bms_make_singleton(FUNCTION_SCANS));
+		flow->scans = set_union(flow->scans, bms_make_singleton(FUNCTION_SCANS));
+	}
+	return origin;
 }

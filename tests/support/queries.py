@@ -128,6 +128,7 @@ FUNCTIONS = [
     "LANGUAGE sql AS $$<q>$$",
     "LANGUAGE sql STABLE AS $$<q>$$",
     "LANGUAGE plpgsql AS $$BEGIN RETURN QUERY <q>; END$$",
+    "LANGUAGE plpgsql IMMUTABLE AS $$BEGIN RETURN QUERY <q>; END$$",
     "LANGUAGE plpgsql AS $$DECLARE m stored; BEGIN FOR m IN <q> LOOP RETURN NEXT m; END LOOP; END$$",
 ]
 
