@@ -77,6 +77,20 @@ def test_bounds_that_allow_nothing_hold_the_scan_that_they_restrict(db, load, ex
         assert load.notice() and load.positions() == UNSET
 
 
+def test_rows_are_followed_out_of_a_subquery_that_runs_once(db, load):
+    t, insert = load.table, f"INSERT INTO {load.target}"
+    for select, cause in [
+        (f"SELECT * FROM unnest(ARRAY(SELECT id FROM {t})) LIMIT 2", "LIMIT"),
+        (f"SELECT unnest((SELECT array_agg(id) FROM {t})) LIMIT 2", "LIMIT"),
+        (f"SELECT n FROM generate_series(0, 8) n WHERE n = ANY (ARRAY(SELECT id FROM {t})) LIMIT 2", "LIMIT"),
+        (f"SELECT n FROM unnest(ARRAY(SELECT __offset FROM {t})) n WHERE n < 1", JOINED),
+    ]:
+        assert_held(db, load, f"{insert} {select}", cause)
+
+    db.run(f"TRUNCATE {load.target}; {insert} SELECT unnest(ARRAY(SELECT id FROM {t} ORDER BY __offset))")
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
 def test_the_cure_in_the_hint_loads(db, load):
     db.run(MARKS)
     bounds = "__offset < (SELECT o FROM marks) AND __partition = ANY (ARRAY(SELECT p FROM marks))"

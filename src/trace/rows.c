@@ -327,21 +327,26 @@ trace_targets(Scope *scope, List *targets)
 	}
 }
 
-/* A CTE that only reads is reached through the nodes that scan it. */
+/*
+ * A subquery's rows count where its parameters are used, and those of a CTE that only
+ * reads where it is scanned.
+ */
 static void
-trace_init_plans(Scope *scope, List *subqueries)
+trace_init_plans(Trace *trace, List *subqueries)
 {
 	ListCell *cell;
 
 	foreach(cell, subqueries)
 	{
 		SubPlan *subquery = lfirst(cell);
-		Plan *plan = list_nth(scope->trace->statement->subplans, subquery->plan_id - 1);
+		Plan *plan = list_nth(trace->statement->subplans, subquery->plan_id - 1);
+		Rows unused = {0};
+		Scope scope = {trace, &unused};
 
 		if (subquery->subLinkType != CTE_SUBLINK)
-			trace_value(scope, subquery);
+			trace_value(&scope, subquery);
 		else if (plan != NULL && IsA(plan, ModifyTable))
-			trace_shared_input(scope->trace, plan);
+			trace_shared_input(trace, plan);
 	}
 }
 
@@ -354,6 +359,7 @@ trace_node(Trace *trace, Plan *plan)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
+	trace_init_plans(trace, plan->initPlan);
 	if (plan_kind_is_join(parts.kind))
 		trace_join(&scope, plan, &parts);
 	else if (parts.inputs != NIL)
@@ -363,10 +369,10 @@ trace_node(Trace *trace, Plan *plan)
 
 	/* What RETURNING gives has been stored, so nothing above can lose it. */
 	if (parts.kind != PLAN_WRITE)
+	{
 		trace_targets(&scope, plan->targetlist);
-	trace_init_plans(&scope, plan->initPlan);
-	if (parts.kind != PLAN_WRITE)
 		return rows;
+	}
 
 	trace->written = flow_merge(trace->written, rows.flow);
 	if (plan != trace->statement->planTree)

@@ -15,6 +15,7 @@ typedef struct Parameter
 {
 	int id;
 	Origin origin;
+	ScanFlow flow; /* of the subquery that sets it, if one does */
 } Parameter;
 
 typedef struct Operands
@@ -67,28 +68,49 @@ note_restriction(Trace *trace, const ScanFlow *flow, const ScanFlow *by)
 	}
 }
 
-void
-bind_parameter(Trace *trace, int id, Origin origin, Match match)
+static void
+add_parameter(Trace *trace, int id, Origin origin, ScanFlow flow)
 {
 	Parameter *parameter = palloc(sizeof(Parameter));
 
-	origin.match = match;
-	*parameter = (Parameter){id, origin};
+	*parameter = (Parameter){id, origin, flow};
 	trace->parameters = lcons(parameter, trace->parameters);
 }
 
-/* What does not change from row to row is as good as a constant. */
+void
+bind_parameter(Trace *trace, int id, Origin origin, Match match)
+{
+	origin.match = match;
+	add_parameter(trace, id, origin, (ScanFlow){NULL});
+}
+
+/* Adds a subquery's scans to those of the node that uses its result. */
+static void
+add_subquery_flow(Scope *scope, ScanFlow flow, Match match)
+{
+	ScanFlow *outer = &scope->result->flow;
+
+	note_restriction(scope->trace, &flow, outer);
+	if (match == MATCH_IN)
+		note_restriction(scope->trace, outer, &flow);
+	*outer = flow_merge(*outer, flow);
+}
+
+/* One that the plan does not set is as good as a constant. */
 static Origin
-trace_parameter(const Trace *trace, const Param *param)
+trace_parameter(Scope *scope, const Param *param)
 {
 	ListCell *cell;
 
-	foreach(cell, trace->parameters)
+	foreach(cell, scope->trace->parameters)
 	{
 		const Parameter *bound = lfirst(cell);
 
 		if (param->paramkind == PARAM_EXEC && bound->id == param->paramid)
+		{
+			add_subquery_flow(scope, bound->flow, MATCH_LOOK_UP);
 			return bound->origin;
+		}
 	}
 	return (Origin){NULL};
 }
@@ -149,27 +171,23 @@ trace_column(const Scope *scope, const Var *column)
 	return origin;
 }
 
-/* Adds a subquery's scans to those of the node that runs it. */
+/*
+ * A subquery that runs once leaves each column in a parameter.  That belongs to no
+ * relation, since it is the same for every row, but may still show offsets.
+ */
 static void
-add_subquery_flow(Scope *scope, const SubPlan *subquery, ScanFlow flow, Match match)
+set_parameter(Trace *trace, int id, Origin column, ScanFlow flow)
 {
-	ScanFlow *outer = &scope->result->flow;
-	bool is_bound = false;
-	ListCell *cell;
-
-	foreach(cell, subquery->setParam)
-		is_bound |= bms_is_member(lfirst_int(cell), scope->trace->bound_parameters);
-	if (is_bound)
+	if (bms_is_member(id, trace->bound_parameters))
 		flow = (ScanFlow){.bounds =
 							  set_union(flow.bounds, set_union(flow.scans, flow.probed))};
-	else if (subquery->subLinkType != ANY_SUBLINK && subquery->subLinkType != ALL_SUBLINK)
-		flow = (ScanFlow){bms_difference(flow.scans, flow.cut), NULL,
-						  set_union(flow.probed, flow.cut), flow.bounds};
-
-	note_restriction(scope->trace, &flow, outer);
-	if (match == MATCH_IN)
-		note_restriction(scope->trace, outer, &flow);
-	*outer = flow_merge(*outer, flow);
+	add_parameter(trace, id,
+				  (Origin){.scans = column.scans,
+						   .offsets = bms_difference(column.offsets, flow.bounds),
+						   .has_offset = column.has_offset,
+						   .times = bms_difference(column.times, flow.bounds),
+						   .is_tested = column.is_tested},
+				  flow);
 }
 
 static Origin
@@ -194,12 +212,25 @@ trace_subquery(Scope *scope, const SubPlan *subquery, bool is_negated)
 	rows = trace->trace_node(trace,
 							 list_nth(trace->statement->subplans, subquery->plan_id - 1));
 	if (is_exists)
+	{
 		cut_scans(trace, &rows, rows.flow.scans, STAY_LIMIT);
-	add_subquery_flow(scope, subquery, rows.flow, match);
+		rows.ncolumns = 0;
+	}
+	if (subquery->subLinkType != ANY_SUBLINK && subquery->subLinkType != ALL_SUBLINK)
+		rows.flow =
+			(ScanFlow){bms_difference(rows.flow.scans, rows.flow.cut), NULL,
+					   set_union(rows.flow.probed, rows.flow.cut), rows.flow.bounds};
+	add_subquery_flow(scope, rows.flow, match);
 
 	result = origin_of_test(rows.picked_by);
 	if (subquery->testexpr == NULL)
-		return is_exists ? result : origin_merge(result, column_origin(&rows, 1));
+	{
+		foreach(id, subquery->setParam)
+			set_parameter(trace, lfirst_int(id),
+						  origin_merge(result, column_origin(&rows, ++number)),
+						  rows.flow);
+		return origin_merge(result, column_origin(&rows, 1));
+	}
 
 	foreach(id, subquery->paramIds)
 		bind_parameter(trace, lfirst_int(id), column_origin(&rows, ++number),
@@ -302,7 +333,7 @@ trace_by_kind(Scope *scope, void *expression)
 		case T_Var:
 			return trace_column(scope, expression);
 		case T_Param:
-			return trace_parameter(scope->trace, expression);
+			return trace_parameter(scope, expression);
 		case T_SubPlan:
 			return trace_subquery(scope, expression, false);
 		case T_Aggref:

@@ -102,6 +102,7 @@ TESTS_OF_PLACE = [
     "NOT EXISTS (SELECT FROM caps WHERE __offset >= hi)",
     "__offset <= (SELECT o FROM marks WHERE p = __partition)",
     "(SELECT count(*) FROM caps WHERE hi > __offset) > 0",
+    "(SELECT count(*) FROM dim WHERE d < (SELECT count(*) FROM caps WHERE hi > __offset)) > 0",
     "__offset < (SELECT min(__offset) + 2 FROM f)",
     "__offset < (SELECT max(__offset) FROM f)",
 ]

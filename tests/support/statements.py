@@ -53,6 +53,8 @@ FORMS = [
     into_t(f"PREPARE <name> AS {INSERT}", "EXECUTE <name>", "DEALLOCATE <name>"),
     into_t(f"INSERT INTO door {IDS}"),
     into_t(f"INSERT INTO both_doors {IDS}", is_safe=False),
+    into_t(f"INSERT INTO t SELECT * FROM unnest(ARRAY({IDS}))"),
+    into_t(f"INSERT INTO t SELECT * FROM unnest(ARRAY({IDS})) ORDER BY 1 LIMIT 3", is_safe=False),
     into_t(block(INSERT)),
     into_t("SELECT <name>()", setup=f"CREATE FUNCTION <name>() RETURNS void LANGUAGE sql AS $${INSERT}$$"),
     into_t(block(f"{LOOP}; END LOOP"), is_indirect=True),
