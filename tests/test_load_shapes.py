@@ -91,6 +91,15 @@ def test_rows_are_followed_out_of_a_subquery_that_runs_once(db, load):
     assert load.loaded() == ALL and load.positions() == [3, 3, 3]
 
 
+def test_offsets_are_followed_into_a_recursion(db, load):
+    insert = f"""INSERT INTO {load.target} WITH RECURSIVE r AS (
+        SELECT id, __offset AS o, 0 AS depth FROM {load.table}
+        UNION ALL SELECT id, o, depth + 1 FROM r WHERE depth < 2 {{}}) SELECT id FROM r WHERE depth = 2"""
+    assert_held(db, load, insert.format("AND o < 1"), JOINED)
+    db.run(f"TRUNCATE {load.target}; {insert.format('')}")
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
 def test_the_cure_in_the_hint_loads(db, load):
     db.run(MARKS)
     bounds = "__offset < (SELECT o FROM marks) AND __partition = ANY (ARRAY(SELECT p FROM marks))"

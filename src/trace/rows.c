@@ -350,6 +350,21 @@ trace_init_plans(Trace *trace, List *subqueries)
 	}
 }
 
+/* A recursion's work table begins with the rows of its first term. */
+static void
+link_work_table(Trace *trace, Plan *plan, PlanParts *parts)
+{
+	ListCell *cell;
+
+	if (IsA(plan, RecursiveUnion))
+		trace->recursions = lappend(trace->recursions, plan);
+	foreach(cell, IsA(plan, WorkTableScan) ? trace->recursions : NIL)
+		if (((RecursiveUnion *) lfirst(cell))->wtParam ==
+			((WorkTableScan *) plan)->wtParam)
+			*parts = (PlanParts){.kind = PLAN_SHARED,
+								 .inputs = list_make1(outerPlan(lfirst(cell)))};
+}
+
 static Rows
 trace_node(Trace *trace, Plan *plan)
 {
@@ -360,6 +375,7 @@ trace_node(Trace *trace, Plan *plan)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	trace_init_plans(trace, plan->initPlan);
+	link_work_table(trace, plan, &parts);
 	if (plan_kind_is_join(parts.kind))
 		trace_join(&scope, plan, &parts);
 	else if (parts.inputs != NIL)

@@ -45,6 +45,7 @@ struct Trace
 	int ncalls; /* of users' functions */
 	List *parameters;
 	List *shared_inputs;
+	List *recursions; /* the RecursiveUnions met so far */
 };
 
 /* The node whose expressions are being traced. */
