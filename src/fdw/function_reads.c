@@ -209,8 +209,7 @@ function_reads_give(const Statement *owner, uint64 count, bool is_starting)
 			read_at(iter)->owner = owner;
 }
 
-/* Whether the statement answers for any reads.  Adds the marks of their columns to the
- * set. */
+/* Whether the statement answers for any reads.  Adds their columns' marks to the set. */
 bool
 function_reads_belong_to(const Statement *owner, Bitmapset **marks)
 {

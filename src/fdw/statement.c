@@ -177,6 +177,22 @@ has_reached_end(QueryDesc *query, ScanDirection direction, uint64 count)
 			plan_state_gives_one_row(query->planstate));
 }
 
+/* Notes where a statement's rows go.  "portal" is the one that fetches them, if any. */
+static void
+note_destination(Statement *statement, Portal portal)
+{
+	QueryDesc *query = statement->query;
+
+	statement->writes = statement_writes_rows(query);
+	statement->feeds_function |=
+		destination_is_function(query->dest) &&
+		(portal == NULL || query->dest->mydest != DestTuplestore);
+	statement->is_function_result =
+		statement->feeds_function && query->dest->mydest != DestSPI;
+	if (!statement->writes && destination_discards_rows(query->dest))
+		statement->stay_reason = STAY_DISCARDED;
+}
+
 static void
 note_fetch(Statement *statement, ScanDirection direction, uint64 count)
 {
@@ -191,16 +207,9 @@ note_fetch(Statement *statement, ScanDirection direction, uint64 count)
 		return;
 	}
 
-	statement->writes = statement_writes_rows(query);
-	statement->feeds_function |=
-		destination_is_function(query->dest) &&
-		(portal == NULL || query->dest->mydest != DestTuplestore);
-	statement->is_function_result =
-		statement->feeds_function && query->dest->mydest != DestSPI;
+	note_destination(statement, portal);
 	statement->fetch_level =
 		Max(statement->fetch_level, GetCurrentTransactionNestLevel());
-	if (!statement->writes && destination_discards_rows(query->dest))
-		statement->stay_reason = STAY_DISCARDED;
 	statement->is_consumed = has_reached_end(query, direction, count);
 	statement->is_suspended = count != 0;
 }
@@ -315,9 +324,13 @@ end_statement(QueryDesc *query)
 							   : find_statement(query);
 	bool has_rows;
 
-	/* No hook has counted it.  A portal's query writes nothing by now. */
+	/* No hook has seen it run.  A portal's query has no destination by now. */
 	if (is_unhooked && !is_closing_portal())
+	{
 		nwrites += is_write(query);
+		if (statement != NULL)
+			note_destination(statement, NULL);
+	}
 
 	if (statement == NULL)
 	{

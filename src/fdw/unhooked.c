@@ -64,13 +64,12 @@ unhooked_is_cursor(const QueryDesc *query)
 	return query->sourceText != client_text && is_closing_portal();
 }
 
-/* Works out, as a statement ends, what the hook for its only run would have seen. */
+/* Works out, as a statement ends, whether its caller took all its rows. */
 void
 unhooked_describe(Statement *statement)
 {
 	QueryDesc *query = statement->query;
 
-	/* A portal's destination is gone by now. */
 	if (is_closing_portal())
 	{
 		bool is_cursor = query->sourceText != client_text;
@@ -82,13 +81,6 @@ unhooked_describe(Statement *statement)
 	}
 	else
 	{
-		statement->writes = statement_writes_rows(query);
-		statement->feeds_function = destination_is_function(query->dest);
-		statement->is_function_result =
-			statement->feeds_function && query->dest->mydest != DestSPI;
-		if (!statement->writes && destination_discards_rows(query->dest))
-			statement->stay_reason = STAY_DISCARDED;
-
 		/* SELECT INTO, and an SQL function that returns one value, stop after a row. */
 		statement->is_consumed = statement->writes || !statement->feeds_function ||
 								 query->estate->es_processed != 1;

@@ -79,7 +79,7 @@ choose_size(FetchSize *size, rd_kafka_t *rk)
 
 	while (bytes > SMALLEST_FETCH_BYTES && bytes > allowed)
 		bytes /= 2;
-	if (size->bytes != 0 && size->bytes != bytes)
+	if (fetch_size_has_started(size) && size->bytes != bytes)
 		set_size(size, rk, bytes);
 }
 

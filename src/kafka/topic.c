@@ -172,8 +172,7 @@ topic_last_marks(const Client *client, int npartitions)
 	return marks;
 }
 
-/* As topic_offsets_at, but no further than the ends, which must have been fetched before.
- */
+/* As topic_offsets_at, but no further than the ends, which must be fetched first. */
 int64 *
 topic_seek(Client *client, const char *topic, int npartitions, int64 point,
 		   const int64 *ends, const Deadline *deadline)

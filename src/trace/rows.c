@@ -242,8 +242,7 @@ make_own_relation(Trace *trace, Origin *origin)
 	origin->has_key = true;
 }
 
-/* The planner leaves such a node in place of a scan whose bounds contradict each other.
- */
+/* The planner puts such a node in place of a scan whose bounds allow nothing. */
 static bool
 starts_with_no_rows(const Trace *trace, Plan *plan)
 {

@@ -93,10 +93,11 @@ may_meet_subquery_test(PlannerInfo *root, RelOptInfo *rel, const Table *table)
 	return false;
 }
 
-/* Whether so many values are all equal to one constant; with a table, its offsets too. */
-static bool
-has_fixed_values(const PlannerInfo *root, int count, const Table *table)
+/* The most values that equal one constant; with a table, its offsets among them. */
+static int
+count_fixed_values(const PlannerInfo *root, const Table *table)
 {
+	int most = 0;
 	ListCell *cell;
 	ListCell *member;
 
@@ -104,15 +105,13 @@ has_fixed_values(const PlannerInfo *root, int count, const Table *table)
 	{
 		const EquivalenceClass *equal = lfirst(cell);
 
-		if (!equal->ec_has_const || list_length(equal->ec_members) <= count)
-			continue;
-		foreach(member, equal->ec_members)
+		foreach(member, equal->ec_has_const ? equal->ec_members : NIL)
 			if (table == NULL ||
 				uses_offsets((Node *) ((EquivalenceMember *) lfirst(member))->em_expr,
 							 table))
-				return true;
+				most = Max(most, list_length(equal->ec_members) - 1);
 	}
-	return false;
+	return most;
 }
 
 /* Beside "__partition = 1", the planner compares the subquery's column with 1 instead. */
@@ -120,15 +119,14 @@ SubqueryTest
 find_subquery_test(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 {
 	Table table = {rel->relid, relid};
+	int fixed;
 
 	if (!may_meet_subquery_test(root, rel, &table))
 		return SUBQUERY_TEST_NONE;
-	if (!has_fixed_values(root, 1, &table))
-		return SUBQUERY_TEST_POSSIBLE;
-	if (has_fixed_values(root, 2, &table))
-		return SUBQUERY_TEST_HIDDEN;
-	while ((root = root->parent_root) != NULL)
-		if (has_fixed_values(root, 2, NULL))
-			return SUBQUERY_TEST_HIDDEN;
-	return SUBQUERY_TEST_POSSIBLE;
+
+	/* If only the table's own column is fixed here, the other may be further out. */
+	fixed = count_fixed_values(root, &table);
+	while (fixed == 1 && (root = root->parent_root) != NULL)
+		fixed = Max(fixed, count_fixed_values(root, NULL));
+	return fixed > 1 ? SUBQUERY_TEST_HIDDEN : SUBQUERY_TEST_POSSIBLE;
 }
