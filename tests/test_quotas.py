@@ -76,8 +76,9 @@ def test_every_timed_load_gets_some_of_the_backlog(db, table, topic, throttled, 
     assert loaded == [*range(COUNT)]
 
 
-def test_a_throttled_sink_takes_smaller_batches(db, table, topic, throttled):
-    db.run("CREATE TABLE target (id int)")
+def test_a_throttled_sink_takes_smaller_batches(ordinary_db, table, topic, throttled, segments):
+    db = ordinary_db
+    db.run(f"CREATE TABLE target (id int) {'WITH (appendonly = true)' if segments else ''}")
     t = table("id int", topic, batch_timeout_ms=1000, **throttled)
     sink = Connector(db, "sink", t, "target")
     first = sink.run()

@@ -208,6 +208,20 @@ def test_loads_and_connectors_carry_on(released):
     wait_until(lambda: db.value("SELECT count(*) FROM sunk") == 6, "the worker's batch")
 
 
+def test_an_old_position_serves_the_new_options(released, segments):
+    db = released.connect(user="etl")
+    storage = "WITH (appendonly = true)" if segments else ""
+    released.kafka.produce(released.stored.events, [{"id": 7}])
+    db.run(f"""BEGIN; CREATE TABLE later (id int) {storage};
+        ALTER FOREIGN TABLE positioned OPTIONS (ADD consume 'writes', ADD timestamp_skew_ms '1000')""")
+    waiting = db.column("SELECT id FROM positioned ORDER BY 1")
+    assert 7 in waiting and not {*waiting} & {*db.column("TABLE loaded")}
+    for _ in range(2):
+        db.run("INSERT INTO later SELECT * FROM positioned")
+    assert db.column("TABLE later ORDER BY 1") == waiting
+    db.run("ROLLBACK")
+
+
 def test_connectors_ask_for_the_update(released):
     db = released.connect("waiting")
     for call in ("run_connector('c')", "create_connector('c', '{}')", "pause_connector('c')"):
