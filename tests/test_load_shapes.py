@@ -175,6 +175,14 @@ def test_two_calls_of_a_function_that_reads_are_refused(db, load):
 
 
 @pytest.mark.postgres
+def test_so_is_a_second_read_by_a_cte_that_outlasts_its_query(db, load):
+    load.create_batch("id")
+    rows = f"SELECT id FROM {load.table} WHERE __offset < 2 UNION ALL SELECT * FROM batch()"
+    error = db.error(f"WITH w AS (INSERT INTO {load.target} {rows} RETURNING id) SELECT FROM w LIMIT 1")
+    assert "a function makes" in error and load.positions() == UNSET
+
+
+@pytest.mark.postgres
 @pytest.mark.parametrize("body", ["RETURN QUERY {}", "FOR id IN {} LOOP RETURN NEXT; END LOOP", None])
 def test_a_triggers_write_does_not_store_a_functions_rows(db, load, body):
     select = f"SELECT f.id FROM {load.table} f"

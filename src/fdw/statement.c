@@ -362,7 +362,8 @@ end_statement(QueryDesc *query)
 
 /*
  * A cursor may have given its last row and still be open.  Its positions advance
- * before another scan starts, so that the new one goes on from there.
+ * before another scan starts, so that the new one goes on from there.  A CTE that
+ * writes is never a cursor's, and may go on reading after its query's last row.
  */
 static void
 finish_consumed_statements(void)
@@ -373,7 +374,8 @@ finish_consumed_statements(void)
 	{
 		Statement *statement = dlist_container(Statement, node, iter.cur);
 
-		if (statement->is_consumed && !statement->is_finished)
+		if (statement->is_consumed && !statement->is_finished &&
+			!statement->plan->hasModifyingCTE)
 			finish(statement, true);
 	}
 }
