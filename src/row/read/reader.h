@@ -11,6 +11,7 @@
 #include "format/value/message.h"
 #include "option/option.h"
 #include "row/convert/problem.h"
+#include "row/read/change.h"
 
 typedef struct RowReader RowReader;
 
@@ -42,6 +43,14 @@ extern void row_reader_open(RowReader *reader, const Message *message);
  * Returns false when it has no more, or no message is open.
  */
 extern bool row_reader_next(RowReader *reader, Datum *values, bool *nulls);
+
+/* For a sink.  The first must be called before any message is opened. */
+extern void row_reader_follow_changes(RowReader *reader, const ChangeRules *rules);
+extern const Change *row_reader_change(const RowReader *reader);
+extern ChangeSummary row_reader_summary(const RowReader *reader);
+
+/* Whether the last row's message has a field for a column, even a null one. */
+extern bool row_reader_has_field(const RowReader *reader, int index);
 
 /* Why the last message was bad, or NULL.  Under returns_bad_messages it gave no row. */
 extern const Problem *row_reader_problem(const RowReader *reader);

@@ -1,0 +1,24 @@
+/*
+ * naming.h
+ *		Which topics a sink takes, and the names that their tables and columns get.
+ */
+#ifndef KAFKA_FDW_NAMING_H
+#define KAFKA_FDW_NAMING_H
+
+#include "nodes/primnodes.h"
+
+#include "connector/config.h"
+
+/* Whether a topic is one of "topics", or all of it matches "topics.regex".  One is NULL. */
+extern bool topic_is_wanted(const char *topic, const List *topics, const char *regex);
+
+/* The table's schema is NULL if it is to be found along the search path. */
+extern RangeVar *table_for_topic(const Config *config, const char *topic);
+
+/* Whether it is the user's wish that two topics have one table, and no collision. */
+extern bool topics_share_table(const Config *config, const char *a, const char *b);
+
+/* The name of a new column for a field, or NULL if the sink is to leave it out. */
+extern char *column_for_field(const Config *config, const char *field);
+
+#endif
