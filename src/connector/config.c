@@ -14,7 +14,9 @@
 
 #include "compat/compat.h"
 #include "connector/config.h"
+#include "format/json/json.h"
 #include "option/option.h"
+#include "util/arena.h"
 #include "util/encoding.h"
 #include "util/guard.h"
 #include "util/json.h"
@@ -22,7 +24,6 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-#define MAX_CONFIG_BYTES 65536
 #define MAX_TASKS 256
 
 #define IDENTIFIER "([[:alpha:]_][[:alnum:]_$]*|[^\\x01-\\x7f]+|\"([^\"]|\"\")+\")+"
@@ -60,23 +61,41 @@ static const Setting settings[] = {
 	{NULL, "connector.class", "STRING", NULL, "Kafka to a table, or a table to Kafka.",
 		{"sink", "source"}, .is_required = true},
 	{NULL, "foreign.table", "STRING", NULL,
-		"The kafka_fdw table, which says how to parse or write.",
-		.is_required = true, TABLE_NAME},
+		"The kafka_fdw table, which says how to parse or write.", TABLE_NAME},
 	{NULL, "table.name", "STRING", NULL, "The ordinary table. Columns pair by name.",
-		.is_required = true, TABLE_NAME},
+		TABLE_NAME},
 	{NULL, "tasks.max", "INT", "1", "How many tasks share a sink's partitions.",
 		.is_valid = is_task_count, .rule = "a whole number from 1 to 256"},
 	{NULL, "batch.size", "INT", "100000", "The most messages in one transaction.", COUNT},
 
+	{"sink", "server", "STRING", NULL,
+		"The foreign server of the topics, if the owner can use more than one."},
+	{"sink", "topics", "LIST", NULL, "The topics to read, separated by commas."},
+	{"sink", "topics.regex", "STRING", NULL,
+		"Read each topic whose whole name matches this regular expression."},
+	{"sink", "table.name.format", "STRING", "${topic}",
+		"A topic's table. ${table} is the last dotted part of ${topic}."},
 	{"sink", "poll.interval.ms", "INT", "1000",
 		"The longest wait between looks at the topic.", COUNT},
 	{"sink", "insert.mode", "STRING", "insert",
 		"Whether a row replaces the one with its key.", {"insert", "upsert"}},
+	{"sink", "pk.mode", "STRING", "record_value",
+		"Whether the key's columns come from a message's value or from its key.",
+		{"record_value", "record_key"}},
 	{"sink", "pk.fields", "LIST", NULL, "The key's columns, separated by commas."},
 	{"sink", "delete.enabled", "BOOLEAN", "false", "Apply delete events and tombstones.",
 		BOOLEAN},
+	{"sink", "delete.mode", "STRING", "hard",
+		"Remove a deleted row, or set its column __deleted.", {"hard", "soft"}},
+	{"sink", "truncate.enabled", "BOOLEAN", "false", "Apply truncate events.", BOOLEAN},
+	{"sink", "version.field", "STRING", NULL,
+		"A column. A change with a lower value than the stored row's is dropped."},
+	{"sink", "unavailable.value.placeholder", "STRING", "__debezium_unavailable_value",
+		"What Debezium sends in place of a large value that has not changed."},
 	{"sink", "auto.create", "BOOLEAN", "false", "Create the table if it is missing.",
 		BOOLEAN},
+	{"sink", "auto.create.storage", "STRING", "heap",
+		"How Greenplum stores a created table.", {"heap", "ao_row", "ao_column"}},
 	{"sink", "auto.evolve", "BOOLEAN", "false", "Add the columns that the table lacks.",
 		BOOLEAN},
 	{"sink", "errors.tolerance", "STRING", "none",
@@ -133,62 +152,11 @@ is_initial_offset(const char *value)
 		   run_guarded(try_start_point, (void *) value, false) == NULL;
 }
 
-static void
-add_pair(Config *config, const char *key, const char *value)
+void
+config_add(Config *config, const char *key, const char *value)
 {
 	config->keys = lappend(config->keys, (void *) key);
 	config->values = lappend(config->values, (void *) value);
-}
-
-/* Takes a JSON object.  A null is as good as no value. */
-Config
-config_parse(const char *json)
-{
-	Config config = {NIL, NIL};
-
-	for (const Variant *member = json_tree(json)->first; member; member = member->next)
-		if (member->kind != VALUE_NULL)
-			add_pair(&config, server_string(member->name), json_text(member));
-	return config;
-}
-
-/* Parses what a user gave, and adds the connector's name.  Either may be NULL. */
-Config
-config_from_argument(const char *name, const char *json)
-{
-	Config config;
-	const char *given_name;
-
-	if (json == NULL || json[0] != '{' || strlen(json) > MAX_CONFIG_BYTES)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg(
-				 "a connector's configuration must be a JSON object of at most 64 kB")));
-
-	config = config_parse(json);
-	given_name = config_given(&config, "name");
-	if (name != NULL && given_name == NULL)
-		add_pair(&config, "name", name);
-	else if (name != NULL && strcmp(given_name, name) != 0)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("the configuration names connector \"%s\", not \"%s\"",
-							   given_name, name)));
-	return config;
-}
-
-char *
-config_to_json(const Config *config)
-{
-	StringInfoData json;
-	ListCell *key;
-	ListCell *value;
-
-	initStringInfo(&json);
-	forboth(key, config->keys, value, config->values)
-		appendStringInfo(&json, "%s%s: %s", json.len > 0 ? ", " : "",
-						 json_quote(lfirst(key)), json_quote(lfirst(value)));
-	return psprintf("{%s}", json.data);
 }
 
 const char *
@@ -222,6 +190,14 @@ find_setting(const Config *config, const char *key)
 	return NULL;
 }
 
+bool
+config_knows(const Config *config, const char *key)
+{
+	return find_setting(config, key) != NULL ||
+		   (key_suffix(key, READER_PREFIX) != NULL &&
+			config_is(config, "connector.class", "sink"));
+}
+
 const char *
 config_text(const Config *config, const char *key)
 {
@@ -245,28 +221,90 @@ config_is(const Config *config, const char *key, const char *word)
 	return value != NULL && pg_strcasecmp(value, word) == 0;
 }
 
-/* Trims a name of white space, and cuts it to the length that a column's may have. */
+bool
+config_is_jdbc(const Config *config)
+{
+	return config->jdbc != NULL;
+}
+
 static char *
-column_name(const char *start, const char *end)
+trimmed(const char *start, const char *end)
 {
 	while (start < end && isspace((unsigned char) *start))
 		start++;
 	while (start < end && isspace((unsigned char) end[-1]))
 		end--;
-	return pnstrdup(start, pg_mbcliplen(start, (int) (end - start), NAMEDATALEN - 1));
+	return pnstrdup(start, end - start);
+}
+
+/* The items of a JSON array of strings, or NIL if the text is anything else. */
+static List *
+array_items(const char *text)
+{
+	Variant array = {0};
+	List *items = NIL;
+	Fault fault;
+
+	if (!json_parse(to_utf8(bytes_of(text)), &array, arena_create(), &fault))
+		return NIL;
+	for (const Variant *item = array.first; item != NULL; item = item->next)
+	{
+		if (item->kind != VALUE_STRING)
+			return NIL;
+		items = lappend(items, json_text(item));
+	}
+	return items;
+}
+
+List *
+config_list(const Config *config, const char *key)
+{
+	const char *next = config_given(config, key);
+	List *items = NIL;
+
+	if (next == NULL || next[strspn(next, " ")] == '\0' || strcmp(next, "[]") == 0)
+		return NIL;
+	if (next[0] == '[' && (items = array_items(next)) != NIL)
+		return items;
+	for (const char *end; *(end = next + strcspn(next, ",")) == ','; next = end + 1)
+		items = lappend(items, trimmed(next, end));
+	return lappend(items, trimmed(next, next + strlen(next)));
 }
 
 List *
 config_key_columns(const Config *config)
 {
-	const char *next = config_given(config, "pk.fields");
-	List *names = NIL;
+	List *names = config_list(config, "pk.fields");
+	ListCell *cell;
 
-	if (next == NULL || next[strspn(next, " ")] == '\0')
-		return NIL;
-	for (const char *end; *(end = next + strcspn(next, ",")) == ','; next = end + 1)
-		names = lappend(names, column_name(next, end));
-	return lappend(names, column_name(next, next + strlen(next)));
+	/* As SQL cuts a column's name. */
+	foreach(cell, names)
+	{
+		char *name = lfirst(cell);
+
+		name[pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 1)] = '\0';
+	}
+	return names;
+}
+
+List *
+config_topics(const Config *config)
+{
+	return config_list(config, "topics");
+}
+
+List *
+config_reader_options(const Config *config)
+{
+	List *options = NIL;
+	ListCell *key;
+	ListCell *value;
+
+	forboth(key, config->keys, value, config->values)
+		if (key_suffix(lfirst(key), READER_PREFIX) != NULL)
+			options = lappend(options, make_option(key_suffix(lfirst(key), READER_PREFIX),
+												   lfirst(value)));
+	return options;
 }
 
 /* The key goes in the error's column field too, where validate_connector finds it. */
@@ -278,7 +316,7 @@ refuse_key(const char *key, int sqlstate, const char *problem)
 	pg_unreachable();
 }
 
-static void
+void
 add_problem(List **problems, const char *key, const char *text)
 {
 	ConfigProblem *problem = palloc(sizeof(ConfigProblem));
@@ -309,43 +347,9 @@ check_value(const Setting *setting, const char *value)
 	return choices.len > 0 ? psprintf("must be one of %s", choices.data) : NULL;
 }
 
-static bool
-has_repeats(const List *names)
-{
-	List *seen = NIL;
-	ListCell *cell;
-
-	foreach(cell, names)
-	{
-		if (list_has_string(seen, lfirst(cell)))
-			return true;
-		seen = lappend(seen, lfirst(cell));
-	}
-	return false;
-}
-
-static void
-check_combinations(const Config *config, List **problems)
-{
-	bool upserts = config_is(config, "insert.mode", "upsert");
-	bool by_time = config_is(config, "mode", "timestamp+incrementing");
-
-	if (upserts && config_key_columns(config) == NIL)
-		add_problem(problems, "pk.fields", "is required with insert.mode upsert");
-	if (has_repeats(config_key_columns(config)))
-		add_problem(problems, "pk.fields", "names a column twice");
-	if (!upserts && config_is(config, "delete.enabled", "true"))
-		add_problem(problems, "delete.enabled", "needs insert.mode upsert");
-	if ((by_time || config_is(config, "mode", "incrementing")) &&
-		config_given(config, "incrementing.column.name") == NULL)
-		add_problem(problems, "incrementing.column.name", "is required with this mode");
-	if (by_time && config_given(config, "timestamp.column.name") == NULL)
-		add_problem(problems, "timestamp.column.name", "is required with this mode");
-}
-
-/* A ConfigProblem for all that is wrong with it, short of looking at its tables. */
+/* A ConfigProblem for each key that is unknown, or wrong whatever the others say. */
 List *
-config_problems(const Config *config)
+config_value_problems(const Config *config)
 {
 	List *problems = NIL;
 	StringInfoData known;
@@ -365,15 +369,16 @@ config_problems(const Config *config)
 			add_problem(&problems, setting->key, problem);
 	}
 
+	if (config_is(config, "connector.class", "sink"))
+		appendStringInfoString(&known, ", " READER_PREFIX "<option>");
+
 	/* Without a class there is no telling which keys are unknown. */
 	if (config_is(config, "connector.class", "sink") ||
 		config_is(config, "connector.class", "source"))
 		foreach(cell, config->keys)
-			if (find_setting(config, lfirst(cell)) == NULL)
+			if (!config_knows(config, lfirst(cell)))
 				add_problem(&problems, lfirst(cell),
 							psprintf("is unknown; valid keys are %s", known.data));
-
-	check_combinations(config, &problems);
 	return problems;
 }
 

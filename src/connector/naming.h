@@ -9,11 +9,15 @@
 
 #include "connector/config.h"
 
-/* Whether a topic is one of "topics", or all of it matches "topics.regex".  One is NULL. */
+/* Whether a topic is one of "topics", or all of it matches "topics.regex".  One is NULL.
+ */
 extern bool topic_is_wanted(const char *topic, const List *topics, const char *regex);
 
 /* The table's schema is NULL if it is to be found along the search path. */
 extern RangeVar *table_for_topic(const Config *config, const char *topic);
+
+/* What is wrong with a value of "table.name.format", or NULL. */
+extern const char *table_format_problem(const char *format);
 
 /* Whether it is the user's wish that two topics have one table, and no collision. */
 extern bool topics_share_table(const Config *config, const char *a, const char *b);
