@@ -69,6 +69,12 @@ need_postgres() {
 	export PG_CONFIG=/usr/lib/postgresql/$version/bin/pg_config
 }
 
+# The databases that Debezium follows in every suite. Unlike mariadb-server, these packages start no service.
+need_sources() {
+	need_postgres
+	need mariadb-server-core mariadb-client
+}
+
 need_java() {
 	need_command javac default-jdk-headless && need_command mvn maven
 }

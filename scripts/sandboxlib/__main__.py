@@ -28,6 +28,7 @@ def main() -> None:
     topic = commands.add_parser("topic", help="create a topic")
     topic.add_argument("name")
     topic.add_argument("partitions", nargs="?", type=int, default=3)
+    commands.add_parser("registry", help="start a schema registry, and print its URL")
     commands.add_parser("down", help="stop the servers and remove the scratch folder")
     arguments = parser.parse_args()
 
@@ -42,6 +43,9 @@ def main() -> None:
         sandbox.install()
     elif arguments.command == "topic":
         sandbox.kafka.create_topic(arguments.name, arguments.partitions)
+    elif arguments.command == "registry":
+        sandbox.registry.start()
+        print(sandbox.registry.url)
     else:
         sandbox.down()
 

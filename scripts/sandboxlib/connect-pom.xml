@@ -6,7 +6,7 @@
   <version>1</version>
   <properties>
     <kafka.version>4.1.1</kafka.version>
-    <debezium.version>3.3.1.Final</debezium.version>
+    <debezium.version>3.7.1.Final</debezium.version>
   </properties>
   <dependencies>
     <dependency>
@@ -28,6 +28,16 @@
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
       <version>${debezium.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-mariadb</artifactId>
+      <version>${debezium.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.apicurio</groupId>
+      <artifactId>apicurio-registry-utils-converter</artifactId>
+      <version>2.6.13.Final</version>
     </dependency>
   </dependencies>
 </project>

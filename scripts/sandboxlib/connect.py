@@ -14,8 +14,14 @@ CONNECT_POM = Path(__file__).with_name("connect-pom.xml")
 JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter"
 
 
+def converters(converter: str, settings: Mapping[str, object]) -> dict[str, object]:
+    """The part of a connector's configuration that gives keys and values the same converter."""
+    own = {"": converter} | {f".{name}": value for name, value in settings.items()}
+    return {f"{part}.converter{name}": value for part in ("key", "value") for name, value in own.items()}
+
+
 class KafkaConnect(Daemon):
-    """The POM puts the connectors on the class path; by default that is Debezium's for PostgreSQL."""
+    """The POM puts the connectors on the class path; by default, Debezium's for PostgreSQL and MariaDB."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(server_folder(folder))

@@ -3,6 +3,7 @@
 import urllib.request
 from pathlib import Path
 
+from .connect import converters
 from .java import LIGHT_JVM
 from .system import HOST, Daemon, cache, free_port, locked, run, say, server_folder
 
@@ -25,15 +26,37 @@ def _runner() -> Path:
 
 
 class SchemaRegistry(Daemon):
+    """A later command finds it again by its folder."""
+
     def __init__(self, folder: Path) -> None:
         super().__init__(server_folder(folder))
-        self._port = free_port()
+        port_file = folder / "port"
+        if not port_file.exists():
+            port_file.write_text(str(free_port()))
+        self._port = int(port_file.read_text())
         self.url = f"http://{HOST}:{self._port}/apis/ccompat/v7"
 
+    def launch(self) -> None:
+        """Start without waiting."""
+        if not self.pid:
+            address = (f"-Dquarkus.http.host={HOST}", f"-Dquarkus.http.port={self._port}")
+            self.spawn(["java", *LIGHT_JVM, "-XX:-UsePerfData", *address, "-jar", _runner()])
+
     def start(self) -> None:
-        address = (f"-Dquarkus.http.host={HOST}", f"-Dquarkus.http.port={self._port}")
-        self.spawn(["java", *LIGHT_JVM, "-XX:-UsePerfData", *address, "-jar", _runner()])
+        self.launch()
         self.wait_ready(self._answers)
+
+    def avro_converters(self) -> dict[str, object]:
+        """The settings with which a connector of Kafka Connect writes Avro, in Confluent's framing."""
+        settings = {
+            "apicurio.registry.url": f"http://{HOST}:{self._port}/apis/registry/v2",
+            "apicurio.registry.auto-register": True,
+            "apicurio.registry.as-confluent": True,
+            "apicurio.registry.headers.enabled": False,
+            # This is the id that the Confluent-compatible interface knows.
+            "apicurio.registry.use-id": "contentId",
+        }
+        return converters("io.apicurio.registry.utils.converter.AvroConverter", settings)
 
     def _answers(self) -> bool:
         try:

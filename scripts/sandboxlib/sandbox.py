@@ -12,6 +12,7 @@ from typing import Self
 from .database import Database
 from .installation import Installation, find_pg_config
 from .kafka import KafkaCluster
+from .registry import SchemaRegistry
 from .system import REPO, SandboxError, digest, end_daemons, say
 
 SEGMENTS = {"postgres": 0, "greenplum": 3}
@@ -60,6 +61,11 @@ class Sandbox:
     def database(self) -> Database:
         """The one that came up last."""
         return Database(self.folder / self._state()["kind"])
+
+    @property
+    def registry(self) -> SchemaRegistry:
+        self._state()
+        return SchemaRegistry(self.folder / "registry")
 
     @property
     def rdkafka(self) -> str:
@@ -125,10 +131,10 @@ class Sandbox:
         created.write_text(wanted)
 
     def environment(self) -> dict[str, str]:
-        return self.database.environment | {
-            "KAFKA_BROKERS": self.kafka.bootstrap,
-            "KAFKA_FDW_SANDBOX": str(self.folder),
-        }
+        own = {"KAFKA_BROKERS": self.kafka.bootstrap, "KAFKA_FDW_SANDBOX": str(self.folder)}
+        if self.registry.pid:
+            own["SCHEMA_REGISTRY_URL"] = self.registry.url
+        return self.database.environment | own
 
     def down(self) -> None:
         if self._state_file.exists():
