@@ -9,6 +9,8 @@
 
 #include "worker.h"
 
+#include "../src/connector/jdbc_secrets.h"
+
 #define JSON "application/json"
 
 #define METRICS "text/plain; version=0.0.4; charset=utf-8"
@@ -189,6 +191,25 @@ log_in_and_run(const Route *route, const Request *request, char **parameters)
 	return response;
 }
 
+/* The database would drop them too, but it may first log the statement's parameters. */
+static void
+drop_jdbc_secrets(json_t *config)
+{
+	const char *class = json_string_value(json_object_get(config, "connector.class"));
+	const char *key;
+	json_t *value;
+	void *next;
+
+	if (class == NULL ||
+		(strcasecmp(class, DEBEZIUM_SINK) != 0 && strcasecmp(class, CONFLUENT_SINK) != 0))
+		return;
+	json_object_foreach_safe(config, next, key, value)
+	{
+		if (is_jdbc_secret(key))
+			json_object_del(config, key);
+	}
+}
+
 /* Returns a response only to refuse the body. */
 static Response
 parse_body(const Request *request, char **text)
@@ -202,6 +223,8 @@ parse_body(const Request *request, char **text)
 		return error_response(415, "the body must be of type " JSON);
 
 	body = json_loadb(request->body ? request->body : "", request->body_size, 0, &error);
+	drop_jdbc_secrets(body);
+	drop_jdbc_secrets(json_object_get(body, "config"));
 	if (json_is_object(body))
 		*text = checked(json_dumps(body, JSON_COMPACT));
 	json_decref(body);

@@ -18,7 +18,7 @@ endif
 uninstall: uninstall-worker
 clean: clean-worker
 
-$(WORKER): $(WORKER_SOURCES) $(wildcard $(TOP)/worker/*.h)
+$(WORKER): $(WORKER_SOURCES) $(wildcard $(TOP)/worker/*.h) $(TOP)/src/connector/jdbc_secrets.h
 	$(CC) $(filter-out -MMD -MP,$(CFLAGS)) $(WORKER_CPPFLAGS) $(WORKER_SOURCES) $(WORKER_LIBS) -o $@
 
 install-worker: $(WORKER)

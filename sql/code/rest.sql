@@ -22,13 +22,52 @@ FROM kafka.connector_status LEFT JOIN (
 		  FROM kafka.connector_status JOIN kafka._rest_tasks ON connector = name) each_task
 	GROUP BY name) t USING (name);
 
+CREATE VIEW kafka._rest_plugins AS
+SELECT * FROM (VALUES
+	(1, 'sink', 'sink'), (2, 'source', 'source'),
+	(3, 'io.debezium.connector.jdbc.JdbcSinkConnector', 'sink'),
+	(4, 'io.confluent.connect.jdbc.JdbcSinkConnector', 'sink')) plugins (n, plugin, kind);
+
+-- The keys that a form offers for a JDBC sink: native ones that mean the same there, and its own.
+CREATE VIEW kafka._rest_jdbc_settings AS
+SELECT '%'::text AS maker, key, type, is_required,
+	CASE key WHEN 'offsets.initial' THEN 'group' ELSE default_value END AS default_value, choices, description
+FROM kafka.connector_settings
+WHERE key IN ('name', 'connector.class', 'tasks.max', 'server', 'topics', 'topics.regex', 'insert.mode',
+			  'delete.enabled', 'errors.tolerance', 'offsets.initial', 'auto.create.storage')
+UNION ALL
+SELECT maker, key, type, false, default_value, choices::text[], description FROM (VALUES
+	('%', 'key.converter', 'CLASS', NULL, NULL, 'How keys are read. Inferred if it is not given.'),
+	('%', 'value.converter', 'CLASS', NULL, NULL, 'How values are read. Inferred if it is not given.'),
+	('%', 'transforms', 'LIST', NULL, NULL, 'The aliases of ExtractNewRecordState and of RegexRouters.'),
+	('debezium', 'collection.name.format', 'STRING', '${topic}', NULL, 'A topic''s table. Its dots become underscores.'),
+	('debezium', 'primary.key.mode', 'STRING', 'none', '{none,record_key,record_value}', 'Where a row''s key comes from.'),
+	('debezium', 'primary.key.fields', 'STRING', NULL, NULL, 'The key''s fields, separated by commas.'),
+	('debezium', 'schema.evolution', 'STRING', 'none', '{none,validate-only,basic}', 'With basic, create tables and add columns.'),
+	('debezium', 'truncate.enabled', 'BOOLEAN', 'false', '{true,false}', 'Apply truncate events.'),
+	('debezium', 'quote.identifiers', 'BOOLEAN', 'false', '{true,false}', 'Keep the case of names.'),
+	('debezium', 'field.include.list', 'LIST', NULL, NULL, 'The only fields to store.'),
+	('debezium', 'field.exclude.list', 'LIST', NULL, NULL, 'Fields to leave out.'),
+	('confluent', 'table.name.format', 'STRING', '${topic}', NULL, 'A topic''s table. A dot parts schema from table.'),
+	('confluent', 'pk.mode', 'STRING', 'none', '{none,record_key,record_value}', 'Where a row''s key comes from.'),
+	('confluent', 'pk.fields', 'LIST', NULL, NULL, 'The key''s fields, separated by commas.'),
+	('confluent', 'auto.create', 'BOOLEAN', 'false', '{true,false}', 'Create the table if it is missing.'),
+	('confluent', 'auto.evolve', 'BOOLEAN', 'false', '{true,false}', 'Add the columns that the table lacks.'),
+	('confluent', 'quote.sql.identifiers', 'STRING', 'always', '{always,never}', 'Whether to keep the case of names.'),
+	('confluent', 'fields.whitelist', 'LIST', NULL, NULL, 'The only fields to store, besides the key''s.')
+) own (maker, key, type, default_value, choices, description);
+
 CREATE VIEW kafka._rest_settings AS
-SELECT plugin, key, default_value, choices, json_build_object(
+SELECT n, plugin, kind, key, default_value, choices, json_build_object(
 	'name', key, 'type', type, 'required', is_required, 'default_value', default_value,
 	'importance', CASE WHEN is_required THEN 'HIGH' ELSE 'MEDIUM' END, 'documentation', description,
 	'group', 'Common'::text, 'width', 'MEDIUM'::text, 'display_name', key, 'dependents', '[]'::json, 'order', -1
 ) AS definition
-FROM (VALUES ('sink'), ('source')) plugins (plugin) JOIN kafka.connector_settings ON coalesce(class = plugin, true);
+FROM (SELECT n, plugin, kind, key, type, is_required, default_value, choices, description
+	  FROM kafka._rest_plugins JOIN kafka.connector_settings ON plugin = kind AND coalesce(class = plugin, true)
+	  UNION ALL
+	  SELECT n, plugin, kind, key, type, is_required, default_value, choices, description
+	  FROM kafka._rest_plugins JOIN kafka._rest_jdbc_settings ON plugin LIKE 'io.' || maker || '.%') settings;
 
 -- For Prometheus: a line for each connector and metric, with the name escaped as a label.
 CREATE VIEW kafka._rest_metrics AS
@@ -162,20 +201,22 @@ BEGIN
 			body := json_build_object('message', 'The offsets have been reset.'::text);
 
 		WHEN 'GET /connector-plugins' THEN
-			SELECT json_agg(json_build_object('class', plugin, 'type', plugin, 'version', kafka.version()) ORDER BY plugin)
-			INTO body FROM (SELECT DISTINCT plugin FROM kafka._rest_settings) plugins;
+			SELECT json_agg(json_build_object('class', plugin, 'type', kind, 'version', kafka.version()) ORDER BY n)
+			INTO body FROM (SELECT DISTINCT n, plugin, kind FROM kafka._rest_settings) plugins;
 		WHEN 'GET /connector-plugins/*/config' THEN
-			SELECT json_agg(definition) INTO body FROM kafka._rest_settings WHERE plugin = lower(first);
+			SELECT json_agg(definition) INTO body FROM kafka._rest_settings WHERE lower(plugin) = lower(first);
 		WHEN 'PUT /connector-plugins/*/config/validate' THEN
-			IF EXISTS (SELECT FROM kafka._rest_settings WHERE plugin = lower(first)) THEN
+			SELECT plugin INTO first FROM kafka._rest_settings WHERE lower(plugin) = lower(first) LIMIT 1;
+			IF FOUND THEN
 				problems := kafka._rest_configure(NULL, request, client_path, true);
-				SELECT json_build_object('name', lower(first), 'error_count', count(problem), 'groups', '["Common"]'::json,
+				SELECT json_build_object('name', first, 'error_count', count(problem), 'groups', '["Common"]'::json,
 					'configs', json_agg(json_build_object('definition', definition, 'value', json_build_object(
-						'name', key, 'value', coalesce(request->>key, default_value),
+						-- A key that is not one of the plugin's may hold a password.
+						'name', key, 'value', CASE WHEN plugin IS NOT NULL THEN coalesce(request->>key, default_value) END,
 						'recommended_values', coalesce(choices, '{}'),
 						'errors', array_remove(ARRAY[problem], NULL), 'visible', true))))
 				INTO body
-				FROM (SELECT * FROM kafka._rest_settings WHERE plugin = lower(first)) settings
+				FROM (SELECT * FROM kafka._rest_settings WHERE plugin = first) settings
 					FULL JOIN jsonb_each_text(problems) p (key, problem) USING (key);
 			END IF;
 	END CASE;

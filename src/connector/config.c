@@ -14,6 +14,7 @@
 
 #include "compat/compat.h"
 #include "connector/config.h"
+#include "connector/jdbc_secrets.h"
 #include "format/json/json.h"
 #include "option/option.h"
 #include "util/arena.h"
@@ -35,7 +36,7 @@ typedef struct Setting
 	const char *type; /* Kafka Connect's name for it */
 	const char *default_value;
 	const char *description;
-	const char *choices[4];
+	const char *choices[5];
 	bool is_required;
 	bool (*is_valid)(const char *value);
 	const char *rule; /* what is_valid asks for */
@@ -59,7 +60,7 @@ static bool is_initial_offset(const char *value);
 static const Setting settings[] = {
 	{NULL, "name", "STRING", NULL, "The connector's name."},
 	{NULL, "connector.class", "STRING", NULL, "Kafka to a table, or a table to Kafka.",
-		{"sink", "source"}, .is_required = true},
+		{"sink", "source", DEBEZIUM_SINK, CONFLUENT_SINK}, .is_required = true},
 	{NULL, "foreign.table", "STRING", NULL,
 		"The kafka_fdw table, which says how to parse or write.", TABLE_NAME},
 	{NULL, "table.name", "STRING", NULL, "The ordinary table. Columns pair by name.",
@@ -171,13 +172,19 @@ config_given(const Config *config, const char *key)
 	return NULL;
 }
 
+bool
+config_given_is(const Config *config, const char *key, const char *word)
+{
+	const char *value = config_given(config, key);
+
+	return value != NULL && pg_strcasecmp(value, word) == 0;
+}
+
 static bool
 applies(const Setting *setting, const Config *config)
 {
-	const char *class = config_given(config, "connector.class");
-
 	return setting->class == NULL ||
-		   (class != NULL && pg_strcasecmp(class, setting->class) == 0);
+		   config_given_is(config, "connector.class", setting->class);
 }
 
 /* NULL if the connector's class has no such key. */
@@ -237,6 +244,12 @@ trimmed(const char *start, const char *end)
 	return pnstrdup(start, end - start);
 }
 
+char *
+config_trimmed(const char *value)
+{
+	return trimmed(value, value + strlen(value));
+}
+
 /* The items of a JSON array of strings, or NIL if the text is anything else. */
 static List *
 array_items(const char *text)
@@ -268,7 +281,7 @@ config_list(const Config *config, const char *key)
 		return items;
 	for (const char *end; *(end = next + strcspn(next, ",")) == ','; next = end + 1)
 		items = lappend(items, trimmed(next, end));
-	return lappend(items, trimmed(next, next + strlen(next)));
+	return lappend(items, config_trimmed(next));
 }
 
 List *

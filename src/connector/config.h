@@ -33,12 +33,16 @@ extern List *config_problems(const Config *config);
 
 /* config.c */
 extern void config_add(Config *config, const char *key, const char *value);
+extern char *config_trimmed(const char *value);
 extern bool config_knows(const Config *config, const char *key);
 extern List *config_value_problems(const Config *config);
 extern void add_problem(List **problems, const char *key, const char *text);
 
 /* The value as it was given, or NULL. */
 extern const char *config_given(const Config *config, const char *key);
+
+/* Whether it was given as this word, in any case. */
+extern bool config_given_is(const Config *config, const char *key, const char *word);
 
 /* These fall back to the key's default.  config_is ignores case. */
 extern const char *config_text(const Config *config, const char *key);

@@ -6,7 +6,7 @@
 
 #include "commands/defrem.h"
 
-#include "connector/config.h"
+#include "connector/jdbc.h"
 #include "connector/naming.h"
 #include "connector/pattern.h"
 #include "kafka/client.h"
@@ -145,9 +145,11 @@ static void
 check_topics(const Config *config, List **problems)
 {
 	const char *regex = config_given(config, "topics.regex");
-	const char *problem = table_format_problem(config_text(config, "table.name.format"));
+	const char *problem = NULL;
 	List *topics = config_topics(config);
 
+	if (!config_is_jdbc(config))
+		problem = table_format_problem(config_text(config, "table.name.format"));
 	if (problem != NULL)
 		add_problem(problems, "table.name.format", problem);
 	else if (has(config, "table.name") && has(config, "table.name.format"))
@@ -158,7 +160,8 @@ check_topics(const Config *config, List **problems)
 	else if (regex != NULL && (problem = pattern_problem(regex)) != NULL)
 		add_problem(problems, "topics.regex", problem);
 	else if (regex == NULL && topics == NIL)
-		add_problem(problems, "topics", "must name at least one topic");
+		add_problem(problems, "topics",
+					"must name a topic, unless topics.regex is given");
 	else if (has_repeats(topics))
 		add_problem(problems, "topics", "names a topic twice");
 	else
@@ -231,14 +234,14 @@ check_source(const Config *config, List **problems)
 		add_problem(problems, "timestamp.column.name", "is required with this mode");
 }
 
-/* Returns a ConfigProblem for each. */
-List *
-config_problems(const Config *config)
+static List *
+native_problems(const Config *config)
 {
 	bool is_sink = config_is(config, "connector.class", "sink");
 	List *problems = config_value_problems(config);
 
-	if (is_sink && (has(config, "topics") || has(config, "topics.regex")))
+	if (is_sink &&
+		(has(config, "topics") || has(config, "topics.regex") || config_is_jdbc(config)))
 		check_topics(config, &problems);
 	else
 		check_pair(config, &problems);
@@ -247,5 +250,29 @@ config_problems(const Config *config)
 		check_sink(config, &problems);
 	else
 		check_source(config, &problems);
+	return problems;
+}
+
+/* Returns a ConfigProblem for each, under the key that the user wrote. */
+List *
+config_problems(const Config *config)
+{
+	List *problems = NIL;
+	ListCell *cell;
+
+	if (!config_is_jdbc(config))
+		return native_problems(config);
+
+	/* What could not be translated would only be reported again, as missing. */
+	if (config->jdbc->problems != NIL)
+		return config->jdbc->problems;
+	foreach(cell, native_problems(config))
+	{
+		const ConfigProblem *problem = lfirst(cell);
+		const char *origin = config_given(&config->jdbc->origins, problem->key);
+
+		add_problem(&problems, origin != NULL ? origin : problem->key,
+					key_suffix(problem->text, psprintf("\"%s\" ", problem->key)));
+	}
 	return problems;
 }

@@ -6,15 +6,15 @@
 
 #include "lib/stringinfo.h"
 
-#include "connector/config.h"
+#include "connector/jdbc.h"
 #include "util/encoding.h"
 #include "util/json.h"
 
 #define MAX_CONFIG_BYTES 65536
 
 /* Takes a JSON object.  A null is as good as no value. */
-Config
-config_parse(const char *json)
+static Config
+parse_object(const char *json)
 {
 	Config config = {NIL, NIL};
 
@@ -22,6 +22,12 @@ config_parse(const char *json)
 		if (member->kind != VALUE_NULL)
 			config_add(&config, server_string(member->name), json_text(member));
 	return config;
+}
+
+Config
+config_parse(const char *json)
+{
+	return jdbc_translate(parse_object(json));
 }
 
 /* Parses what a user gave, and adds the connector's name.  Either may be NULL. */
@@ -38,7 +44,7 @@ config_from_argument(const char *name, const char *json)
 			 errmsg(
 				 "a connector's configuration must be a JSON object of at most 64 kB")));
 
-	config = config_parse(json);
+	config = parse_object(json);
 	given_name = config_given(&config, "name");
 	if (name != NULL && given_name == NULL)
 		config_add(&config, "name", name);
@@ -46,9 +52,10 @@ config_from_argument(const char *name, const char *json)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the configuration names connector \"%s\", not \"%s\"",
 							   given_name, name)));
-	return config;
+	return jdbc_translate(config);
 }
 
+/* What the user wrote, less a JDBC sink's credentials. */
 char *
 config_to_json(const Config *config)
 {
@@ -56,6 +63,8 @@ config_to_json(const Config *config)
 	ListCell *key;
 	ListCell *value;
 
+	if (config->jdbc != NULL)
+		config = &config->jdbc->written;
 	initStringInfo(&json);
 	forboth(key, config->keys, value, config->values)
 		appendStringInfo(&json, "%s%s: %s", json.len > 0 ? ", " : "",

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 
 #include "compat/catalog.h"
+#include "connector/jdbc.h"
 #include "connector/naming.h"
 #include "connector/pattern.h"
 #include "row/column.h"
@@ -121,12 +122,15 @@ RangeVar *
 table_for_topic(const Config *config, const char *topic)
 {
 	const char *table = config_given(config, "table.name");
-	const char *problem;
+	const char *problem = NULL;
 	List *names = NIL;
 
 	if (table != NULL)
 		return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(table)));
-	problem = expand_format(config_text(config, "table.name.format"), topic, &names);
+	if (config_is_jdbc(config))
+		names = jdbc_table_names(config->jdbc, topic);
+	else
+		problem = expand_format(config_text(config, "table.name.format"), topic, &names);
 	if (problem != NULL)
 		refuse_key("table.name.format", ERRCODE_INVALID_PARAMETER_VALUE, problem);
 	return makeRangeVar(list_length(names) == 2 ? linitial(names) : NULL, llast(names),
@@ -136,6 +140,9 @@ table_for_topic(const Config *config, const char *topic)
 bool
 topics_share_table(const Config *config, const char *a, const char *b)
 {
+	if (config_is_jdbc(config) && strcmp(jdbc_routed_topic(config->jdbc, a),
+										 jdbc_routed_topic(config->jdbc, b)) == 0)
+		return true;
 	return config_given(config, "table.name") != NULL ||
 		   strstr(config_text(config, "table.name.format"), "${") == NULL;
 }
@@ -152,6 +159,12 @@ is_reserved(const char *name)
 char *
 column_for_field(const Config *config, const char *field)
 {
+	if (config_is_jdbc(config))
+	{
+		if (!jdbc_takes_field(config->jdbc, field))
+			return NULL;
+		field = jdbc_folded_name(config->jdbc, field);
+	}
 	if (is_reserved(field))
 		return hashed_name(field + strspn(field, "_"), field);
 	return fitted_name(field);

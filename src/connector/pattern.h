@@ -11,4 +11,12 @@ extern const char *pattern_problem(const char *pattern);
 /* Whether all of the name matches. */
 extern bool pattern_matches(const char *pattern, const char *name);
 
+/* Like pattern_problem, for one whose groups will be used, and for its replacement. */
+extern const char *pattern_capture_problem(const char *pattern);
+extern const char *replacement_problem(const char *pattern, const char *replacement);
+
+/* Takes those that have no problem.  A name that does not match stays as it is. */
+extern char *pattern_replace(const char *pattern, const char *replacement,
+							 const char *name);
+
 #endif
