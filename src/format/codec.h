@@ -22,6 +22,15 @@ typedef enum DecodeStatus
 	DECODE_MORE		  /* a record, and the rest is still unchecked */
 } DecodeStatus;
 
+/* The schema that a record was written by. */
+typedef struct WriterSchema
+{
+	Variant id; /* the registry's, or VALUE_NULL */
+	Bytes name; /* NULL if it has none */
+	Variant outline;
+	bool is_merged; /* for whoever gathers outlines, to do so once */
+} WriterSchema;
+
 /* One pass over a message. */
 typedef struct Decoding
 {
@@ -30,6 +39,9 @@ typedef struct Decoding
 	Shape *shape;			/* the same for all of a decoder's life */
 	Arena *arena;			/* emptied before each record */
 	Fault fault;
+	bool takes_any_value; /* one that is no object goes to the shape's "whole" */
+	WriterSchema *schema; /* the last record's, or NULL */
+	Bytes branch;		  /* its type's name, if that schema is a union */
 } Decoding;
 
 typedef struct Decoder

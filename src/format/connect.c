@@ -7,18 +7,19 @@
 #include "format/connect.h"
 
 #include "format/json/json.h"
+#include "format/outline.h"
 #include "format/text/binary.h"
 #include "format/text/calendar.h"
 
 #define CONNECT "org.apache.kafka.connect.data."
 #define DEBEZIUM "io.debezium."
 
-/* What Debezium sends for a large value that an update left alone. */
-#define UNAVAILABLE "__debezium_unavailable_value"
-
-/* What it sends for PostgreSQL's infinite timestamps, in any unit. */
+/* What Debezium sends for PostgreSQL's infinite timestamps, in any unit. */
 #define PLUS_INFINITY INT64_C(9223372036825200000)
 #define MINUS_INFINITY INT64_C(-9223372036832400000)
+
+/* A bit varying with no limit declares a length of two billion. */
+#define MAX_BITS (1 << 20)
 
 #define SCALE_MISSING INT64_MIN
 #define SCALE_IN_VALUE INT64_MAX
@@ -28,6 +29,7 @@ struct ConnectType
 	Bytes field;	/* its name in a struct */
 	ValueKind kind; /* what its values become; VALUE_NULL leaves them alone */
 	int64_t scale;
+	ValueKind meaning;			/* of a string that an input function reads */
 	const ConnectType *items;	/* of an array or map */
 	const ConnectType *members; /* of a struct, sorted by name */
 	size_t nmembers;
@@ -49,17 +51,42 @@ static const struct
 	{DEBEZIUM "time.MicroTimestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_MICROS}},
 	{DEBEZIUM "time.NanoTimestamp", {.kind = VALUE_TIMESTAMP, .scale = SCALE_NANOS}},
 	{DEBEZIUM "time.MicroDuration", {.kind = VALUE_INTERVAL}},
+	{DEBEZIUM "time.ZonedTimestamp",
+	 {.kind = VALUE_STRING, .meaning = VALUE_TIMESTAMPTZ}},
+	{DEBEZIUM "time.ZonedTime", {.kind = VALUE_STRING, .meaning = VALUE_TIMETZ}},
+	{DEBEZIUM "time.IsoDate", {.kind = VALUE_STRING, .meaning = VALUE_DATE}},
+	{DEBEZIUM "time.IsoTime", {.kind = VALUE_STRING, .meaning = VALUE_TIME}},
+	{DEBEZIUM "time.IsoTimestamp", {.kind = VALUE_STRING, .meaning = VALUE_TIMESTAMP}},
+	{DEBEZIUM "time.Interval", {.kind = VALUE_STRING, .meaning = VALUE_INTERVAL}},
+	{DEBEZIUM "data.Uuid", {.kind = VALUE_STRING, .meaning = VALUE_UUID}},
 	{DEBEZIUM_JSON, {.kind = VALUE_TEXT}},
 	{DEBEZIUM "data.VariableScaleDecimal",
 	 {.kind = VALUE_DECIMAL, .scale = SCALE_IN_VALUE}},
 };
 
-const ConnectType *
-connect_named_type(Bytes name)
+/* What infinity and -infinity become on their way through Java's types. */
+static const struct
 {
-	for (size_t i = 0; i < sizeof(named_types) / sizeof(named_types[0]); i++)
-		if (bytes_are(name, named_types[i].name))
-			return &named_types[i].type;
+	ValueKind kind;
+	int scale;
+	int64_t plus;
+	int64_t minus;
+} infinities[] = {
+	{VALUE_DATE, 0, -2147472692, -2147472691},
+	{VALUE_TIMESTAMP, SCALE_MILLIS, PLUS_INFINITY / 1000, MINUS_INFINITY / 1000},
+	{VALUE_TIMESTAMP, SCALE_NANOS, INT64_MAX, INT64_MIN},
+	{VALUE_TIMESTAMP, SCALE_NANOS, INT64_C(-29575808000), INT64_C(22375808000)},
+};
+
+const char *
+connect_infinity(ValueKind kind, int64_t count, int scale)
+{
+	if (count == PLUS_INFINITY || count == MINUS_INFINITY)
+		return count > 0 ? "infinity" : "-infinity";
+	for (size_t i = 0; i < sizeof(infinities) / sizeof(infinities[0]); i++)
+		if ((count == infinities[i].plus || count == infinities[i].minus) &&
+			infinities[i].kind == kind && infinities[i].scale == scale)
+			return count == infinities[i].plus ? "infinity" : "-infinity";
 	return NULL;
 }
 
@@ -76,19 +103,9 @@ connect_scale(const ConnectType *type)
 }
 
 ValueKind
-connect_outline_kind(Bytes name)
+connect_outline_kind(const ConnectType *type)
 {
-	const ConnectType *named = connect_named_type(name);
-
-	if (named != NULL)
-		return named->kind == VALUE_TEXT ? VALUE_JSON : named->kind;
-	if (bytes_are(name, CONNECT_DECIMAL))
-		return VALUE_DECIMAL;
-
-	/* These come as text, which the types' input functions read. */
-	if (bytes_are(name, DEBEZIUM "time.ZonedTimestamp"))
-		return VALUE_TIMESTAMPTZ;
-	return bytes_are(name, DEBEZIUM "data.Uuid") ? VALUE_UUID : VALUE_NULL;
+	return type->meaning != VALUE_NULL ? type->meaning : type->kind;
 }
 
 static const Variant *
@@ -115,6 +132,28 @@ integer_of(const Variant *value, int64_t *result)
 		   (variant_is_textual(value) && parse_integer(value->bytes, result));
 }
 
+const ConnectType *
+connect_named_type(Bytes name, const Variant *parameters, Arena *arena)
+{
+	int64_t length;
+
+	for (size_t i = 0; i < sizeof(named_types) / sizeof(named_types[0]); i++)
+		if (bytes_are(name, named_types[i].name))
+			return &named_types[i].type;
+
+	/* Without a length the leading zeros are lost, so the value stays bytes. */
+	if (bytes_are(name, DEBEZIUM "data.Bits") &&
+		integer_of(member(parameters, "length"), &length) && length > 0 &&
+		length <= MAX_BITS)
+	{
+		ConnectType *bits = arena_alloc(arena, sizeof(ConnectType));
+
+		*bits = (ConnectType){.kind = VALUE_BITS, .scale = length};
+		return bits;
+	}
+	return NULL;
+}
+
 static int
 compare_fields(const void *left, const void *right)
 {
@@ -131,7 +170,8 @@ compile(const Variant *schema, ConnectType *type, Arena *arena)
 {
 	Bytes base = string_member(schema, "type", arena);
 	Bytes name = string_member(schema, "name", arena);
-	const ConnectType *named = connect_named_type(name);
+	const ConnectType *named =
+		connect_named_type(name, member(schema, "parameters"), arena);
 	const Variant *fields = member(schema, "fields");
 	const Variant *items = member(schema, bytes_are(base, "map") ? "values" : "items");
 
@@ -173,6 +213,31 @@ connect_compile(const Variant *schema, Arena *arena)
 	return type;
 }
 
+static void
+outline_decimal(const Variant *parameters, Variant *outline)
+{
+	int64_t digits;
+	int64_t scale;
+
+	if (!integer_of(member(parameters, CONNECT_PRECISION), &digits) ||
+		!integer_of(member(parameters, "scale"), &scale))
+		digits = scale = 0;
+	outline_set_decimal(outline, digits, scale);
+}
+
+static void
+outline_default(const Variant *schema, Variant *outline, Arena *arena)
+{
+	const Variant *given = member(schema, "default");
+	Variant value;
+
+	if (given == NULL || variant_is_nested(given) || variant_is_nested(outline))
+		return;
+	value = *given;
+	connect_apply(connect_compile(schema, arena), &value, arena);
+	outline_set_default(outline, &value, arena);
+}
+
 void
 connect_outline(const Variant *schema, Variant *outline, Arena *arena)
 {
@@ -181,17 +246,23 @@ connect_outline(const Variant *schema, Variant *outline, Arena *arena)
 		const char *name;
 		ValueKind kind;
 		int width;
-	} bases[] = {{"boolean", VALUE_BOOL, 0},  {"int8", VALUE_INT, 32},
-				 {"int16", VALUE_INT, 32},	  {"int32", VALUE_INT, 32},
+	} bases[] = {{"boolean", VALUE_BOOL, 0},  {"int8", VALUE_INT, 16},
+				 {"int16", VALUE_INT, 16},	  {"int32", VALUE_INT, 32},
 				 {"int64", VALUE_INT, 64},	  {"float", VALUE_FLOAT, 0},
 				 {"double", VALUE_DOUBLE, 0}, {"string", VALUE_STRING, 0},
 				 {"bytes", VALUE_BYTES, 0},	  {"array", VALUE_ARRAY, 0},
 				 {"struct", VALUE_OBJECT, 0}};
 	Bytes base = string_member(schema, "type", arena);
+	Bytes name = string_member(schema, "name", arena);
+	const Variant *parameters = member(schema, "parameters");
+	const ConnectType *named = connect_named_type(name, parameters, arena);
 	const Variant *fields = member(schema, "fields");
 	Variant *child = NULL;
 
-	outline->kind = connect_outline_kind(string_member(schema, "name", arena));
+	outline->declared = true;
+	outline->kind = named ? connect_outline_kind(named) : VALUE_NULL;
+	if (bytes_are(name, CONNECT_DECIMAL))
+		outline_decimal(parameters, outline);
 	for (size_t i = 0; i < sizeof(bases) / sizeof(bases[0]); i++)
 		if (outline->kind == VALUE_NULL && bytes_are(base, bases[i].name))
 			variant_set_integer(outline, bases[i].kind, bases[i].width, 0);
@@ -208,6 +279,7 @@ connect_outline(const Variant *schema, Variant *outline, Arena *arena)
 			child = variant_append(outline, child, arena);
 			child->name = string_member(field, "field", arena);
 			connect_outline(field, child, arena);
+			outline_default(field, child, arena);
 		}
 	}
 }
@@ -272,6 +344,7 @@ apply_decimal(const ConnectType *type, Variant *value, Arena *arena)
 static bool
 apply_count(const ConnectType *type, Variant *value)
 {
+	const char *infinity;
 	int64_t count;
 
 	if (value->kind != VALUE_NUMBER && value->kind != VALUE_INT)
@@ -286,11 +359,27 @@ apply_count(const ConnectType *type, Variant *value)
 		(type->kind == VALUE_DATE && count != (int32_t) count))
 		replace(value, VALUE_INVALID,
 				bytes_of("a date or time is not a whole number in range"));
-	else if (count == PLUS_INFINITY || count == MINUS_INFINITY)
-		replace(value, VALUE_STRING, bytes_of(count > 0 ? "infinity" : "-infinity"));
+	else if ((infinity = connect_infinity(type->kind, count, (int) type->scale)) != NULL)
+		replace(value, VALUE_STRING, bytes_of(infinity));
 	else
 		variant_set_integer(value, type->kind, count, (int) type->scale);
 	return true;
+}
+
+static void
+apply_bits(const ConnectType *type, Variant *value, Arena *arena)
+{
+	size_t length = (size_t) type->scale;
+
+	decode_bytes(value, arena);
+	if (value->kind != VALUE_BYTES)
+		return;
+	value->kind = VALUE_BITS;
+	value->scale = (int32_t) length;
+	for (size_t i = length / 8; value->kind == VALUE_BITS && i < value->bytes.len; i++)
+		if ((uint8_t) value->bytes.data[i] >> (i == length / 8 ? length % 8 : 0) != 0)
+			replace(value, VALUE_INVALID,
+					bytes_of("a bit string is longer than its schema says"));
 }
 
 static bool
@@ -329,17 +418,66 @@ connect_apply(const ConnectType *type, Variant *value, Arena *arena)
 			return apply_children(type, value, arena);
 		case VALUE_STRING:
 			value->declared = true;
+			if (value->kind == VALUE_STRING)
+				value->is_zoned = type->meaning == VALUE_TIMESTAMPTZ ||
+								  type->meaning == VALUE_TIMESTAMP ||
+								  type->meaning == VALUE_DATE;
 			return false;
 		case VALUE_TEXT:
-			if (value->kind == VALUE_STRING && !bytes_are(value->bytes, UNAVAILABLE))
+			if (value->kind == VALUE_STRING &&
+				!bytes_are(value->bytes, DEBEZIUM_PLACEHOLDER))
 				value->kind = VALUE_TEXT;
 			return false;
 		case VALUE_BYTES:
 			decode_bytes(value, arena);
 			return true;
+		case VALUE_BITS:
+			apply_bits(type, value, arena);
+			return true;
 		case VALUE_DECIMAL:
 			return apply_decimal(type, value, arena);
 		default:
 			return apply_count(type, value);
+	}
+}
+
+bool
+connect_type_like(Variant *value, const Variant *model, Arena *arena)
+{
+	ConnectType type = {.kind = model->kind, .scale = model->scale};
+
+	switch (model->kind)
+	{
+		case VALUE_NUMBER:
+		case VALUE_INT:
+		case VALUE_UINT:
+		case VALUE_FLOAT:
+		case VALUE_DOUBLE:
+			return value->kind == VALUE_NUMBER;
+		case VALUE_BOOL:
+			return value->kind == VALUE_BOOL;
+		case VALUE_STRING:
+		case VALUE_TEXT:
+		case VALUE_UUID:
+			if (value->kind != VALUE_STRING)
+				return false;
+			value->kind = model->kind == VALUE_TEXT ? VALUE_TEXT : VALUE_STRING;
+			value->declared = true;
+			value->is_zoned = model->is_zoned;
+			return true;
+		case VALUE_DECIMAL:
+			if (value->kind != VALUE_NUMBER && !connect_variable_decimal(value, arena))
+				connect_decimal(value, model->scale, arena);
+			return value->kind != VALUE_INVALID;
+		case VALUE_BYTES:
+		case VALUE_BITS:
+		case VALUE_DATE:
+		case VALUE_TIME:
+		case VALUE_TIMESTAMP:
+		case VALUE_TIMESTAMPTZ:
+		case VALUE_INTERVAL:
+			return connect_apply(&type, value, arena) && value->kind != VALUE_INVALID;
+		default:
+			return false;
 	}
 }

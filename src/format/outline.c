@@ -4,11 +4,21 @@
  */
 #include "format/outline.h"
 
+#include "format/json/json.h"
 #include "format/text/binary.h"
 #include "format/text/calendar.h"
 #include "format/text/number.h"
 
 #define DATE_LENGTH 10
+
+#define ZERO_UUID "00000000-0000-0000-0000-000000000000"
+
+static Bytes
+copy_bytes(Bytes bytes, Arena *arena)
+{
+	return (Bytes){memcpy(arena_zero(arena, bytes.len + 1), bytes.data, bytes.len),
+				   bytes.len};
+}
 
 Variant *
 outline_member(Variant *object, Bytes name, Arena *arena)
@@ -19,9 +29,49 @@ outline_member(Variant *object, Bytes name, Arena *arena)
 		if (bytes_equal(member->name, name))
 			return member;
 	last = variant_append(object, last, arena);
-	last->name =
-		(Bytes){memcpy(arena_alloc(arena, name.len), name.data, name.len), name.len};
+	last->name = copy_bytes(name, arena);
 	return last;
+}
+
+void
+outline_set_decimal(Variant *outline, int64_t digits, int64_t scale)
+{
+	if (digits <= 0 || digits > OUTLINE_MAX_DIGITS || scale < 0 || scale > digits)
+		digits = scale = 0;
+	variant_set_integer(outline, VALUE_DECIMAL, digits, (int) scale);
+}
+
+static bool
+begins_with(Bytes text, const char *prefix)
+{
+	return text.len >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+/* Debezium cannot evaluate now() or gen_random_uuid(), and declares a zero instead. */
+static bool
+stands_for_function(ValueKind kind, Bytes text)
+{
+	if (kind == VALUE_UUID)
+		return bytes_are(text, ZERO_UUID);
+	if (kind == VALUE_TIME || kind == VALUE_TIMETZ)
+		return begins_with(text, "00:00:00");
+	return kind >= VALUE_DATE && kind <= VALUE_TIMESTAMPTZ &&
+		   begins_with(text, "1970-01-01");
+}
+
+void
+outline_set_default(Variant *outline, const Variant *value, Arena *arena)
+{
+	Bytes text;
+
+	if (variant_is_nested(outline) || variant_is_nested(value) ||
+		value->kind == VALUE_NULL || value->kind == VALUE_INVALID)
+		return;
+	text = variant_text(value, arena);
+	if ((!value->escaped || json_unescape(text, arena, &text)) &&
+		memchr(text.data, '\0', text.len) == NULL &&
+		!stands_for_function(outline->kind, text))
+		outline->bytes = text;
 }
 
 static bool
@@ -36,39 +86,69 @@ is_float(ValueKind kind)
 	return kind == VALUE_FLOAT || kind == VALUE_DOUBLE;
 }
 
+/* The digits before a number's point; negative if there may be any number of them. */
+static int64_t
+whole_digits(const Variant *outline)
+{
+	int64_t width = outline_width(outline);
+
+	if (outline->kind == VALUE_INT)
+		return width <= 16 ? 5 : width <= 32 ? 10 : 19;
+	return outline->kind == VALUE_DECIMAL && width > 0 ? width - outline->scale : -1;
+}
+
+static void
+widen_to_decimal(Variant *outline, const Variant *other)
+{
+	int64_t own = whole_digits(outline);
+	int64_t others = whole_digits(other);
+	int64_t scale = outline->scale > other->scale ? outline->scale : other->scale;
+
+	outline_set_decimal(outline,
+						own < 0 || others < 0 ? 0 : (own > others ? own : others) + scale,
+						scale);
+}
+
+static bool
+is_local_time(ValueKind kind)
+{
+	return kind == VALUE_DATE || kind == VALUE_TIMESTAMP;
+}
+
 /* Makes it of a kind that covers the other's too; the caller sees to any children. */
 static void
 widen(Variant *outline, const Variant *other)
 {
-	ValueKind kind = VALUE_STRING;
-
 	if (other->kind == VALUE_NULL)
 		return;
 	if (outline->kind == VALUE_NULL)
 	{
 		outline->kind = other->kind;
+		outline->declared = other->declared;
 		if (!variant_is_nested(other))
 			variant_set_integer(outline, other->kind, outline_width(other), other->scale);
 		return;
 	}
-	if (outline->kind == other->kind)
+
+	outline->declared &= other->declared;
+	if (outline->kind == other->kind && other->kind != VALUE_DECIMAL)
 	{
 		if (other->kind == VALUE_INT && outline_width(other) > outline_width(outline))
 			outline_width(outline) = outline_width(other);
-		if (other->kind == VALUE_DECIMAL &&
-			(outline_width(other) != outline_width(outline) ||
-			 other->scale != outline->scale))
-			outline_width(outline) = 0;
-		return;
 	}
-
-	if (variant_is_nested(outline) || variant_is_nested(other))
-		kind = VALUE_JSON;
+	else if (variant_is_nested(outline) || variant_is_nested(other))
+	{
+		variant_set_integer(outline, VALUE_JSON, 0, 0);
+		outline->bytes = (Bytes){NULL, 0};
+	}
 	else if (is_float(outline->kind) && is_float(other->kind))
-		kind = VALUE_DOUBLE;
+		outline->kind = VALUE_DOUBLE;
 	else if (is_number(outline->kind) && is_number(other->kind))
-		kind = VALUE_DECIMAL;
-	variant_set_integer(outline, kind, 0, 0);
+		widen_to_decimal(outline, other);
+	else if (is_local_time(outline->kind) && is_local_time(other->kind))
+		outline->kind = VALUE_TIMESTAMP;
+	else
+		variant_set_integer(outline, VALUE_STRING, 0, 0);
 }
 
 /* The outline of a child of what the outline covers; NULL if it keeps none. */
@@ -90,6 +170,9 @@ outline_merge(Variant *outline, const Variant *other, Arena *arena)
 	Variant *place;
 
 	widen(outline, other);
+	if (outline->bytes.data == NULL && other->bytes.data != NULL &&
+		!variant_is_nested(outline))
+		outline->bytes = copy_bytes(other->bytes, arena);
 	if (other->kind != VALUE_OBJECT && other->kind != VALUE_ARRAY)
 		return;
 	for (const Variant *child = other->first;
@@ -135,6 +218,10 @@ outline_observe(Variant *outline, const Variant *value, int depth, Arena *arena)
 	Variant own = {.kind = variant_is_textual(value) ? kind_of_text(value) : value->kind};
 	Variant *place;
 
+	if (own.kind == VALUE_INVALID)
+		return;
+	if (own.kind == VALUE_UINT)
+		own.kind = VALUE_DECIMAL;
 	if (own.kind == VALUE_INT)
 		outline_width(&own) = 64;
 	if (outline_ends(&own, depth))

@@ -4,8 +4,9 @@
  *
  * An outline is a tree of Variants, each standing for all values of its kind.
  * An array has one element.  VALUE_JSON stands for any JSON, and VALUE_NULL for
- * a type that is not known.  Tables and schemas are derived from each other
- * through outlines.
+ * a type that is not known; VALUE_TEXT is JSON that comes in a string.  "declared"
+ * says that schemas alone gave the type, and "bytes" has a member's default as SQL
+ * reads it.  Tables and schemas are derived from each other through outlines.
  */
 #ifndef KAFKA_FDW_OUTLINE_H
 #define KAFKA_FDW_OUTLINE_H
@@ -20,6 +21,9 @@
 
 /* More than a table has room for */
 #define OUTLINE_MAX_MEMBERS 1500
+
+/* As many as a numeric column can declare */
+#define OUTLINE_MAX_DIGITS 1000
 
 /* A member's depth.  Of all nested records, only a change event's row has columns. */
 static inline int
@@ -39,6 +43,12 @@ outline_ends(const Variant *outline, int depth)
 
 /* Finds an object's member, or adds it at the end. */
 extern Variant *outline_member(Variant *object, Bytes name, Arena *arena);
+
+/* Makes it a decimal; one of any size, if no column could declare these. */
+extern void outline_set_decimal(Variant *outline, int64_t digits, int64_t scale);
+
+/* Notes a schema's default, unless it is one that only stands in for a function. */
+extern void outline_set_default(Variant *outline, const Variant *value, Arena *arena);
 
 /* These widen an outline to cover another, or a value from JSON or CSV. */
 extern void outline_merge(Variant *outline, const Variant *other, Arena *arena);

@@ -72,6 +72,28 @@ add_sample(List *messages, const TopicState *state, bool newest)
 	return messages;
 }
 
+static List *
+sample_topic(const ServerOptions *server, const TableOptions *given)
+{
+	TableOptions *options = options_for_topic(given->topic);
+	TopicState *state;
+
+	options->isolation_level = given->isolation_level;
+	options->tuning = given->tuning;
+	state = read_topic_state(server, options, POSITIONS_STAY);
+	return add_sample(add_sample(NIL, state, true), state, false);
+}
+
+/* The result, and the sample with it, are in the current memory context. */
+Inference *
+infer_topic(const ServerOptions *server, const TableOptions *given, bool format_is_given)
+{
+	List *messages = sample_topic(server, given);
+
+	return messages != NIL ? infer_format(server, given, format_is_given, messages)
+						   : NULL;
+}
+
 /* The CREATE FOREIGN TABLE statement for a topic, from a sample of its messages. */
 char *
 infer_table(const ServerOptions *server, const char *topic)
@@ -79,10 +101,20 @@ infer_table(const ServerOptions *server, const char *topic)
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "kafka_fdw inference", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	TopicState *state =
-		read_topic_state(server, options_for_topic(topic), POSITIONS_STAY);
-	List *messages = add_sample(add_sample(NIL, state, true), state, false);
-	char *ddl = write_ddl(infer_format(server, topic, messages), server->name, topic);
+	TableOptions *options = options_for_topic(topic);
+	List *messages = sample_topic(server, options);
+	Inference *inference = infer_format(server, options, false, messages);
+	char *ddl = write_ddl(inference, server->name, topic);
+
+	if (inference->format == FORMAT_RAW && messages == NIL)
+		ereport(NOTICE,
+				(errmsg("topic \"%s\" has no messages to take columns from", topic)));
+	else if (inference->needs_registry)
+		ereport(
+			NOTICE,
+			(errmsg("topic \"%s\" seems to need a schema registry", topic),
+			 errhint(
+				 "Set the server's schema_registry_url to the one that has its schemas.")));
 
 	MemoryContextSwitchTo(caller);
 	ddl = pstrdup(ddl);

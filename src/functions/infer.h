@@ -14,23 +14,36 @@
 typedef struct Inference
 {
 	Format format;
-	Variant row;		   /* an outline */
+	Envelope envelope;	   /* auto, unless the messages are change events */
+	Variant row;		   /* an outline, of the row inside any envelope */
 	bool wrapped;		   /* in Kafka Connect's schema and payload */
 	const char *delimiter; /* for CSV */
 	bool csv_header;
 	const char *key_type;	/* NULL if no message has a key */
 	const char *value_type; /* for format 'raw' */
+	bool needs_registry;	/* most messages name a schema that could not be had */
 	bool has_misfits;		/* some messages are not in the format */
 } Inference;
 
 /* infer_format.c; the list is of Message pointers */
-extern Inference *infer_format(const ServerOptions *server, const char *topic,
-							   List *messages);
+extern Inference *infer_format(const ServerOptions *server, const TableOptions *given,
+							   bool format_is_given, List *messages);
+
+/* infer_envelope.c; it takes a record's tree, or its schema's outline */
+extern Envelope guess_envelope(const Variant *record, bool is_outline);
 
 /* infer_ddl.c */
 extern char *write_ddl(const Inference *inference, const char *server, const char *topic);
 
-/* infer.c */
+/* A built-in type, as SQL spells it. */
+extern const char *outline_type_name(const Variant *outline);
+
+/* Whether some server gives every table a column of this name. */
+extern bool is_reserved_column_name(const char *name);
+
+/* infer.c; infer_topic gives no NOTICE, and NULL if no message has a value */
+extern Inference *infer_topic(const ServerOptions *server, const TableOptions *given,
+							  bool format_is_given);
 extern char *infer_table(const ServerOptions *server, const char *topic);
 
 /* import.c */

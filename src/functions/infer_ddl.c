@@ -11,10 +11,9 @@
 #include "format/json/json.h"
 #include "format/text/unicode.h"
 #include "functions/infer.h"
+#include "row/read/event.h"
 #include "util/arena.h"
 #include "util/encoding.h"
-
-#define MAX_NUMERIC_DIGITS 1000
 
 /* Leaves room for a suffix that makes a name unique. */
 #define MAX_STEM_LENGTH (NAMEDATALEN - 8)
@@ -34,27 +33,38 @@ static const char *const type_names[VALUE_INVALID] = {
 	[VALUE_DECIMAL] = "numeric",   [VALUE_DATE] = "date",
 	[VALUE_TIME] = "time",		   [VALUE_TIMESTAMP] = "timestamp",
 	[VALUE_INTERVAL] = "interval", [VALUE_TIMESTAMPTZ] = "timestamptz",
-	[VALUE_STRING] = "text",	   [VALUE_NULL] = "text"};
+	[VALUE_STRING] = "text",	   [VALUE_NULL] = "text",
+	[VALUE_TEXT] = "jsonb",		   [VALUE_BITS] = "bit varying",
+	[VALUE_TIMETZ] = "timetz"};
 
 /* Columns that some server gives every table */
 static const char *const reserved_names[] = {"ctid", "xmin",	 "xmax", "cmin",
 											 "cmax", "tableoid", "oid",	 "gp_segment_id"};
 
-static const char *
-type_name(const Variant *outline)
+const char *
+outline_type_name(const Variant *outline)
 {
 	const Variant *element = outline->kind == VALUE_ARRAY ? outline->first : NULL;
 
 	if (element != NULL && element->kind != VALUE_NULL && element->kind < VALUE_OBJECT)
-		return psprintf("%s[]", type_name(element));
+		return psprintf("%s[]", outline_type_name(element));
 	if (outline->kind >= VALUE_OBJECT)
 		return "jsonb";
-	if (outline->kind == VALUE_INT && outline_width(outline) == 32)
-		return "integer";
+	if (outline->kind == VALUE_INT && outline_width(outline) < 64)
+		return outline_width(outline) == 16 ? "smallint" : "integer";
 	if (outline->kind == VALUE_DECIMAL && outline_width(outline) > 0 &&
-		outline_width(outline) <= MAX_NUMERIC_DIGITS)
+		outline_width(outline) <= OUTLINE_MAX_DIGITS)
 		return psprintf("numeric(%d, %d)", (int) outline_width(outline), outline->scale);
 	return type_names[outline->kind];
+}
+
+bool
+is_reserved_column_name(const char *name)
+{
+	for (int i = 0; i < lengthof(reserved_names); i++)
+		if (strcmp(name, reserved_names[i]) == 0)
+			return true;
+	return false;
 }
 
 static bool
@@ -62,9 +72,8 @@ is_taken(const Statement *statement, const char *name)
 {
 	ListCell *cell;
 
-	for (int i = 0; i < lengthof(reserved_names); i++)
-		if (strcmp(name, reserved_names[i]) == 0)
-			return true;
+	if (is_reserved_column_name(name))
+		return true;
 	foreach(cell, statement->names)
 	{
 		if (strcmp(name, lfirst(cell)) == 0)
@@ -111,33 +120,14 @@ add_member(Statement *statement, const Variant *member, bool by_position)
 	if (is_storable(member->name) && key[0] != '\0' && strlen(key) < NAMEDATALEN &&
 		strncmp(key, "__", 2) != 0 && !is_taken(statement, key))
 	{
-		add_column(statement, key, type_name(member), NULL);
+		add_column(statement, key, outline_type_name(member), NULL);
 		return;
 	}
 	buf_add_string(&path, "$[");
 	json_print_string(&path, member->name);
 	buf_add_char(&path, ']');
-	add_column(statement, invent_name(statement, key), type_name(member),
+	add_column(statement, invent_name(statement, key), outline_type_name(member),
 			   by_position ? NULL : server_string(buf_bytes(&path)));
-}
-
-/* The outline of a change event's row; NULL if it is no such event. */
-static const Variant *
-changed_row(const Inference *inference, Arena *arena)
-{
-	const Variant *event = &inference->row;
-	const Variant *before = variant_member(event, bytes_of("before"));
-	const Variant *after = variant_member(event, bytes_of("after"));
-	Variant *row = arena_zero(arena, sizeof(Variant));
-
-	if (inference->format == FORMAT_CSV || after == NULL ||
-		variant_member(event, bytes_of("op")) == NULL ||
-		variant_member(event, bytes_of("source")) == NULL)
-		return NULL;
-	outline_merge(row, after, arena);
-	if (before != NULL)
-		outline_merge(row, before, arena);
-	return row->kind == VALUE_OBJECT ? row : NULL;
 }
 
 /* A column for either of the wrapper's own keys would keep the wrapper on. */
@@ -152,19 +142,22 @@ clashes_with_wrapper(const Variant *row)
 }
 
 static void
-add_payload(Statement *statement, const Inference *inference, bool debezium)
+add_payload(Statement *statement, const Inference *inference)
 {
 	const Variant *row = statement->row;
 
 	if (inference->format == FORMAT_RAW)
 		add_column(statement, "__value", inference->value_type, NULL);
 	else if (row->kind != VALUE_OBJECT || row->count == 0 ||
-			 (inference->wrapped && !debezium && clashes_with_wrapper(row)))
+			 (inference->wrapped && inference->envelope == ENVELOPE_AUTO &&
+			  clashes_with_wrapper(row)))
 		add_column(statement, "message", "jsonb", "$");
 	else
 	{
 		for (const Variant *member = row->first; member; member = member->next)
-			if (member->kind != VALUE_INVALID)
+			if (member->kind != VALUE_INVALID &&
+				!(inference->envelope == ENVELOPE_GOLDENGATE &&
+				  missing_flag_stem(member->name) > 0))
 				add_member(statement, member, inference->format == FORMAT_CSV);
 	}
 }
@@ -178,17 +171,16 @@ add_option(Statement *statement, const char *name, const char *value)
 char *
 write_ddl(const Inference *inference, const char *server, const char *topic)
 {
-	Statement statement = {.arena = arena_create()};
-	const Variant *changed = changed_row(inference, statement.arena);
+	Statement statement = {.row = &inference->row, .arena = arena_create()};
+	bool has_changes = inference->envelope != ENVELOPE_AUTO;
 
-	statement.row = changed ? changed : &inference->row;
 	initStringInfo(&statement.text);
 	appendStringInfo(
 		&statement.text, "CREATE FOREIGN TABLE %s (",
 		quote_identifier(pnstrdup(topic, Min(strlen(topic), NAMEDATALEN - 1))));
 
-	add_payload(&statement, inference, changed != NULL);
-	if (changed != NULL)
+	add_payload(&statement, inference);
+	if (has_changes)
 		add_column(&statement, "__op", "text", NULL);
 	if (inference->key_type != NULL)
 		add_column(&statement, "__key", inference->key_type, NULL);
@@ -205,8 +197,9 @@ write_ddl(const Inference *inference, const char *server, const char *topic)
 		add_option(&statement, "csv_delimiter", inference->delimiter);
 	if (inference->csv_header)
 		add_option(&statement, "csv_header", "true");
-	if (changed != NULL)
-		add_option(&statement, "envelope", "debezium");
+	if (has_changes)
+		add_option(&statement, "envelope",
+				   option_keyword("envelope", inference->envelope));
 	if (inference->has_misfits)
 		add_option(&statement, "error_action", "keep");
 	add_option(&statement, "end_offset", "latest");

@@ -9,29 +9,41 @@
 
 #include "miscadmin.h"
 
-#include "format/csv/csv.h"
 #include "format/json/json.h"
 #include "functions/infer.h"
+#include "row/formats.h"
+#include "row/read/event.h"
+#include "row/read/filler.h"
+#include "row/read/placeholder.h"
 #include "row/schema.h"
 #include "util/arena.h"
 #include "util/encoding.h"
+
+/* What the records would show of their rows, if they were all of one envelope. */
+typedef struct Candidate
+{
+	Variant row;
+	int records;
+} Candidate;
 
 typedef struct Sample
 {
 	List *messages;
 	Arena *arena;
-	Arena *scratch; /* for a record */
+	Arena *scratch;		   /* for a record */
+	Candidate *candidates; /* by Envelope; that of auto counts every record */
+	Shape **event_shapes;  /* likewise, as they are needed */
+	const Placeholder *placeholder;
 } Sample;
+
+#define ENVELOPES (ENVELOPE_GOLDENGATE + 1)
 
 static void
 add_type(Inference *inference, RecordType type, Arena *arena)
 {
 	Variant outline = {.kind = VALUE_NULL};
 
-	if (type.proto != NULL)
-		proto_outline(type.proto, &outline, arena);
-	else
-		avro_outline(type.avro, &outline, arena);
+	outline_record_type(type, &outline, arena);
 	outline_merge(&inference->row, &outline, arena);
 }
 
@@ -138,6 +150,53 @@ count_records(Decoder *decoder, Decoding decoding)
 	return status == DECODE_MALFORMED ? -1 : count + (status == DECODE_LAST);
 }
 
+/* A placeholder, or the filler in a delete, tells nothing of its field's type. */
+static void
+add_changed_row(Variant *outline, const Variant *row, char op, const Sample *sample)
+{
+	Variant told = {.kind = VALUE_OBJECT};
+	Variant *last = NULL;
+
+	for (const Variant *member = row->first; member; member = member->next)
+	{
+		last = variant_append(&told, last, sample->scratch);
+		if (!is_placeholder(sample->placeholder, member, sample->scratch) &&
+			!(op == 'd' && is_empty_string(member)))
+			*last = *member;
+		last->name = member->name;
+		last->next = NULL;
+	}
+	outline_observe(outline, &told, 1, sample->arena);
+}
+
+/* "declared" is the outline of the record's schema, if it has one. */
+static void
+add_event(const Variant *record, const Variant *declared, const Sample *sample)
+{
+	Envelope envelope = guess_envelope(record, false);
+	Candidate *candidate = &sample->candidates[envelope];
+	Shape **shape = &sample->event_shapes[envelope];
+	Event event;
+	Fault fault;
+
+	sample->candidates[ENVELOPE_AUTO].records++;
+	if (envelope == ENVELOPE_AUTO)
+		return;
+	if (*shape == NULL)
+		*shape =
+			event_shape_create(&(TableOptions){.envelope = envelope}, 0, sample->arena);
+	shape_fill(*shape, record);
+	if (!event_open(envelope, *shape, &event, sample->scratch, &fault))
+		return;
+
+	candidate->records++;
+	if ((declared = event_row_outline(envelope, declared)) != NULL)
+		outline_merge(&candidate->row, declared, sample->arena);
+	for (const Variant *row = event.row; row != NULL && declared == NULL;
+		 row = event.is_list ? row->next : NULL)
+		add_changed_row(&candidate->row, row, event.op, sample);
+}
+
 static void
 add_json(Inference *inference, const Variant *record, const Sample *sample)
 {
@@ -145,18 +204,18 @@ add_json(Inference *inference, const Variant *record, const Sample *sample)
 	const Variant *payload = variant_member(record, bytes_of("payload"));
 	Variant outline = {.kind = VALUE_NULL};
 
-	if (record->count != 2 || schema == NULL || payload == NULL ||
-		(schema->kind != VALUE_NULL && schema->kind != VALUE_OBJECT))
+	if (is_wrapper(record->count, schema, payload))
 	{
-		outline_observe(&inference->row, record, 0, sample->arena);
-		return;
+		inference->wrapped = true;
+		connect_outline(schema, &outline, sample->scratch);
+		record = payload;
 	}
-	inference->wrapped = true;
-	connect_outline(schema, &outline, sample->scratch);
 	if (outline.kind == VALUE_OBJECT)
 		outline_merge(&inference->row, &outline, sample->arena);
 	else
-		outline_observe(&inference->row, payload, 0, sample->arena);
+		outline_observe(&inference->row, record, 0, sample->arena);
+	if (record->kind == VALUE_OBJECT)
+		add_event(record, &outline, sample);
 }
 
 static int
@@ -268,16 +327,21 @@ outline_lines(Inference *inference, Decoder *decoder, Shape *shape, const Sample
 	return headed && (typed || *count > 1);
 }
 
+/* If it is known to be CSV, one field will do, and a header need not prove itself. */
 static int
-guess_csv(Inference *inference, const char *delimiter, const Sample *sample)
+guess_csv(Inference *inference, TableOptions options, bool is_known, const Sample *sample)
 {
-	CsvDialect dialect = {bytes_of(delimiter), bytes_of("\""), bytes_of("\""),
-						  bytes_of(""), false};
-	Decoder *decoder = csv_decoder_create(dialect, sample->arena);
+	const char *delimiter = options.csv_delimiter;
+	bool has_header = options.csv_header;
+	Decoder *decoder;
 	int nfields = 0;
 	int count = 0;
 	ListCell *cell;
 	Shape *shape;
+
+	options.format = FORMAT_CSV;
+	options.csv_header = false;
+	decoder = decoder_create(NULL, &options, NULL, sample->arena);
 
 	/* Boyer and Moore's vote finds the number that most messages have, if any. */
 	foreach(cell, sample->messages)
@@ -290,14 +354,14 @@ guess_csv(Inference *inference, const char *delimiter, const Sample *sample)
 			nfields = own;
 		count += own == nfields ? 1 : -1;
 	}
-	if (nfields < 2)
+	if (nfields < (is_known ? 1 : 2))
 		return 0;
 
 	shape = shape_create(nfields, sample->arena);
 	for (int i = 0; i < nfields; i++)
 		shape_add(shape, bytes_of(psprintf("column_%d", i + 1)), true, WANT_VALUE);
 	*inference = (Inference){FORMAT_CSV, .delimiter = delimiter, .csv_header = true};
-	if (!outline_lines(inference, decoder, shape, sample, &count))
+	if (!outline_lines(inference, decoder, shape, sample, &count) && !has_header)
 	{
 		inference->csv_header = false;
 		outline_lines(inference, decoder, shape, sample, &count);
@@ -317,40 +381,112 @@ is_borne_out(Inference *inference, int count, const Sample *sample)
 	return 2 * count > total;
 }
 
-static void
-choose_format(Inference *inference, const ServerOptions *server, const char *topic,
-			  const Sample *sample)
+/* Tries each of the usual delimiters, unless the user has named another than the default.
+ */
+static bool
+choose_delimiter(Inference *inference, const TableOptions *given, const Sample *sample)
 {
-	static const char *const delimiters[] = {"\t", "|", ";", ","};
+	static char *const delimiters[] = {"\t", "|", ";", ","};
+	TableOptions options = *given;
+
+	for (int i = 0; i < lengthof(delimiters); i++)
+	{
+		if (strcmp(given->csv_delimiter, ",") == 0)
+			options.csv_delimiter = delimiters[i];
+		if (is_borne_out(inference, guess_csv(inference, options, false, sample), sample))
+			return true;
+	}
+	return false;
+}
+
+static void
+choose_format(Inference *inference, const ServerOptions *server,
+			  const TableOptions *given, const Sample *sample)
+{
 	Registry registry = {server, FORMAT_RAW, sample->arena};
 
 	if (server->schema_registry_url != NULL &&
 		(is_borne_out(inference, guess_registered(inference, &registry, sample),
 					  sample) ||
 		 sample->messages == NIL))
+		add_subject(inference, &registry, given->topic);
+	else if (!is_borne_out(inference, guess_json(inference, sample), sample))
+		choose_delimiter(inference, given, sample);
+}
+
+static void
+follow_format(Inference *inference, const ServerOptions *server,
+			  const TableOptions *given, const Sample *sample)
+{
+	int count = list_length(sample->messages);
+
+	inference->format = given->format;
+	if (given->format == FORMAT_JSON)
+		count = guess_json(inference, sample);
+	else if (given->format == FORMAT_CSV)
 	{
-		add_subject(inference, &registry, topic);
-		return;
-	}
-	if (is_borne_out(inference, guess_json(inference, sample), sample))
-		return;
-	for (int i = 0; i < lengthof(delimiters); i++)
-		if (is_borne_out(inference, guess_csv(inference, delimiters[i], sample), sample))
+		if (choose_delimiter(inference, given, sample))
 			return;
+		*inference = (Inference){FORMAT_CSV, .delimiter = given->csv_delimiter};
+		count = guess_csv(inference, *given, true, sample);
+	}
+	else if (is_bare(given))
+		add_type(inference, type_from_options(given, sample->arena), sample->arena);
+	else if (given->format != FORMAT_RAW)
+	{
+		Registry registry = open_registry(server, given->format, sample->arena);
+
+		count = guess_registered(inference, &registry, sample);
+	}
+	inference->has_misfits = count < list_length(sample->messages);
+}
+
+/* If most records are change events of one kind, puts their row's outline in place. */
+static void
+choose_envelope(Inference *inference, const Sample *sample)
+{
+	const Candidate *candidates = sample->candidates;
+
+	if (inference->format == FORMAT_AVRO || inference->format == FORMAT_PROTOBUF)
+	{
+		const Variant *row;
+
+		inference->envelope = guess_envelope(&inference->row, true);
+		if (inference->envelope == ENVELOPE_AUTO)
+			return;
+		row = event_row_outline(inference->envelope, &inference->row);
+		inference->row = row ? *row : (Variant){.kind = VALUE_NULL};
+	}
+	for (int i = ENVELOPE_DEBEZIUM; i < ENVELOPES && inference->format == FORMAT_JSON;
+		 i++)
+	{
+		if (2 * candidates[i].records > candidates[ENVELOPE_AUTO].records)
+		{
+			inference->envelope = (Envelope) i;
+			inference->row = candidates[i].row;
+			inference->has_misfits |=
+				candidates[i].records < candidates[ENVELOPE_AUTO].records;
+		}
+	}
 }
 
 Inference *
-infer_format(const ServerOptions *server, const char *topic, List *messages)
+infer_format(const ServerOptions *server, const TableOptions *given, bool format_is_given,
+			 List *messages)
 {
-	Sample sample = {messages, arena_create(), arena_create()};
+	Sample sample = {messages, arena_create(), arena_create(),
+					 palloc0(ENVELOPES * sizeof(Candidate)),
+					 palloc0(ENVELOPES * sizeof(Shape *))};
 	Inference *inference = palloc0(sizeof(Inference));
 	bool binary_keys = false;
 	bool binary_values = messages == NIL;
 	int framed = 0;
 	ListCell *cell;
 
+	sample.placeholder = placeholder_create(DEBEZIUM_PLACEHOLDER, sample.arena);
 	inference->format = FORMAT_RAW;
-	choose_format(inference, server, topic, &sample);
+	(format_is_given ? follow_format : choose_format)(inference, server, given, &sample);
+	choose_envelope(inference, &sample);
 
 	foreach(cell, messages)
 	{
@@ -364,15 +500,7 @@ infer_format(const ServerOptions *server, const char *topic, List *messages)
 			inference->key_type = binary_keys ? "bytea" : "text";
 	}
 	inference->value_type = binary_values ? "bytea" : "text";
-
-	if (inference->format == FORMAT_RAW && messages == NIL)
-		ereport(NOTICE,
-				(errmsg("topic \"%s\" has no messages to take columns from", topic)));
-	else if (inference->format == FORMAT_RAW && 2 * framed > list_length(messages))
-		ereport(
-			NOTICE,
-			(errmsg("topic \"%s\" seems to need a schema registry", topic),
-			 errhint(
-				 "Set the server's schema_registry_url to the one that has its schemas.")));
+	inference->needs_registry =
+		inference->format == FORMAT_RAW && 2 * framed > list_length(messages);
 	return inference;
 }

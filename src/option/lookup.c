@@ -118,6 +118,8 @@ parse_table_options(List *options)
 	if (table->tombstones == TOMBSTONES_UNSET)
 		table->tombstones =
 			table->envelope == ENVELOPE_DEBEZIUM ? TOMBSTONES_SKIP : TOMBSTONES_KEEP;
+	if (table->key_format == KEY_AUTO && table->key_avro_schema != NULL)
+		table->key_format = KEY_AVRO;
 
 	check_csv_options(options, table);
 	require(table->offset_storage == STORAGE_NONE || table->consumer_group != NULL,

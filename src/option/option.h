@@ -81,8 +81,35 @@ typedef enum Envelope
 {
 	ENVELOPE_AUTO,
 	ENVELOPE_NONE,
-	ENVELOPE_DEBEZIUM
+	ENVELOPE_DEBEZIUM,
+	ENVELOPE_DEBEZIUM_FLAT,
+	ENVELOPE_CANAL,
+	ENVELOPE_MAXWELL,
+	ENVELOPE_GOLDENGATE
 } Envelope;
+
+/* Whether the messages are changes to a database's rows. */
+static inline bool
+is_change_envelope(Envelope envelope)
+{
+	return envelope >= ENVELOPE_DEBEZIUM;
+}
+
+static inline bool
+is_debezium_envelope(Envelope envelope)
+{
+	return envelope == ENVELOPE_DEBEZIUM || envelope == ENVELOPE_DEBEZIUM_FLAT;
+}
+
+typedef enum KeyFormat
+{
+	KEY_AUTO,
+	KEY_TEXT,
+	KEY_INT,
+	KEY_JSON,
+	KEY_AVRO,
+	KEY_PROTOBUF
+} KeyFormat;
 
 typedef enum Tombstones
 {
@@ -123,6 +150,14 @@ typedef enum DecimalSpelling
 	DECIMAL_TEXT,
 	DECIMAL_BASE64
 } DecimalSpelling;
+
+typedef enum ColumnOrigin
+{
+	ORIGIN_ROW,
+	ORIGIN_KEY,
+	ORIGIN_ENVELOPE,
+	ORIGIN_SCHEMA
+} ColumnOrigin;
 
 /* A server, with one user's mapping laid over it. */
 typedef struct ServerOptions
@@ -183,6 +218,9 @@ typedef struct TableOptions
 	char *protobuf_descriptor;
 	char *protobuf_message;
 	char *schema_subject;
+	KeyFormat key_format;
+	char *key_avro_schema;
+	char *key_schema_subject;
 	Compression compression;
 	int delivery_timeout_ms;
 	bool transactional;
@@ -200,6 +238,7 @@ typedef struct ColumnOptions
 	EpochUnit epoch;
 	char *header;
 	DecimalSpelling decimal;
+	ColumnOrigin origin;
 } ColumnOptions;
 
 /* lookup.c */

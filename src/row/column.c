@@ -109,7 +109,7 @@ check_system_column(const TableColumn *column, const SystemColumn *system)
 	const ColumnOptions *options = column->options;
 
 	if (options->path || options->header || options->epoch != EPOCH_UNSET ||
-		options->decimal != DECIMAL_UNSET)
+		options->decimal != DECIMAL_UNSET || options->origin != ORIGIN_ROW)
 		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 						errmsg("system column \"%s\" takes no options", column->name)));
 
@@ -127,23 +127,28 @@ static void
 check_options(const TableColumn *column, Format format)
 {
 	const ColumnOptions *options = column->options;
+	bool is_in_value = !options->header && options->origin != ORIGIN_KEY;
 
+	if (options->origin != ORIGIN_ROW && options->header)
+		refuse_option(column, "origin", "The column comes from a header.");
+	if (options->origin != ORIGIN_ROW && is_in_value && format == FORMAT_CSV)
+		refuse_option(column, "origin", "CSV has no envelope and no schema.");
 	if (options->path && options->header)
 		refuse_option(column, "path", "The column comes from a header.");
-	if (options->path && format == FORMAT_CSV)
+	if (options->path && is_in_value && format == FORMAT_CSV)
 		refuse_option(column, "path", "CSV fields go to columns by position.");
 	if (options->epoch != EPOCH_UNSET && !holds(column->type, is_epoch_type))
 		refuse_option(column, "epoch",
 					  "It is for dates, timestamps, times and intervals.");
 	if (options->decimal != DECIMAL_UNSET && !holds(column->type, is_number_type))
 		refuse_option(column, "decimal", "It is for numbers.");
-	if (!options->header && format == FORMAT_RAW)
+	if (is_in_value && format == FORMAT_RAW)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
 			 errmsg("column \"%s\" cannot be used with format 'raw'", column->name),
 			 errhint(
-				 "A raw table has only system and header columns; the message is in __value.")));
+				 "A raw table has only system, header and key columns; the message is in __value.")));
 }
 
 static PathStep *
@@ -176,6 +181,10 @@ find_system_column(const char *name)
 static void
 assign_role(TableColumn *column, Format format, Arena *arena)
 {
+	static const ColumnRole roles[] = {[ORIGIN_ROW] = ROLE_PAYLOAD,
+									   [ORIGIN_KEY] = ROLE_KEY_FIELD,
+									   [ORIGIN_ENVELOPE] = ROLE_ENVELOPE_FIELD,
+									   [ORIGIN_SCHEMA] = ROLE_SCHEMA_FIELD};
 	const SystemColumn *system = find_system_column(column->name);
 
 	if (system != NULL)
@@ -186,7 +195,7 @@ assign_role(TableColumn *column, Format format, Arena *arena)
 	}
 
 	check_options(column, format);
-	column->role = column->options->header ? ROLE_HEADER : ROLE_PAYLOAD;
+	column->role = column->options->header ? ROLE_HEADER : roles[column->options->origin];
 	if (column->role == ROLE_HEADER)
 		column->header = to_utf8(bytes_of(column->options->header)).data;
 	else
@@ -228,6 +237,17 @@ describe_columns(Relation rel, const TableOptions *options, Arena *arena)
 										 options, arena));
 	}
 	return columns;
+}
+
+int
+count_columns(const List *columns, ColumnRole role)
+{
+	ListCell *cell;
+	int count = 0;
+
+	foreach(cell, columns)
+		count += ((const TableColumn *) lfirst(cell))->role == role;
+	return count;
 }
 
 bool

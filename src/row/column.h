@@ -13,7 +13,10 @@
 typedef enum ColumnRole
 {
 	ROLE_PAYLOAD,
-	ROLE_HEADER, /* has the "header" option */
+	ROLE_HEADER,	/* has the "header" option */
+	ROLE_KEY_FIELD, /* these three have the "origin" option */
+	ROLE_ENVELOPE_FIELD,
+	ROLE_SCHEMA_FIELD,
 	ROLE_OFFSET,
 	ROLE_PARTITION,
 	ROLE_TIMESTAMP,
@@ -34,7 +37,7 @@ typedef struct TableColumn
 	int32 typmod;
 	ColumnRole role;
 	const ColumnOptions *options;
-	PathStep *path;		/* of a payload column: its option, or else its name */
+	PathStep *path;		/* to a field: the option, or else the column's name */
 	const char *header; /* the option, in UTF-8 */
 } TableColumn;
 
@@ -45,6 +48,7 @@ extern TableColumn *describe_column(int index, const char *name, Oid type, int32
 /* Returns a TableColumn for each live column, having checked it against the options. */
 extern List *describe_columns(Relation rel, const TableOptions *options, Arena *arena);
 
+extern int count_columns(const List *columns, ColumnRole role);
 extern bool is_system_column(const char *name);
 extern const TableColumn *find_column(const List *columns, ColumnRole role);
 

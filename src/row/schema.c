@@ -118,12 +118,48 @@ is_bare(const TableOptions *options)
 		   (options->avro_schema != NULL && options->schema_subject == NULL);
 }
 
+/* Options under which a key in this format is read or written as a value would be. */
+TableOptions *
+options_for_key(const TableOptions *options, Format format)
+{
+	TableOptions *key = palloc(sizeof(TableOptions));
+
+	*key = *options;
+	key->format = format;
+	key->avro_schema = options->key_avro_schema;
+	key->protobuf_descriptor = key->protobuf_message = NULL;
+	key->schema_subject = options->key_schema_subject;
+	if (key->schema_subject == NULL && key->avro_schema == NULL)
+		key->schema_subject = psprintf("%s-key", options->topic);
+	return key;
+}
+
 static void
 check_option(const char *name, const char *value, bool allowed, const char *needs)
 {
 	if (value != NULL && !allowed)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("option \"%s\" needs %s", name, needs)));
+}
+
+static void
+check_key_options(const TableOptions *options)
+{
+	KeyFormat format = options->key_format;
+	Bytes text;
+
+	check_option("key_avro_schema", options->key_avro_schema, format == KEY_AVRO,
+				 "key_format 'avro'");
+	check_option("key_schema_subject", options->key_schema_subject,
+				 format == KEY_AVRO || format == KEY_PROTOBUF ||
+					 (format == KEY_AUTO && (options->format == FORMAT_AVRO ||
+											 options->format == FORMAT_PROTOBUF)),
+				 "key_format 'avro' or 'protobuf'");
+	if (options->key_avro_schema == NULL)
+		return;
+	text = to_utf8(bytes_of(options->key_avro_schema));
+	compile_texts(FORMAT_AVRO, list_make1(&text), NULL, "option \"key_avro_schema\"",
+				  arena_create());
 }
 
 void
@@ -133,6 +169,7 @@ check_schema_options(const TableOptions *options)
 	bool protobuf = options->format == FORMAT_PROTOBUF;
 	RecordType type;
 
+	check_key_options(options);
 	check_option("avro_schema", options->avro_schema, avro, "format 'avro'");
 	check_option("protobuf_descriptor", options->protobuf_descriptor, protobuf,
 				 "format 'protobuf'");

@@ -35,6 +35,7 @@ frame_begins_with(const Frame *frame, Bytes known)
 /* schema.c */
 extern void check_schema_options(const TableOptions *options);
 extern bool is_bare(const TableOptions *options);
+extern TableOptions *options_for_key(const TableOptions *options, Format format);
 extern RecordType type_from_options(const TableOptions *options, Arena *arena);
 
 /* For Protobuf it gives the message of that name, or else the file's first. */
@@ -51,6 +52,13 @@ extern bool compile_framed(const RegistrySchema *schema, Frame *frame, Arena *ar
 extern Decoder *schema_decoder_create(const ServerOptions *server,
 									  const TableOptions *options, const Shape *shape,
 									  Arena *plan);
+
+/* Reads a message whose value is a key.  With FORMAT_RAW, the registry says which. */
+extern Decoder *key_decoder_create(const ServerOptions *server,
+								   const TableOptions *options, const Shape *shape,
+								   Arena *plan);
+extern bool names_key_schema(const Message *message);
+extern void outline_record_type(RecordType type, Variant *outline, Arena *arena);
 
 /* schema_writer.c; the columns are TableColumns */
 extern Encoder *schema_encoder_create(const ServerOptions *server,

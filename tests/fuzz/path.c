@@ -20,6 +20,6 @@ fuzz(Bytes input)
 	if (!path_parse(text, arena, &steps, &fault))
 		CHECK(fault.position <= text.len && is_utf8(bytes_of(fault.message)));
 	else if (is_utf8(input) && json_parse(input, &tree, arena, &fault) &&
-			 (found = path_follow(steps, &tree, arena)) != NULL)
+			 (found = path_follow(steps, &tree, true, arena)) != NULL)
 		check_printing(found);
 }

@@ -225,7 +225,7 @@ TEST(paths_lead_to_values_or_nowhere)
 	{
 		CHECK_FOR(path_parse(fenced(bytes_of(paths[i][0])), arena, &steps, &fault),
 				  bytes_of(paths[i][0]));
-		CHECK_TEXT(as_json(path_follow(steps, tree, arena)), paths[i][1]);
+		CHECK_TEXT(as_json(path_follow(steps, tree, false, arena)), paths[i][1]);
 	}
 	for (size_t i = 0; i < COUNT(refused); i++)
 		CHECK_FOR(!path_parse(fenced(bytes_of(refused[i])), arena, &steps, &fault),

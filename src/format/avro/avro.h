@@ -47,8 +47,8 @@ struct AvroType
 	AvroKind kind;
 	ValueKind yields; /* by its logical type, if it has one */
 	int scale;
-	int precision;
-	size_t count; /* of parts, or of a fixed's bytes */
+	int precision; /* a decimal's digits, or the bits of an int that Connect narrows */
+	size_t count;  /* of parts, or of a fixed's bytes */
 	AvroPart *parts;
 	const AvroType *items;		/* of an array or map */
 	const ConnectType *connect; /* finishes each value, if set */

@@ -270,15 +270,26 @@ read_row(Wire *wire, const AvroDecoder *decoder, Shape *shape)
 }
 
 static bool
-read_whole(Wire *wire, const AvroType *type, Shape *shape)
+read_whole(Wire *wire, const AvroType *type, Decoding *decoding)
 {
 	Variant row = {.kind = VALUE_NULL};
+	const AvroPart *branch;
 
+	if (type->kind == AVRO_UNION)
+	{
+		if (!read_choice(wire, type, &branch))
+			return false;
+		type = branch->type;
+		decoding->branch = type->name;
+	}
 	if (!read_value(wire, type, &row))
 		return false;
-	if (row.kind != VALUE_OBJECT)
+	if (row.kind == VALUE_OBJECT)
+		shape_fill(decoding->shape, &row);
+	else if (decoding->takes_any_value)
+		decoding->shape->whole = row;
+	else
 		return wire_fail(wire, FAULT_SYNTAX, "it is not a record");
-	shape_fill(shape, &row);
 	return true;
 }
 
@@ -290,7 +301,7 @@ avro_next(Decoder *base, Decoding *decoding)
 
 	wire.p += decoding->position;
 	if ((decoder->keys ? read_row(&wire, decoder, decoding->shape)
-					   : read_whole(&wire, decoder->type, decoding->shape)) &&
+					   : read_whole(&wire, decoder->type, decoding)) &&
 		(wire.p == wire.end ||
 		 wire_fail(&wire, FAULT_SYNTAX, "bytes are left over after the record")))
 		return DECODE_LAST;

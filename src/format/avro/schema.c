@@ -8,6 +8,7 @@
 #include "format/outline.h"
 #include "format/text/calendar.h"
 #include "format/text/decimal.h"
+#include "format/text/unicode.h"
 
 typedef struct Compiler
 {
@@ -165,7 +166,8 @@ compile_decimal(Compiler *compiler, const Variant *attributes, AvroType *type)
 					  DECIMAL_MAX_SCALE);
 	type->yields = VALUE_DECIMAL;
 	type->scale = (int) scale;
-	if (count_attribute(attributes, "precision", INT32_MAX, &precision) &&
+	if ((count_attribute(attributes, "precision", INT32_MAX, &precision) ||
+		 count_attribute(attributes, CONNECT_PRECISION, INT32_MAX, &precision)) &&
 		precision >= scale)
 		type->precision = (int) precision;
 	return true;
@@ -190,12 +192,18 @@ compile_logical(Compiler *compiler, const Variant *schema, AvroType *type)
 		return !bytes_are(name, "decimal") || compile_decimal(compiler, schema, type);
 	}
 
+	if (type->kind == AVRO_INT &&
+		text_attribute(compiler, schema, "connect.type", &name) &&
+		(bytes_are(name, "int8") || bytes_are(name, "int16")))
+		type->precision = 16;
 	if (!text_attribute(compiler, schema, "connect.name", &name))
 		return true;
 	if (type->kind == AVRO_BYTES && bytes_are(name, CONNECT_DECIMAL))
 		return compile_decimal(compiler, attribute(schema, "connect.parameters"), type);
-	type->connect = connect_named_type(name);
-	type->connect_kind = connect_outline_kind(name);
+	type->connect = connect_named_type(name, attribute(schema, "connect.parameters"),
+									   compiler->arena);
+	if (type->connect != NULL)
+		type->connect_kind = connect_outline_kind(type->connect);
 	return true;
 }
 
@@ -284,26 +292,70 @@ avro_compile(Bytes text, AvroNames *names, Arena *arena, Fault *fault)
 	return type;
 }
 
+/* The one type that a union allows besides null; any other type itself. */
+static const AvroType *
+without_null(const AvroType *type)
+{
+	if (type->kind == AVRO_UNION && type->count == 1)
+		return type->parts[0].type;
+	if (type->kind == AVRO_UNION && type->count == 2 &&
+		(type->parts[0].type->kind == AVRO_NULL ||
+		 type->parts[1].type->kind == AVRO_NULL))
+		return type->parts[type->parts[0].type->kind == AVRO_NULL].type;
+	return type;
+}
+
+static void
+outline_field_default(const AvroPart *field, Variant *outline, Arena *arena)
+{
+	const AvroType *type = without_null(field->type);
+	Variant value;
+	int64_t integer;
+	Bytes text;
+
+	if (field->fallback == NULL || variant_is_nested(field->fallback))
+		return;
+	value = *field->fallback;
+	if (type->kind == AVRO_INT || type->kind == AVRO_LONG)
+	{
+		if (value.kind != VALUE_NUMBER || !parse_integer(value.bytes, &integer) ||
+			(type->kind == AVRO_INT && integer != (int32_t) integer))
+			return;
+		variant_set_integer(&value, type->yields, integer, type->scale);
+	}
+	else if (type->kind == AVRO_BYTES || type->kind == AVRO_FIXED)
+	{
+		/* Avro spells each byte as the character of that number. */
+		if (!json_string_text(&value, arena, &text) || !parse_latin1(text, arena, &text))
+			return;
+		value = (Variant){.kind = VALUE_BYTES, .bytes = text};
+		if (type->yields == VALUE_DECIMAL && type->scale != AVRO_ANY_SCALE)
+			variant_set_decimal(&value, text, type->scale);
+		else if (type->yields != VALUE_BYTES)
+			return;
+	}
+	if (type->connect != NULL)
+		connect_apply(type->connect, &value, arena);
+	outline_set_default(outline, &value, arena);
+}
+
 static void
 outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
 {
 	Variant *member = NULL;
 
-	if (type->kind == AVRO_UNION && type->count == 1)
-		type = type->parts[0].type;
-	else if (type->kind == AVRO_UNION && type->count == 2 &&
-			 (type->parts[0].type->kind == AVRO_NULL ||
-			  type->parts[1].type->kind == AVRO_NULL))
-		type = type->parts[type->parts[0].type->kind == AVRO_NULL].type;
-
+	type = without_null(type);
+	outline->declared = true;
 	outline->kind = type->connect_kind != VALUE_NULL ? type->connect_kind : type->yields;
 	if (type->kind == AVRO_MAP || outline_ends(outline, depth))
 		outline->kind = VALUE_JSON;
 
 	if (outline->kind == VALUE_INT)
-		outline_width(outline) = type->kind == AVRO_INT ? 32 : 64;
+		outline_width(outline) = type->precision > 0	  ? type->precision
+								 : type->kind == AVRO_INT ? 32
+														  : 64;
 	else if (outline->kind == VALUE_DECIMAL)
-		variant_set_integer(outline, VALUE_DECIMAL, type->precision, type->scale);
+		outline_set_decimal(outline, type->precision, type->scale);
 	else if (outline->kind == VALUE_ARRAY)
 		outline_type(type->items, variant_append(outline, NULL, arena), depth + 1, arena);
 
@@ -313,6 +365,7 @@ outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
 		member->name = type->parts[i].name;
 		outline_type(type->parts[i].type, member, outline_depth_of(member->name, depth),
 					 arena);
+		outline_field_default(&type->parts[i], member, arena);
 	}
 }
 

@@ -161,7 +161,7 @@ integer_of(Writer *writer, const AvroType *type, const Variant *value, int64_t *
 static bool
 holds_json(const AvroType *type)
 {
-	return type->kind == AVRO_STRING && type->connect_kind == VALUE_JSON;
+	return type->kind == AVRO_STRING && type->connect_kind == VALUE_TEXT;
 }
 
 static bool

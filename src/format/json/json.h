@@ -19,6 +19,9 @@ extern bool json_parse(Bytes text, Variant *tree, Arena *arena, Fault *fault);
 /* Turns a VALUE_JSON into a tree, and leaves any other value as it is. */
 extern const Variant *json_expand(const Variant *value, Arena *arena);
 
+/* The same for a string that holds an object or array. */
+extern const Variant *json_open_string(const Variant *value, Arena *arena);
+
 /* string.c */
 
 /* Undoes escapes that are known to be well-formed.  Fails on half a surrogate pair. */

@@ -444,3 +444,34 @@ json_expand(const Variant *value, Arena *arena)
 		variant_set_bytes(tree, VALUE_INVALID, bytes_of("a value is nested too deep"));
 	return tree;
 }
+
+/* A document's strings are only strings: none of them stands for bytes or a decimal. */
+static void
+declare_strings(Variant *value)
+{
+	value->declared = true;
+	if (value->kind == VALUE_OBJECT || value->kind == VALUE_ARRAY)
+		for (Variant *child = value->first; child; child = child->next)
+			declare_strings(child);
+}
+
+const Variant *
+json_open_string(const Variant *value, Arena *arena)
+{
+	Bytes text = value->bytes;
+	Scanner s;
+	Variant *tree;
+	Fault fault;
+
+	if ((value->kind != VALUE_STRING && value->kind != VALUE_TEXT) ||
+		(value->escaped && !json_unescape(value->bytes, arena, &text)))
+		return value;
+	s = (Scanner){text.data, text.data + text.len};
+	if (!is_nested_at(&s, skip_space(&s, s.start)))
+		return value;
+	tree = arena_alloc(arena, sizeof(Variant));
+	if (!json_parse(text, tree, arena, &fault))
+		return value;
+	declare_strings(tree);
+	return tree;
+}

@@ -31,6 +31,7 @@ outline_members(const ProtoType *type, Variant *outline, int depth, Arena *arena
 	Variant *member = NULL;
 
 	outline->kind = VALUE_OBJECT;
+	outline->declared = true;
 	for (size_t i = 0; i < type->nfields; i++)
 	{
 		member = variant_append(outline, member, arena);
@@ -45,6 +46,7 @@ outline_one(const ProtoField *field, Variant *outline, int depth, Arena *arena)
 {
 	const ProtoKindInfo *info = &proto_kinds[field->kind];
 
+	outline->declared = true;
 	if (info->yields == VALUE_UINT && info->bits == 64)
 		variant_set_integer(outline, VALUE_DECIMAL, LARGEST_UINT64_DIGITS, 0);
 	else if (info->yields == VALUE_UINT || info->yields == VALUE_INT)
@@ -69,6 +71,7 @@ outline_field(const ProtoField *field, Variant *outline, int depth, Arena *arena
 		return;
 	}
 	outline->kind = VALUE_ARRAY;
+	outline->declared = true;
 	if (proto_is_map(field) || outline_ends(outline, depth))
 		outline->kind = VALUE_JSON;
 	else

@@ -83,3 +83,22 @@ folded_equal(Bytes a, Bytes b)
 			return false;
 	return a.len == b.len;
 }
+
+bool
+parse_latin1(Bytes text, Arena *arena, Bytes *result)
+{
+	ByteBuf out = {.arena = arena};
+
+	for (size_t i = 0; i < text.len; i++)
+	{
+		uint8_t byte = (uint8_t) text.data[i];
+
+		if (byte > 0xC3)
+			return false;
+		if (byte >= 0x80)
+			byte = (uint8_t) (byte << 6 | (text.data[++i] & 0x3F));
+		buf_add_char(&out, (char) byte);
+	}
+	*result = buf_bytes(&out);
+	return true;
+}

@@ -53,6 +53,9 @@ skip_bom(Bytes text)
 
 extern void print_code_point(ByteBuf *out, uint32_t code);
 
+/* Makes a byte of each character of valid text.  Fails on one past U+00FF. */
+extern bool parse_latin1(Bytes text, Arena *arena, Bytes *result);
+
 /* These ignore case in Latin, Greek and Cyrillic.  The text must be valid. */
 extern uint32_t folded_hash(Bytes text);
 extern bool folded_equal(Bytes a, Bytes b);

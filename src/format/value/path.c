@@ -82,10 +82,12 @@ path_parse(Bytes text, Arena *arena, PathStep **steps, Fault *fault)
 }
 
 const Variant *
-path_follow(const PathStep *step, const Variant *value, Arena *arena)
+path_follow(const PathStep *step, const Variant *value, bool opens_strings, Arena *arena)
 {
-	for (; step != NULL; step = step->next)
+	for (; step != NULL && value != NULL; step = step->next)
 	{
+		if (value->kind == VALUE_TEXT || (opens_strings && !value->declared))
+			value = json_open_string(value, arena);
 		value = json_expand(value, arena);
 		value = step->key.data ? variant_member(value, step->key)
 							   : variant_element(value, step->index);

@@ -21,8 +21,11 @@ typedef struct PathStep
 /* "$" alone has no steps.  The keys may point into the text. */
 extern bool path_parse(Bytes text, Arena *arena, PathStep **steps, Fault *fault);
 
-/* Keys match exactly.  Returns NULL if there is no such value. */
+/*
+ * Keys match exactly.  Returns NULL if there is no such value.  It goes into a string
+ * that a schema calls JSON and, with "opens_strings", into one that has no schema.
+ */
 extern const Variant *path_follow(const PathStep *step, const Variant *value,
-								  Arena *arena);
+								  bool opens_strings, Arena *arena);
 
 #endif

@@ -84,6 +84,10 @@ shape_guess(const Shape *shape, Bytes key, Bytes spelling, KeyGuess *guess)
 		(uint8_t) (match == MATCH_NONE ? WANT_NOTHING : shape->fields[guess->field].want);
 	guess->len = (uint16_t) (spelling.len <= sizeof(guess->text) ? spelling.len : 0);
 	memcpy(guess->text, spelling.data, guess->len);
+
+	if (shape->strays != NULL && match != MATCH_EXACT &&
+		shape_find(shape->strays, key, &match) == NO_FIELD)
+		*shape->has_new_stray = true;
 }
 
 void

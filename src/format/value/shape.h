@@ -55,6 +55,13 @@ typedef struct Shape
 	size_t nguesses;
 	bool whole_wanted; /* so a decoder may leave out no member */
 
+	/*
+	 * If "strays" is set, shape_guess raises the flag for a key that is spelt as no
+	 * field is, here or there.  So finding new keys costs nothing while keys repeat.
+	 */
+	const struct Shape *strays;
+	bool *has_new_stray;
+
 	/* The current record */
 	Variant whole;
 	size_t nkeys;

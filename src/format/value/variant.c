@@ -8,6 +8,7 @@
 #include "format/text/calendar.h"
 #include "format/text/decimal.h"
 #include "format/text/number.h"
+#include "format/text/unicode.h"
 
 void
 variant_set_decimal(Variant *value, Bytes unscaled, int64_t scale)
@@ -40,6 +41,20 @@ variant_member(const Variant *parent, Bytes name)
 	return found;
 }
 
+/* The member that is spelt exactly so, or else one that differs only in case. */
+Variant *
+variant_member_any_case(const Variant *parent, Bytes name)
+{
+	Variant *found = variant_member(parent, name);
+
+	if (found != NULL || parent == NULL || parent->kind != VALUE_OBJECT)
+		return found;
+	for (Variant *member = parent->first; member; member = member->next)
+		if (folded_equal(member->name, name))
+			found = member;
+	return found;
+}
+
 Variant *
 variant_element(const Variant *parent, size_t index)
 {
@@ -50,6 +65,17 @@ variant_element(const Variant *parent, size_t index)
 	for (element = parent->first; index > 0; index--)
 		element = element->next;
 	return element;
+}
+
+/* The bytes may end before the highest bits, which are then zero. */
+static void
+print_bits(ByteBuf *out, Bytes bytes, size_t count)
+{
+	while (count-- > 0)
+		buf_add_char(out, count / 8 < bytes.len &&
+								  ((uint8_t) bytes.data[count / 8] >> count % 8 & 1)
+							  ? '1'
+							  : '0');
 }
 
 void
@@ -96,6 +122,9 @@ variant_print(ByteBuf *out, const Variant *value)
 			break;
 		case VALUE_INTERVAL:
 			print_interval(out, value->months, value->days, value->integer);
+			break;
+		case VALUE_BITS:
+			print_bits(out, value->bytes, (size_t) value->scale);
 			break;
 		default:
 			buf_add(out, value->bytes.data, value->bytes.len);

@@ -32,6 +32,8 @@ typedef enum ValueKind
 	VALUE_TIMESTAMP,   /* the same since 1970, on a clock with no zone */
 	VALUE_TIMESTAMPTZ, /* the same since 1970 UTC */
 	VALUE_INTERVAL,	   /* months, days, and microseconds in integer */
+	VALUE_BITS,		   /* bytes, the lowest first, and the number of bits in scale */
+	VALUE_TIMETZ,	   /* only in outlines; such a value is a string */
 	VALUE_OBJECT,	   /* first and count; bytes has its JSON text, if it came as such */
 	VALUE_ARRAY,	   /* likewise */
 	VALUE_JSON,		   /* bytes: valid JSON text that has not been made a tree */
@@ -59,7 +61,11 @@ typedef struct Variant
 		int32_t months;
 		uint32_t count;
 	};
-	int32_t days;
+	union
+	{
+		int32_t days;
+		bool is_zoned; /* a string that a schema calls a point in time */
+	};
 	Bytes bytes;
 	union
 	{
@@ -114,6 +120,7 @@ extern void variant_set_decimal(Variant *value, Bytes unscaled, int64_t scale);
 
 /* These return NULL unless "parent" is a tree that has the child. */
 extern Variant *variant_member(const Variant *parent, Bytes name);
+extern Variant *variant_member_any_case(const Variant *parent, Bytes name);
 extern Variant *variant_element(const Variant *parent, size_t index);
 
 /* Appends a scalar as SQL's input functions read it; strings go as they are. */

@@ -9,7 +9,9 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "format/json/json.h"
 #include "format/text/binary.h"
+#include "format/text/unicode.h"
 #include "row/column.h"
 #include "row/convert/convert.h"
 #include "util/encoding.h"
@@ -46,17 +48,23 @@ static Datum
 convert_bytea(Converter *converter, const Variant *value)
 {
 	Conversion *conversion = converter->conversion;
-	const TableOptions *options = conversion->place.options;
 	Bytes bytes;
 
-	if (value->kind == VALUE_BYTES || value->kind == VALUE_UUID)
+	if (value->kind == VALUE_BYTES || value->kind == VALUE_UUID ||
+		value->kind == VALUE_BITS)
 		return varlena_of(value->bytes);
 
-	/* This is how Debezium spells bytes in JSON, with a schema or without. */
-	if (options->envelope == ENVELOPE_DEBEZIUM && options->format == FORMAT_JSON &&
-		value->kind == VALUE_STRING && !value->declared &&
-		parse_base64(value_text(conversion, value), conversion->scratch, &bytes))
+	/* Canal spells each byte as a character; the others use base64. */
+	if (is_untyped_string(conversion, value) &&
+		json_string_text(value, conversion->scratch, &bytes) &&
+		(envelope_of(conversion) == ENVELOPE_CANAL ? parse_latin1 : parse_base64)(
+			bytes, conversion->scratch, &bytes))
 		return varlena_of(bytes);
+
+	if (variant_is_nested(value) && is_debezium_envelope(envelope_of(conversion)))
+		unconvertible(&conversion->place, ERRCODE_DATATYPE_MISMATCH,
+					  "an object or array is not bytes",
+					  "Use jsonb; or, for a geometry, a path that ends in .wkb.");
 	return convert_by_input(converter, value);
 }
 
@@ -74,9 +82,9 @@ convert_uuid(Converter *converter, const Variant *value)
 }
 
 static ConvertFunction
-simple_conversion(Oid type)
+simple_conversion(const Converter *converter)
 {
-	switch (type)
+	switch (converter->type)
 	{
 		case TEXTOID:
 		case VARCHAROID:
@@ -92,7 +100,8 @@ simple_conversion(Oid type)
 		case JSONBOID:
 			return convert_jsonb;
 		default:
-			return is_epoch_type(type) ? convert_time : convert_by_input;
+			return is_epoch_type(converter->type) ? convert_time
+												  : debezium_conversion(converter);
 	}
 }
 
@@ -145,7 +154,7 @@ converter_create(Conversion *conversion, Oid type, int32 typmod,
 	else if (is_number_type(converter->type))
 		plan_number(converter);
 	else
-		converter->convert = simple_conversion(converter->type);
+		converter->convert = simple_conversion(converter);
 	return converter;
 }
 

@@ -22,6 +22,7 @@ typedef struct Conversion
 	Place place;
 	Arena *plan;	/* lasts for the scan */
 	Arena *scratch; /* lasts for a record */
+	Format format;	/* of what is being converted, which may be a key */
 	bool server_takes_utf8;
 	bool needs_subtransaction; /* to catch an error: some type may run a user's code */
 } Conversion;
@@ -65,12 +66,40 @@ extern Datum convert_time(Converter *converter, const Variant *value);
 extern Datum convert_json(Converter *converter, const Variant *value);
 extern Datum convert_jsonb(Converter *converter, const Variant *value);
 
+/* debezium.c: types that it spells otherwise than their input functions do */
+extern ConvertFunction debezium_conversion(const Converter *converter);
+
 /* nested.c */
 extern void plan_array(Converter *converter, Oid element_type);
 extern void plan_composite(Converter *converter);
 
 /* Whether a converter needs nested values as trees. */
 extern bool converter_wants_tree(const Converter *converter);
+
+/* The other cure for a value whose meaning only a schema tells */
+#define SCHEMA_CURE                                                                      \
+	"Or have the source send schemas: value.converter.schemas.enable=true and key.converter.schemas.enable=true, or Avro."
+
+static inline Envelope
+envelope_of(const Conversion *conversion)
+{
+	return conversion->place.options->envelope;
+}
+
+/* Whether a string with no schema may stand for bytes, a document or the like. */
+static inline bool
+has_untyped_strings(const Conversion *conversion)
+{
+	return is_change_envelope(envelope_of(conversion)) &&
+		   conversion->format == FORMAT_JSON;
+}
+
+static inline bool
+is_untyped_string(const Conversion *conversion, const Variant *value)
+{
+	return value->kind == VALUE_STRING && !value->declared &&
+		   has_untyped_strings(conversion);
+}
 
 /* A value's text, unescaped and with nul_chars applied; still UTF-8. */
 static inline Bytes

@@ -236,6 +236,8 @@ convert_jsonb(Converter *converter, const Variant *value)
 			return convert_by_input(converter, value);
 		value = &tree;
 	}
+	else if (is_untyped_string(conversion, value))
+		value = json_open_string(value, conversion->scratch);
 	value = json_expand(value, conversion->scratch);
 
 	buf_reserve(&builder.out, 2 * value->bytes.len);
@@ -265,6 +267,8 @@ convert_json(Converter *converter, const Variant *value)
 	Bytes text;
 	Fault fault;
 
+	if (is_untyped_string(conversion, value))
+		value = json_open_string(value, conversion->scratch);
 	if (value->kind == VALUE_TEXT || value->kind == VALUE_INVALID ||
 		variant_is_nested(value))
 		text = value_text(conversion, value);

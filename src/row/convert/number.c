@@ -24,24 +24,41 @@ is_count(const Variant *value)
 		   (value->kind >= VALUE_DATE && value->kind <= VALUE_TIMESTAMPTZ);
 }
 
+/* What a number column takes of a value.  Bits are an unsigned integer. */
+static Variant
+as_number(Converter *converter, const Variant *value)
+{
+	Variant number = {.kind = VALUE_INT, .integer = value->integer};
+	size_t len = value->bytes.len;
+	char *reversed;
+
+	if (value->kind != VALUE_BITS)
+		return is_count(value) ? number : *value;
+	reversed = arena_zero(converter->conversion->scratch, len + 1);
+	for (size_t i = 0; i < len; i++)
+		reversed[len - i] = value->bytes.data[i];
+	variant_set_decimal(&number, (Bytes){reversed, len + 1}, 0);
+	return number;
+}
+
 /* Escapes may remain in it, but no direct conversion takes those. */
 static inline Bytes
 number_text(Converter *converter, const Variant *value)
 {
-	Variant count;
+	Variant number;
 
 	if (likely(variant_is_textual(value)))
 		return value->bytes;
-	count = (Variant){.kind = VALUE_INT, .integer = value->integer};
-	return value_text(converter->conversion, is_count(value) ? &count : value);
+	number = as_number(converter, value);
+	return value_text(converter->conversion, &number);
 }
 
 static Datum
 convert_unusual(Converter *converter, const Variant *value)
 {
-	Variant count = {.kind = VALUE_INT, .integer = value->integer};
+	Variant number = as_number(converter, value);
 
-	return convert_by_input(converter, is_count(value) ? &count : value);
+	return convert_by_input(converter, &number);
 }
 
 static Datum
@@ -125,7 +142,7 @@ refuse_doubtful_string(Converter *converter, const Variant *value)
 		&conversion->place, ERRCODE_INVALID_TEXT_REPRESENTATION,
 		psprintf("no schema says whether \"%s\" is a decimal in text or in base64",
 				 excerpt(text, conversion->scratch)),
-		"Set the column's decimal option to 'base64' (Debezium's default), or to 'text' (decimal.handling.mode=string).");
+		"Set the column's decimal option to 'base64' (Debezium's default), or to 'text' (decimal.handling.mode=string). " SCHEMA_CURE);
 }
 
 /* Reads Debezium's spellings of a decimal where no schema has done so. */
@@ -140,10 +157,13 @@ convert_decimal(Converter *converter, const Variant *value)
 
 	if (decoded.kind == VALUE_OBJECT)
 		connect_variable_decimal(&decoded, scratch);
+	else if (value->kind == VALUE_STRING && bytes_are(value->bytes, "POSITIVE_INFINITY"))
+		decoded.bytes = bytes_of("Infinity");
+	else if (value->kind == VALUE_STRING && bytes_are(value->bytes, "NEGATIVE_INFINITY"))
+		decoded.bytes = bytes_of("-Infinity");
 	else if (spelling == DECIMAL_BASE64 && (string || value->kind == VALUE_BYTES))
 		decode_base64(converter, &decoded);
-	else if (spelling == DECIMAL_UNSET && string && value->kind == VALUE_STRING &&
-			 converter->conversion->place.options->format == FORMAT_JSON)
+	else if (spelling == DECIMAL_UNSET && is_untyped_string(converter->conversion, value))
 		refuse_doubtful_string(converter, value);
 	return converter->convert_decoded(converter, &decoded);
 }
@@ -173,7 +193,7 @@ plan_number(Converter *converter)
 	}
 
 	if (converter->options->decimal == DECIMAL_BASE64 ||
-		converter->conversion->place.options->envelope == ENVELOPE_DEBEZIUM)
+		is_debezium_envelope(envelope_of(converter->conversion)))
 	{
 		converter->convert_decoded = converter->convert;
 		converter->convert = convert_decimal;

@@ -140,14 +140,21 @@ fault_sqlstate(const Fault *fault, Format format)
 }
 
 Problem
+malformed_problem(const Place *place, int sqlstate, const char *reason, const char *hint)
+{
+	return (Problem){
+		sqlstate, psprintf("malformed message at %s: %s", describe_place(place), reason),
+		NULL, hint};
+}
+
+Problem
 problem_from_fault(const Place *place, const Fault *fault, Arena *arena)
 {
 	Bytes value = place->message->value;
-	Problem problem = {.sqlstate = fault_sqlstate(fault, place->options->format),
-					   .message =
-						   psprintf("malformed message at %s: %s", describe_place(place),
-									excerpt(bytes_of(fault->message), arena)),
-					   .hint = suggest_cure(place->options, value, fault)};
+	Problem problem =
+		malformed_problem(place, fault_sqlstate(fault, place->options->format),
+						  excerpt(bytes_of(fault->message), arena),
+						  suggest_cure(place->options, value, fault));
 
 	if (fault->code < FAULT_ENVELOPE && value.len > 0)
 		problem.detail = psprintf("The fault is after %zu of its %zu bytes.",

@@ -32,6 +32,8 @@ extern void place_context(void *arg);
 extern void unconvertible(Place *place, int sqlstate, const char *reason,
 						  const char *hint) __attribute__((noreturn, cold));
 
+extern Problem malformed_problem(const Place *place, int sqlstate, const char *reason,
+								 const char *hint);
 extern Problem problem_from_fault(const Place *place, const Fault *fault, Arena *arena);
 extern Problem problem_from_error(Place *place, const ErrorData *error);
 

@@ -12,6 +12,7 @@
 #include "utils/date.h"
 #include "utils/datetime.h"
 
+#include "format/connect.h"
 #include "format/text/number.h"
 #include "row/convert/convert.h"
 #include "row/convert/epoch.h"
@@ -52,6 +53,13 @@ session_zone(const CivilTime *time)
 	return -DetermineTimeZoneOffset(&tm, session_timezone);
 }
 
+static inline int64
+civil_seconds(const CivilTime *time)
+{
+	return civil_days(time) * SECONDS_PER_DAY + (time->hour * 60 + time->minute) * 60 +
+		   time->second;
+}
+
 static bool
 convert_iso(const Converter *converter, Bytes text, Datum *result)
 {
@@ -65,8 +73,7 @@ convert_iso(const Converter *converter, Bytes text, Datum *result)
 		*result = DateADTGetDatum((DateADT) (civil_days(&time) - DAYS_1970_TO_2000));
 		return true;
 	}
-	seconds = civil_days(&time) * SECONDS_PER_DAY + (time.hour * 60 + time.minute) * 60 +
-			  time.second;
+	seconds = civil_seconds(&time);
 	if (converter->type == TIMESTAMPTZOID)
 		seconds -= time.has_zone ? time.zone : session_zone(&time);
 	return make_timestamp_datum(converter, seconds * MICROS_PER_SECOND + time.micros,
@@ -93,6 +100,69 @@ convert_instant(Converter *converter, int64 count, int scale)
 	return convert_by_input(converter, &instant);
 }
 
+/* Whether text ends as Java's ISO 8601 does when it has a zone: in Z or +03:00. */
+static bool
+ends_in_zone(Bytes text)
+{
+	const char *end = text.data + text.len;
+
+	return text.len > 10 &&
+		   (end[-1] == 'Z' ? is_digit(end[-2])
+						   : (end[-6] == '+' || end[-6] == '-') && end[-3] == ':' &&
+								 memchr(text.data, 'T', text.len) != NULL);
+}
+
+static bool
+is_zoned(const Conversion *conversion, const Variant *value)
+{
+	return value->kind == VALUE_STRING &&
+		   (value->is_zoned || (is_untyped_string(conversion, value) &&
+								is_debezium_envelope(envelope_of(conversion)))) &&
+		   ends_in_zone(value->bytes);
+}
+
+/* Java gives a sign to years outside 0 to 9999, and its year 0 is 1 BC. */
+static char *
+respell_for_sql(char *text)
+{
+	static const char *const infinities[][2] = {
+		{"+294247-01-10T04:00:25.2Z", "infinity"},
+		{"-290308-12-21T19:59:27.6Z", "-infinity"},
+		{"-5877611-06-21Z", "infinity"},
+		{"-5877611-06-22Z", "-infinity"}};
+	char *rest;
+	long year = strtol(text, &rest, 10);
+
+	for (int i = 0; i < lengthof(infinities); i++)
+		if (strcmp(text, infinities[i][0]) == 0)
+			return pstrdup(infinities[i][1]);
+	if (rest - text < 4 || *rest != '-' || year < PG_INT32_MIN)
+		return text;
+	return psprintf("%04ld%s%s", year > 0 ? year : 1 - year, rest, year > 0 ? "" : " BC");
+}
+
+/* The server would drop the zone for a timestamp or date, and so move the instant. */
+static Datum
+convert_zoned(Converter *converter, const Variant *value)
+{
+	CivilTime time;
+	Datum instant;
+
+	if (parse_civil_time(value->bytes, &time))
+		return convert_instant(converter,
+							   (civil_seconds(&time) - time.zone) * MICROS_PER_SECOND +
+								   time.micros,
+							   SCALE_MICROS);
+
+	instant = DirectFunctionCall3(
+		timestamptz_in,
+		CStringGetDatum(
+			respell_for_sql(server_string(value_text(converter->conversion, value)))),
+		ObjectIdGetDatum(InvalidOid), Int32GetDatum(converter->typmod));
+	return converter->type == DATEOID ? DirectFunctionCall1(timestamp_date, instant)
+									  : instant;
+}
+
 /* Rounds to the nearest microsecond.  False on overflow. */
 static bool
 epoch_micros(const Scientific *number, EpochUnit unit, int64 *micros)
@@ -115,13 +185,44 @@ epoch_micros(const Scientific *number, EpochUnit unit, int64 *micros)
 	return true;
 }
 
+static const char *
+debezium_infinity(const Converter *converter, Bytes text)
+{
+	EpochUnit unit = converter->options->epoch;
+	int64_t count;
+
+	if (!is_debezium_envelope(envelope_of(converter->conversion)) ||
+		!is_on_calendar(converter) || !parse_integer(text, &count))
+		return NULL;
+	return unit == EPOCH_DAYS
+			   ? connect_infinity(VALUE_DATE, count, 0)
+			   : connect_infinity(VALUE_TIMESTAMP, count, epoch_scale(unit));
+}
+
+/* MySQL's TIME is a span, from -838 to 838 hours. */
+static void
+check_time_of_day(Conversion *conversion, const Variant *time)
+{
+	if (time->integer < 0 ||
+		time->integer > SECONDS_PER_DAY * (int64) powers_of_ten[time->scale])
+		unconvertible(&conversion->place, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
+					  psprintf("%s is not a time of day",
+							   excerpt(variant_text(time, conversion->scratch),
+									   conversion->scratch)),
+					  "Declare the column as interval.");
+}
+
 static Datum
 convert_epoch(Converter *converter, const Scientific *number, Bytes text)
 {
 	Conversion *conversion = converter->conversion;
 	Variant count = {.kind = VALUE_INTERVAL};
+	const char *infinity = debezium_infinity(converter, text);
 	int64 micros;
 
+	if (infinity != NULL)
+		return convert_by_input(
+			converter, &(Variant){.kind = VALUE_STRING, .bytes = bytes_of(infinity)});
 	if (!epoch_micros(number, converter->options->epoch, &micros))
 		unconvertible(&conversion->place, ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
 					  psprintf("%s is out of range", excerpt(text, conversion->scratch)),
@@ -131,7 +232,10 @@ convert_epoch(Converter *converter, const Scientific *number, Bytes text)
 
 	count.integer = micros;
 	if (converter->type == TIMEOID)
+	{
 		variant_set_integer(&count, VALUE_TIME, micros, SCALE_MICROS);
+		check_time_of_day(conversion, &count);
+	}
 	return convert_by_input(converter, &count);
 }
 
@@ -168,6 +272,8 @@ convert_time(Converter *converter, const Variant *value)
 
 	if (on_calendar)
 	{
+		if (unlikely(is_zoned(conversion, value)))
+			return convert_zoned(converter, value);
 		if (variant_is_textual(value) && convert_iso(converter, value->bytes, &result))
 			return result;
 		if (value->kind == VALUE_DATE)
@@ -175,6 +281,14 @@ convert_time(Converter *converter, const Variant *value)
 		if (value->kind == VALUE_TIMESTAMP || value->kind == VALUE_TIMESTAMPTZ)
 			return convert_instant(converter, value->integer, value->scale);
 	}
+	else if (converter->type == TIMEOID && value->kind == VALUE_TIME)
+		check_time_of_day(conversion, value);
+
+	/* The input functions pass over punctuation, and could make something of the rest. */
+	if (variant_is_nested(value) && is_debezium_envelope(envelope_of(conversion)))
+		unconvertible(&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
+					  "an object or array is not a date or time",
+					  "Use jsonb, or another time.precision.mode at the source.");
 
 	text = trim_space(value_text(conversion, value));
 	if (!parse_scientific(text, &number))
@@ -186,12 +300,11 @@ convert_time(Converter *converter, const Variant *value)
 	 * Debezium's times and intervals are counts too, in units that only a schema
 	 * tells.
 	 */
-	if (on_calendar ? !is_yyyymmdd(text)
-					: conversion->place.options->envelope == ENVELOPE_DEBEZIUM)
+	if (on_calendar ? !is_yyyymmdd(text) : is_debezium_envelope(envelope_of(conversion)))
 		unconvertible(
 			&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
 			psprintf("the number %s has no unit, so it is not a date or time",
 					 excerpt(text, conversion->scratch)),
-			"Set the column's epoch option to 'days', 's', 'ms', 'us' or 'ns'.");
+			"Set the column's epoch option to 'days', 's', 'ms', 'us' or 'ns'. " SCHEMA_CURE);
 	return convert_by_input(converter, value);
 }

@@ -1,6 +1,6 @@
 /*
  * envelope.c
- *		Finding the row inside Kafka Connect's wrapper and Debezium's events.
+ *		Finding the row inside Kafka Connect's wrapper and a change event.
  */
 #include "postgres.h"
 
@@ -8,17 +8,6 @@
 #include "row/column.h"
 #include "row/read/envelope.h"
 #include "util/arena.h"
-
-/* The fields of a change event's shape, in order. */
-typedef enum EventField
-{
-	EVENT_OP,
-	EVENT_BEFORE,
-	EVENT_AFTER,
-	EVENT_FIELDS
-} EventField;
-
-static const char *const event_fields[EVENT_FIELDS] = {"op", "before", "after"};
 
 /* A table that reads "schema" or "payload" itself wants the wrapper left on. */
 static bool
@@ -36,64 +25,69 @@ table_reads(const char *name, const List *columns, const Shape *row)
 }
 
 Unwrapper *
-unwrapper_create(const TableOptions *options, const List *columns, Shape *row,
-				 Arena *plan)
+unwrapper_create(const TableOptions *options, Shape *row, int ncolumns, Arena *plan)
 {
 	Unwrapper *unwrapper = palloc0(sizeof(Unwrapper));
-	bool debezium = options->envelope == ENVELOPE_DEBEZIUM;
 
+	if (is_change_envelope(options->envelope) &&
+		(options->format == FORMAT_CSV || options->format == FORMAT_RAW))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+						errmsg("envelope '%s' needs format 'json', 'avro' or 'protobuf'",
+							   option_keyword("envelope", options->envelope))));
+	unwrapper->options = options;
 	unwrapper->row = unwrapper->outer = row;
-	unwrapper->schema_field = NO_FIELD;
-	if (debezium)
-	{
-		if (options->format == FORMAT_CSV || options->format == FORMAT_RAW)
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-				 errmsg(
-					 "envelope 'debezium' needs format 'json', 'avro' or 'protobuf'")));
-		unwrapper->outer = shape_create(EVENT_FIELDS + WRAPPER_FIELDS, plan);
-		for (int i = 0; i < EVENT_FIELDS; i++)
-			shape_add(unwrapper->outer, bytes_of(event_fields[i]), true, WANT_TREE);
-	}
+	unwrapper->schema_field = unwrapper->op_field = NO_FIELD;
+	if (has_events(options->envelope))
+		unwrapper->outer = event_shape_create(options, ncolumns + WRAPPER_FIELDS, plan);
+	return unwrapper;
+}
 
-	if (options->format == FORMAT_JSON && options->envelope != ENVELOPE_NONE &&
-		(debezium ||
+void
+unwrapper_add_fields(Unwrapper *unwrapper, const List *columns, bool wants_op)
+{
+	const TableOptions *options = unwrapper->options;
+	Shape *row = unwrapper->row;
+	bool is_event = unwrapper->outer != row;
+	bool is_flat = options->envelope == ENVELOPE_DEBEZIUM_FLAT;
+
+	if (options->envelope == ENVELOPE_NONE || options->format == FORMAT_CSV ||
+		options->format == FORMAT_RAW)
+		return;
+
+	if (options->format == FORMAT_JSON &&
+		(is_change_envelope(options->envelope) ||
 		 !(table_reads("schema", columns, row) || table_reads("payload", columns, row))))
 	{
 		unwrapper->schema_field =
 			shape_add(unwrapper->outer, bytes_of("schema"), true, WANT_VALUE);
 		unwrapper->payload_field = shape_add(unwrapper->outer, bytes_of("payload"), true,
-											 debezium ? WANT_TREE : WANT_VALUE);
-		unwrapper->schema_arena = arena_create();
+											 is_event ? WANT_TREE : WANT_VALUE);
+		unwrapper->wrapper.arena = arena_create();
 	}
-	return unwrapper;
+	if (!is_event && (wants_op || is_flat))
+	{
+		unwrapper->op_field = shape_add(row, bytes_of(OP_FLAG), true, WANT_VALUE);
+		unwrapper->deleted_field =
+			shape_add(row, bytes_of(DELETED_FLAG), true, WANT_VALUE);
+	}
 }
 
-static const ConnectType *
-compile_schema(Unwrapper *unwrapper, Bytes text)
+static inline void
+forget_record(Unwrapper *unwrapper)
 {
-	Arena *arena = unwrapper->schema_arena;
-	Variant copy = {0};
-
-	if (bytes_equal(text, unwrapper->schema_text))
-		return unwrapper->schema;
-
-	arena_reset(arena);
-	variant_set_bytes(
-		&copy, VALUE_JSON,
-		(Bytes){memcpy(arena_alloc(arena, text.len), text.data, text.len), text.len});
-	unwrapper->schema = connect_compile(json_expand(&copy, arena), arena);
-	unwrapper->schema_text = copy.bytes;
-	return unwrapper->schema;
+	unwrapper->event = (Event){0};
+	unwrapper->op.kind = VALUE_NULL;
+	unwrapper->null_payload = unwrapper->has_no_row = false;
 }
 
 void
 unwrap_tombstone(Unwrapper *unwrapper)
 {
-	unwrapper->op.kind = VALUE_NULL;
+	forget_record(unwrapper);
 	unwrapper->null_payload = true;
+	unwrapper->schema = NULL;
 	shape_clear(unwrapper->row);
+	shape_clear(unwrapper->outer);
 }
 
 static bool
@@ -104,10 +98,7 @@ remove_wrapper(Unwrapper *unwrapper, Decoding *decoding)
 	const Variant *payload = shape_value(shape, unwrapper->payload_field);
 	Variant tree;
 
-	/* Connect sends a null schema with a value that has none. */
-	if (shape->nkeys != WRAPPER_FIELDS || schema == NULL || payload == NULL ||
-		!(schema->kind == VALUE_NULL ||
-		  (schema->kind == VALUE_JSON && *schema->bytes.data == '{')))
+	if (!is_wrapper(shape->nkeys, schema, payload))
 		return true;
 
 	tree = *json_expand(payload, decoding->arena);
@@ -116,8 +107,8 @@ remove_wrapper(Unwrapper *unwrapper, Decoding *decoding)
 		unwrap_tombstone(unwrapper);
 		return true;
 	}
-	if (schema->kind != VALUE_NULL)
-		connect_apply(compile_schema(unwrapper, schema->bytes), &tree, decoding->arena);
+	unwrapper->schema =
+		wrapper_apply(&unwrapper->wrapper, schema, &tree, decoding->arena);
 	if (tree.kind != VALUE_OBJECT)
 		return fault_set(&decoding->fault, FAULT_ENVELOPE, 0,
 						 "the payload in Kafka Connect's wrapper is not an object");
@@ -125,42 +116,99 @@ remove_wrapper(Unwrapper *unwrapper, Decoding *decoding)
 	return true;
 }
 
+static void
+set_op(Unwrapper *unwrapper, char op)
+{
+	unwrapper->event.op = op;
+	unwrapper->op = (Variant){.kind = VALUE_STRING, .bytes = {&unwrapper->event.op, 1}};
+}
+
+static bool
+is_text(const Variant *value, const char *text)
+{
+	return value != NULL && value->kind == VALUE_STRING && bytes_are(value->bytes, text);
+}
+
+static bool
+is_true(const Variant *value)
+{
+	return (value != NULL && value->kind == VALUE_BOOL && value->integer != 0) ||
+		   is_text(value, "true");
+}
+
+static void
+read_flags(Unwrapper *unwrapper)
+{
+	const Variant *op = shape_value(unwrapper->row, unwrapper->op_field);
+
+	if (is_text(op, "d") ||
+		is_true(shape_value(unwrapper->row, unwrapper->deleted_field)))
+		set_op(unwrapper, 'd');
+	if (op != NULL && op->kind != VALUE_NULL)
+		unwrapper->op = *op;
+}
+
+/* Avro cannot leave a field out, so GoldenGate sends a null and a flag. */
+static void
+drop_missing_fields(Shape *row)
+{
+	for (const Variant *member = row->whole.first; member; member = member->next)
+	{
+		Bytes stem = {member->name.data, missing_flag_stem(member->name)};
+		KeyMatch match;
+		int field;
+
+		if (stem.len > 0 && is_true(member) &&
+			(field = shape_find(row, stem, &match)) != NO_FIELD &&
+			row->matches[field] == match)
+			row->matches[field] = MATCH_NONE;
+	}
+}
+
 static bool
 open_event(Unwrapper *unwrapper, Decoding *decoding)
 {
-	const Variant *row;
-	EventField side;
-	Bytes op;
+	Envelope envelope = unwrapper->options->envelope;
+	Event *event = &unwrapper->event;
 
-	if (!json_string_text(shape_value(unwrapper->outer, EVENT_OP), decoding->arena,
-						  &op) ||
-		op.len != 1 || op.data[0] == '\0' || strchr("cudrt", op.data[0]) == NULL)
-		return fault_set(
-			&decoding->fault, FAULT_ENVELOPE, 0,
-			"it is not a Debezium change event, whose \"op\" is c, u, d, r or t");
-	variant_set_bytes(&unwrapper->op, VALUE_STRING, op);
-
-	side = op.data[0] == 'd' ? EVENT_BEFORE : EVENT_AFTER;
-	row = shape_value(unwrapper->outer, side);
-	if (row != NULL && row->kind == VALUE_OBJECT)
-		shape_fill(unwrapper->row, row);
-	else if ((op.data[0] == 'd' || op.data[0] == 't') &&
-			 (row == NULL || row->kind == VALUE_NULL))
+	if (!event_open(envelope, unwrapper->outer, event, decoding->arena, &decoding->fault))
+		return false;
+	set_op(unwrapper, event->op);
+	unwrapper->has_no_row =
+		event->op == 0 || (event->op == 't' && envelope != ENVELOPE_DEBEZIUM &&
+						   !unwrapper->keeps_truncates);
+	if (event->row == NULL)
+	{
+		event->is_list = false;
 		shape_clear(unwrapper->row);
-	else
-		return fault_set(&decoding->fault, FAULT_ENVELOPE, 0,
-						 "\"%s\" in a Debezium change event is not an object",
-						 event_fields[side]);
+		return true;
+	}
+	shape_fill(unwrapper->row, event->row);
+	if (envelope == ENVELOPE_GOLDENGATE)
+		drop_missing_fields(unwrapper->row);
 	return true;
 }
 
 bool
 unwrap(Unwrapper *unwrapper, Decoding *decoding)
 {
-	unwrapper->op.kind = VALUE_NULL;
-	unwrapper->null_payload = false;
+	forget_record(unwrapper);
+	unwrapper->schema = decoding->schema;
 	if (unwrapper->schema_field != NO_FIELD && !remove_wrapper(unwrapper, decoding))
 		return false;
+	if (unwrapper->op_field != NO_FIELD)
+		read_flags(unwrapper);
 	return unwrapper->outer == unwrapper->row || unwrapper->null_payload ||
 		   open_event(unwrapper, decoding);
+}
+
+void
+unwrap_next(Unwrapper *unwrapper)
+{
+	Event *event = &unwrapper->event;
+
+	event->row = event->row->next;
+	if (event->before != NULL)
+		event->before = event->before->next;
+	shape_fill(unwrapper->row, event->row);
 }

@@ -1,187 +1,29 @@
 /*
  * fill.c
- *		Compiling a scan's column plan, and filling rows by it.
+ *		Filling rows by a scan's column plan.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/lsyscache.h"
 
 #include "format/json/json.h"
 #include "format/text/calendar.h"
-#include "format/text/unicode.h"
-#include "mpp/cluster.h"
+#include "format/wire.h"
 #include "row/headers.h"
 #include "row/read/fill.h"
-#include "util/arena.h"
 #include "util/encoding.h"
 #include "util/guard.h"
 
-/* One conversion, to be run under a guard. */
+/* One column's conversion, to be run under a guard. */
 typedef struct Attempt
 {
-	const ColumnPlan *column;
 	RowPlan *plan;
-	Datum value;
-	bool isnull;
+	const ColumnPlan *item;
+	const Variant *value; /* NULL if it is still to be found */
+	Format format;
+	Datum *values;
+	bool *nulls;
 } Attempt;
-
-static void
-check_takes_null(void *arg)
-{
-	bool isnull;
-
-	convert_value(arg, NULL, &isnull);
-}
-
-static void
-check_keepable(RowPlan *plan, const TableColumn *column)
-{
-	Converter *converter;
-
-	/* A coordinator leaves this to the readers, which can catch the error. */
-	if (getBaseType(column->type) == column->type || mpp_is_coordinator())
-		return;
-	converter = converter_create(&plan->conversion, column->type, column->typmod,
-								 column->options);
-	if (run_guarded(check_takes_null, converter, plan->conversion.needs_subtransaction) !=
-		NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-				 errmsg("error_action 'keep' needs column \"%s\" to allow NULL",
-						column->name),
-				 errdetail("Domain %s does not, and a bad message's row has NULL there.",
-						   format_type_be(column->type)),
-				 errhint("Use a type without NOT NULL, or another error_action.")));
-}
-
-static void
-plan_keeping(RowPlan *plan, const List *columns, const Bitmapset *used)
-{
-	const TableColumn *error = find_column(columns, ROLE_ERROR);
-	ListCell *cell;
-
-	if (error == NULL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-			 errmsg("error_action 'keep' needs an __error column"),
-			 errhint("Add one with ALTER FOREIGN TABLE ... ADD COLUMN __error text.")));
-	foreach(cell, columns)
-		check_keepable(plan, lfirst(cell));
-
-	/* A query that cannot tell a kept row from a good one must not get it. */
-	if (bms_is_member(error->index + 1, used))
-		plan->error_index = error->index;
-}
-
-static bool
-can_be_unconvertible(const TableColumn *column)
-{
-	switch (column->role)
-	{
-		case ROLE_PAYLOAD:
-		case ROLE_HEADER:
-			return true;
-		case ROLE_TIMESTAMP:
-			return column->type == TIMESTAMPTZOID;
-		case ROLE_KEY:
-		case ROLE_VALUE:
-			return column->type != BYTEAOID;
-		default:
-			return false;
-	}
-}
-
-/* Even a column that is not read has a field, so that keys match as they would. */
-static int
-add_field(RowPlan *plan, const TableColumn *column, const Converter *converter)
-{
-	const PathStep *step = column->path;
-	Want want = WANT_NOTHING;
-
-	if (step == NULL && column->role == ROLE_PAYLOAD && converter != NULL)
-		plan->shape->whole_wanted = true;
-	if (step == NULL || step->key.data == NULL)
-		return NO_FIELD;
-	if (converter != NULL)
-		want = step->next || converter_wants_tree(converter) ? WANT_TREE : WANT_VALUE;
-	return shape_add(plan->shape, step->key, column->options->path != NULL, want);
-}
-
-static void
-plan_column(RowPlan *plan, const TableColumn *column, bool used)
-{
-	ColumnRole role = column->role;
-	ColumnPlans *group = role == ROLE_PAYLOAD || role == ROLE_OP || role == ROLE_TOMBSTONE
-							 ? &plan->per_record
-							 : &plan->per_message;
-	ColumnPlan item = {.column = column,
-					   .name = column->name,
-					   .index = column->index,
-					   .used = used,
-					   .fallback = NO_FIELD};
-
-	if (used || (plan->error_index >= 0 && can_be_unconvertible(column)))
-		item.converter = converter_create(&plan->conversion, column->type, column->typmod,
-										  column->options);
-	item.field = add_field(plan, column, item.converter);
-	item.plain = role == ROLE_PAYLOAD && column->options->path == NULL;
-	if (item.converter == NULL || role == ROLE_ERROR)
-		return;
-	group->items[group->count++] = item;
-	plan->needs_headers |= role == ROLE_HEADER || role == ROLE_HEADERS;
-}
-
-/* One column's path must not take away a key that another matches by ignoring case. */
-static void
-plan_fallback(Shape *shape, ColumnPlan *item)
-{
-	for (int i = 0; item->plain && i < shape->nfields; i++)
-	{
-		ShapeField *field = &shape->fields[i];
-
-		if (field->exact_only &&
-			folded_equal(field->name, shape->fields[item->field].name))
-		{
-			field->want = WANT_TREE;
-			item->fallback = i;
-			item->plain = false;
-		}
-	}
-}
-
-void
-plan_rows(RowPlan *plan, const List *columns, const TableOptions *options,
-		  const Bitmapset *used)
-{
-	Arena *arena = arena_create();
-	int count = list_length(columns);
-	ListCell *cell;
-
-	*plan = (RowPlan){.conversion = {.place.options = options,
-									 .plan = arena,
-									 .server_takes_utf8 = server_takes_utf8(),
-									 .scratch = arena_create()},
-					  .shape = shape_create(count + WRAPPER_FIELDS, arena),
-					  .per_record.items = palloc(count * sizeof(ColumnPlan)),
-					  .per_message.items = palloc(count * sizeof(ColumnPlan)),
-					  .error_index = -1};
-	if (options->error_action == ON_ERROR_KEEP)
-		plan_keeping(plan, columns, used);
-	plan->catches_errors = plan->error_index >= 0 || options->returns_bad_messages;
-
-	foreach(cell, columns)
-	{
-		const TableColumn *column = lfirst(cell);
-
-		plan_column(plan, column, bms_is_member(column->index + 1, used));
-	}
-	for (int i = 0; i < plan->per_record.count; i++)
-		plan_fallback(plan->shape, &plan->per_record.items[i]);
-	plan->column_fields = plan->shape->nfields;
-	plan->unwrapper = unwrapper_create(options, columns, plan->shape, arena);
-}
 
 static inline void
 fill_column(const ColumnPlan *item, const Variant *value, Datum *values, bool *nulls)
@@ -193,45 +35,89 @@ fill_column(const ColumnPlan *item, const Variant *value, Datum *values, bool *n
 }
 
 static const Variant *
-find_in_record(const RowPlan *plan, const ColumnPlan *item, Variant *space)
+find_in_shape(const RowPlan *plan, const ColumnPlan *item)
 {
+	const Conversion *conversion = &plan->conversion;
 	const TableColumn *column = item->column;
+	const Shape *shape = item->shape;
 	const Variant *value;
 
-	if (column->role == ROLE_OP)
-		return &plan->unwrapper->op;
-	if (column->role == ROLE_TOMBSTONE)
-	{
-		*space = (Variant){.kind = VALUE_BOOL, .integer = plan->unwrapper->null_payload};
-		return space;
-	}
 	if (item->field == NO_FIELD)
-		return path_follow(column->path, &plan->shape->whole, plan->conversion.scratch);
+		return path_follow(column->path, &shape->whole, false, conversion->scratch);
 
-	value = shape_value(plan->shape, item->field);
+	value = shape_value(shape, item->field);
 	if (value == NULL && item->fallback != NO_FIELD)
-		return shape_value(plan->shape, item->fallback);
-	if (column->options->path && plan->shape->matches[item->field] != MATCH_EXACT)
+		return shape_value(shape, item->fallback);
+	if (column->options->path && shape->matches[item->field] != MATCH_EXACT)
 		return NULL;
-	return path_follow(column->path->next, value, plan->conversion.scratch);
+	return path_follow(column->path->next, value, has_untyped_strings(conversion),
+					   conversion->scratch);
 }
 
-void
-fill_record_columns(RowPlan *plan, Datum *values, bool *nulls)
+const char *
+key_fault(RowPlan *plan)
 {
-	const ColumnPlan *end = plan->per_record.items + plan->per_record.count;
+	const MessageKey *key = &plan->keys.key;
 
-	for (const ColumnPlan *item = plan->per_record.items; item < end; item++)
-	{
-		Variant space;
+	if (key->value.kind == VALUE_INVALID)
+		return psprintf("the key cannot be read: %s",
+						excerpt(key->value.bytes, plan->conversion.scratch));
+	if (key_is_bare(key) && key->value.kind != VALUE_ARRAY && plan->key_fields > 1)
+		return "the key is one value, and several columns come from it";
+	return NULL;
+}
 
-		plan->conversion.place.column = item->name;
-		fill_column(item,
-					item->plain ? shape_value(plan->shape, item->field)
-								: find_in_record(plan, item, &space),
-					values, nulls);
-	}
-	plan->conversion.place.column = NULL;
+static const Variant *
+find_in_key(RowPlan *plan, const TableColumn *column)
+{
+	const MessageKey *key = &plan->keys.key;
+	const char *fault = key_fault(plan);
+
+	Assert(plan->keys.is_current);
+	if (fault != NULL)
+		unconvertible(&plan->conversion.place, ERRCODE_INVALID_BINARY_REPRESENTATION,
+					  fault, KEY_FORMAT_HINT);
+	if (key_is_bare(key) && plan->key_fields == 1 &&
+		(column->options->path == NULL || key->value.kind != VALUE_ARRAY))
+		return &key->value;
+	return key_field(key, column,
+					 is_change_envelope(envelope_of(&plan->conversion)) &&
+						 key->format == FORMAT_JSON,
+					 plan->conversion.scratch);
+}
+
+/* The writer's schema, as the object {"id": .., "name": ..}. */
+static const Variant *
+find_in_schema(const RowPlan *plan, const TableColumn *column, Variant *object)
+{
+	const WriterSchema *schema = plan->unwrapper->schema;
+	Bytes value = plan->conversion.place.message->value;
+	Arena *scratch = plan->conversion.scratch;
+	Variant *id;
+	Variant *name;
+
+	*object = (Variant){.kind = VALUE_OBJECT};
+	id = variant_append(object, NULL, scratch);
+	if (schema != NULL)
+		*id = schema->id;
+	if (plan->conversion.place.options->format == FORMAT_JSON &&
+		value.len > CONFLUENT_PREFIX_LENGTH && value.data[0] == '\0')
+		variant_set_integer(
+			id, VALUE_INT,
+			__builtin_bswap32((uint32) little_endian((Bytes){value.data + 1, 4})), 0);
+	id->name = bytes_of("id");
+
+	name = variant_append(object, id, scratch);
+	name->name = bytes_of("name");
+	name->declared = true;
+	if (schema != NULL && schema->name.data != NULL)
+		variant_set_bytes(name, VALUE_STRING,
+						  plan->decoding->branch.data ? plan->decoding->branch
+													  : schema->name);
+
+	if (column->options->path == NULL)
+		return variant_member_any_case(object, column->path->key);
+	return path_follow(column->path, object, false, scratch);
 }
 
 /* What a column takes from outside the payload, if it is bytes. */
@@ -302,6 +188,77 @@ find_in_message(Conversion *conversion, const ColumnPlan *item)
 	return value;
 }
 
+const Variant *
+find_value(RowPlan *plan, const ColumnPlan *item, Variant *space)
+{
+	switch (item->column->role)
+	{
+		case ROLE_PAYLOAD:
+		case ROLE_ENVELOPE_FIELD:
+			return plan->has_fillers && item->is_filler ? NULL
+														: find_in_shape(plan, item);
+		case ROLE_KEY_FIELD:
+			return find_in_key(plan, item->column);
+		case ROLE_SCHEMA_FIELD:
+			return find_in_schema(plan, item->column, space);
+		case ROLE_OP:
+			return &plan->unwrapper->op;
+		case ROLE_TOMBSTONE:
+			*space =
+				(Variant){.kind = VALUE_BOOL, .integer = plan->unwrapper->null_payload};
+			return space;
+		default:
+			*space = find_in_message(&plan->conversion, item);
+			return space;
+	}
+}
+
+static Format
+format_of(const RowPlan *plan, const ColumnPlan *item)
+{
+	return item->column->role == ROLE_KEY_FIELD ? plan->keys.key.format
+												: plan->conversion.place.options->format;
+}
+
+void
+convert_column(RowPlan *plan, const ColumnPlan *item, const Variant *value, Format format,
+			   Datum *values, bool *nulls)
+{
+	Conversion *conversion = &plan->conversion;
+
+	conversion->place.column = item->name;
+	conversion->format = format;
+	fill_column(item, value, values, nulls);
+	conversion->format = conversion->place.options->format;
+}
+
+void
+fill_one_column(RowPlan *plan, const ColumnPlan *item, Datum *values, bool *nulls)
+{
+	Variant space;
+
+	plan->conversion.place.column = item->name;
+	convert_column(plan, item, find_value(plan, item, &space), format_of(plan, item),
+				   values, nulls);
+}
+
+void
+fill_record_columns(RowPlan *plan, Datum *values, bool *nulls)
+{
+	const ColumnPlan *end = plan->per_record.items + plan->per_record.count;
+	bool has_fillers = plan->has_fillers;
+
+	for (const ColumnPlan *item = plan->per_record.items; item < end; item++)
+	{
+		plan->conversion.place.column = item->name;
+		if (likely(item->plain && !has_fillers))
+			fill_column(item, shape_value(plan->shape, item->field), values, nulls);
+		else
+			fill_one_column(plan, item, values, nulls);
+	}
+	plan->conversion.place.column = NULL;
+}
+
 void
 fill_message_columns(RowPlan *plan, Datum *values, bool *nulls)
 {
@@ -318,36 +275,59 @@ fill_message_columns(RowPlan *plan, Datum *values, bool *nulls)
 }
 
 static void
-attempt_column(void *arg)
+run_attempt(void *arg)
 {
 	Attempt *attempt = arg;
-	Variant value = find_in_message(&attempt->plan->conversion, attempt->column);
+	const Variant *value = attempt->value;
+	Variant space;
 
-	attempt->value = convert_value(attempt->column->converter, &value, &attempt->isnull);
+	if (value == NULL)
+		value = find_value(attempt->plan, attempt->item, &space);
+
+	/* So a NOT NULL domain has no say. */
+	if (value != NULL && value->kind != VALUE_NULL)
+		convert_column(attempt->plan, attempt->item, value, attempt->format,
+					   attempt->values, attempt->nulls);
+}
+
+bool
+try_column(RowPlan *plan, const ColumnPlan *item, const Variant *value, Format format,
+		   Datum *values, bool *nulls)
+{
+	Conversion *conversion = &plan->conversion;
+	Attempt attempt = {plan, item, value, format, values, nulls};
+	bool succeeded;
+
+	nulls[item->index] = true;
+	succeeded = run_guarded(run_attempt, &attempt, item->needs_subtransaction) == NULL;
+	conversion->format = conversion->place.options->format;
+	conversion->place.named = false;
+	return succeeded;
+}
+
+void
+fill_if_possible(RowPlan *plan, const ColumnPlan *item, Datum *values, bool *nulls)
+{
+	try_column(plan, item, NULL, format_of(plan, item), values, nulls);
 }
 
 /* What a column cannot take, it has with replacements if it is text; else NULL. */
 static void
-salvage_column(RowPlan *plan, const ColumnPlan *item, Datum *value, bool *isnull)
+salvage_column(RowPlan *plan, const ColumnPlan *item, Datum *values, bool *nulls)
 {
 	Conversion *conversion = &plan->conversion;
-	Attempt attempt = {item, plan};
+	Bytes bytes;
 
-	if (item->column->type == TEXTOID)
+	if (item->column->type != TEXTOID)
 	{
-		Bytes bytes = bytes_in_message(&conversion->place, item->column);
-
-		*isnull = bytes.data == NULL;
-		if (!*isnull)
-			*value = varlena_of(to_server(make_storable(bytes, conversion->scratch)));
+		fill_if_possible(plan, item, values, nulls);
+		return;
 	}
-	else if (run_guarded(attempt_column, &attempt, conversion->needs_subtransaction) ==
-			 NULL)
-	{
-		*value = attempt.value;
-		*isnull = attempt.isnull;
-	}
-	conversion->place.named = false;
+	bytes = bytes_in_message(&conversion->place, item->column);
+	nulls[item->index] = bytes.data == NULL;
+	if (bytes.data != NULL)
+		values[item->index] =
+			varlena_of(to_server(make_storable(bytes, conversion->scratch)));
 }
 
 void
@@ -358,8 +338,9 @@ fill_kept_row(RowPlan *plan, const Problem *problem, Datum *values, bool *nulls)
 		const ColumnPlan *item = &plan->per_message.items[i];
 
 		if (item->used)
-			salvage_column(plan, item, &values[item->index], &nulls[item->index]);
+			salvage_column(plan, item, values, nulls);
 	}
+	plan->conversion.place.column = NULL;
 	for (int i = 0; i < plan->per_record.count; i++)
 	{
 		const TableColumn *column = plan->per_record.items[i].column;

@@ -10,7 +10,8 @@
 #include "miscadmin.h"
 
 #include "row/formats.h"
-#include "row/read/fill.h"
+#include "row/read/filler.h"
+#include "row/read/follower.h"
 #include "row/read/reader.h"
 #include "row/read/unmatched.h"
 #include "row/schema.h"
@@ -34,6 +35,7 @@ typedef struct RowFill
 	bool *nulls;
 	bool message_columns;
 	bool record_columns;
+	Follower *follower; /* if set, it converts all columns along with the record's */
 } RowFill;
 
 struct RowReader
@@ -42,12 +44,18 @@ struct RowReader
 	const TableOptions *options;
 	int natts;
 	bool skip_tombstones;
-	Decoder *decoder; /* NULL for format 'raw' */
+	Decoder *decoder;	   /* NULL for format 'raw' */
+	bool prepares_records; /* some need more than decoding before they are converted */
+
+	/* For a sink */
+	Follower *follower;
+	int64 unread_tombstones;
 
 	ReaderState state;
 	Decoding decoding;
-	bool is_bad;	 /* the open or last message is */
-	Problem problem; /* why */
+	DecodeStatus decoded; /* what the decoder said of the last record */
+	bool is_bad;		  /* the open or last message is */
+	Problem problem;	  /* why */
 
 	/* For a message with several records */
 	MemoryContext message_context;
@@ -81,7 +89,10 @@ row_reader_for_columns(const List *columns, int natts, const ServerOptions *serv
 {
 	RowReader *reader = palloc0(sizeof(RowReader));
 
-	plan_rows(&reader->plan, columns, options, used);
+	plan_rows(&reader->plan, columns, server, options, used);
+	reader->plan.decoding = &reader->decoding;
+	reader->prepares_records =
+		reader->plan.reads_key || is_debezium_envelope(options->envelope);
 	reader->options = options;
 	reader->natts = natts;
 	reader->skip_tombstones = options->tombstones == TOMBSTONES_SKIP;
@@ -117,6 +128,7 @@ row_reader_needs_headers(const RowReader *reader)
 
 	/* A message may name its schema in one. */
 	return reader->plan.needs_headers ||
+		   (reader->plan.reads_key && reader->plan.keys.decoder != NULL) ||
 		   ((format == FORMAT_AVRO || format == FORMAT_PROTOBUF) &&
 			!is_bare(reader->options));
 }
@@ -128,33 +140,78 @@ row_reader_needs_subtransactions(const RowReader *reader)
 }
 
 void
+row_reader_follow_changes(RowReader *reader, const ChangeRules *rules)
+{
+	Assert(reader->options->returns_bad_messages && reader->decoding.message == NULL);
+	reader->follower = follower_create(&reader->plan, rules, reader->natts);
+	reader->prepares_records = true;
+}
+
+const Change *
+row_reader_change(const RowReader *reader)
+{
+	return &reader->follower->change;
+}
+
+ChangeSummary
+row_reader_summary(const RowReader *reader)
+{
+	const Survey *survey = &reader->follower->survey;
+
+	return (ChangeSummary){survey->ignored_fields, reader->unread_tombstones,
+						   survey->lacks_schema};
+}
+
+static inline void
+rewind_message(RowReader *reader)
+{
+	reader->decoding.position = 0;
+	reader->plan.unwrapper->event.is_list = false;
+}
+
+void
 row_reader_open(RowReader *reader, const Message *message)
 {
 	reader->state = READER_OPENED;
 	reader->is_bad = false;
 	reader->decoding.message = reader->plan.conversion.place.message = message;
-	reader->decoding.position = 0;
+	reader->plan.keys.is_current = false;
+	rewind_message(reader);
 }
 
-/* Makes the message's next record the current one. */
-static DecodeStatus
-read_record(RowReader *reader)
+static inline bool
+record_is_skipped(const RowReader *reader)
+{
+	const Unwrapper *unwrapper = reader->plan.unwrapper;
+
+	return unwrapper->has_no_row || (reader->skip_tombstones && unwrapper->null_payload);
+}
+
+/* Makes the next record the current one.  A Canal event counts as one for each row. */
+static inline DecodeStatus
+decode_record(RowReader *reader)
 {
 	RowPlan *plan = &reader->plan;
 	Decoding *decoding = &reader->decoding;
-	DecodeStatus status = DECODE_LAST;
+
+	if (unlikely(unwrapper_has_more(plan->unwrapper)))
+	{
+		unwrap_next(plan->unwrapper);
+		return unwrapper_has_more(plan->unwrapper) ? DECODE_MORE : reader->decoded;
+	}
 
 	arena_reset(decoding->arena);
+	reader->decoded = DECODE_LAST;
 	if (decoding->message->value.data == NULL)
 	{
 		unwrap_tombstone(plan->unwrapper);
-		return status;
+		return DECODE_LAST;
 	}
 	if (reader->decoder != NULL)
-		status = reader->decoder->next(reader->decoder, decoding);
-	if (status == DECODE_NONE)
-		return status;
-	if (status == DECODE_MALFORMED || !unwrap(plan->unwrapper, decoding))
+		reader->decoded = reader->decoder->next(reader->decoder, decoding);
+	if (reader->decoded == DECODE_NONE)
+		return DECODE_NONE;
+	if (reader->decoded == DECODE_MALFORMED || !unwrap(plan->unwrapper, decoding))
 	{
 		reader->problem = problem_from_fault(&plan->conversion.place, &decoding->fault,
 											 decoding->arena);
@@ -163,13 +220,47 @@ read_record(RowReader *reader)
 	if (!reader->unmatched.settled)
 		unmatched_note(&reader->unmatched, plan->shape, plan->column_fields,
 					   decoding->arena);
-	return status;
+	return unwrapper_has_more(plan->unwrapper) ? DECODE_MORE : reader->decoded;
 }
 
+/* Reads the key if it is needed, and finds any fillers.  False if that key is bad. */
 static bool
-record_is_skipped(const RowReader *reader)
+prepare_record(RowReader *reader)
 {
-	return reader->skip_tombstones && reader->plan.unwrapper->null_payload;
+	RowPlan *plan = &reader->plan;
+
+	plan->has_fillers = false;
+	if (reader->follower != NULL)
+	{
+		follower_prepare(reader->follower);
+		return true;
+	}
+	if (plan->reads_key)
+	{
+		key_read(&plan->keys, reader->decoding.message);
+		if (key_fault(plan) != NULL)
+		{
+			reader->problem = malformed_problem(&plan->conversion.place,
+												ERRCODE_INVALID_BINARY_REPRESENTATION,
+												key_fault(plan), KEY_FORMAT_HINT);
+			return false;
+		}
+	}
+	if (plan->unwrapper->event.op == 'd' &&
+		is_debezium_envelope(reader->options->envelope))
+		mark_fillers(plan, true);
+	return true;
+}
+
+static DecodeStatus
+read_record(RowReader *reader)
+{
+	DecodeStatus status = decode_record(reader);
+
+	if (reader->prepares_records && status >= DECODE_LAST && !record_is_skipped(reader) &&
+		!prepare_record(reader))
+		return DECODE_MALFORMED;
+	return status;
 }
 
 static void
@@ -181,10 +272,15 @@ run_fill(void *arg)
 									.arg = &fill->plan->conversion.place};
 
 	error_context_stack = &context;
-	if (fill->record_columns)
-		fill_record_columns(fill->plan, fill->values, fill->nulls);
-	if (fill->message_columns)
-		fill_message_columns(fill->plan, fill->values, fill->nulls);
+	if (fill->follower == NULL)
+	{
+		if (fill->record_columns)
+			fill_record_columns(fill->plan, fill->values, fill->nulls);
+		if (fill->message_columns)
+			fill_message_columns(fill->plan, fill->values, fill->nulls);
+	}
+	else if (fill->record_columns)
+		follower_fill(fill->follower, fill->values, fill->nulls);
 	error_context_stack = context.previous;
 }
 
@@ -205,6 +301,17 @@ try_fill(RowReader *reader, RowFill *fill)
 		return true;
 	reader->problem = problem_from_error(&conversion->place, error);
 	conversion->place.column = NULL;
+	conversion->format = reader->options->format;
+	return false;
+}
+
+/* Whether the row that was just filled is to be returned. */
+static inline bool
+accept_row(RowReader *reader)
+{
+	if (reader->follower == NULL || !reader->follower->is_unread_tombstone)
+		return true;
+	reader->unread_tombstones++;
 	return false;
 }
 
@@ -273,15 +380,47 @@ check_records(RowReader *reader, RowFill *trial)
 	}
 }
 
+static bool
+wants_outlines(const RowReader *reader)
+{
+	return reader->follower != NULL && (reader->follower->rules.row_outline != NULL ||
+										reader->follower->rules.key_outline != NULL);
+}
+
+/* Reads a message's records from the first.  Only if none is malformed are they surveyed.
+ */
+static bool
+survey_records(RowReader *reader)
+{
+	for (int pass = 0; pass < 2; pass++)
+	{
+		DecodeStatus status = DECODE_MORE;
+
+		for (rewind_message(reader); status == DECODE_MORE;)
+		{
+			MemoryContextReset(reader->trial_context);
+			CHECK_FOR_INTERRUPTS();
+			status = read_record(reader);
+			if (status == DECODE_MALFORMED)
+				return false;
+			if (pass == 1 && status != DECODE_NONE && !record_is_skipped(reader))
+				survey_record(&reader->follower->survey);
+		}
+	}
+	rewind_message(reader);
+	return read_record(reader) == DECODE_MORE;
+}
+
 /* Checks a message with several records, and converts what they share. */
 static bool
 begin_replay(RowReader *reader, Datum *values, bool *nulls)
 {
-	RowFill trial = {&reader->plan, values, nulls, .record_columns = true};
-	RowFill shared = {&reader->plan, reader->shared_values, reader->shared_nulls,
-					  .message_columns = true};
+	RowFill trial = {&reader->plan, values, nulls, false, true, reader->follower};
+	RowFill shared = {&reader->plan, reader->shared_values, reader->shared_nulls, true,
+					  false,		 reader->follower};
 	MemoryContext caller = MemoryContextSwitchTo(reader->trial_context);
-	bool good = check_records(reader, &trial);
+	bool good = (!wants_outlines(reader) || survey_records(reader)) &&
+				check_records(reader, &trial);
 
 	MemoryContextReset(reader->message_context);
 	MemoryContextSwitchTo(reader->message_context);
@@ -289,7 +428,7 @@ begin_replay(RowReader *reader, Datum *values, bool *nulls)
 	good = good && try_fill(reader, &shared);
 	MemoryContextSwitchTo(caller);
 
-	reader->decoding.position = 0;
+	rewind_message(reader);
 	reader->state = good ? READER_REPLAYING : READER_CLOSED;
 	return good;
 }
@@ -297,7 +436,7 @@ begin_replay(RowReader *reader, Datum *values, bool *nulls)
 static bool
 replay_row(RowReader *reader, Datum *values, bool *nulls)
 {
-	RowFill fill = {&reader->plan, values, nulls, .record_columns = true};
+	RowFill fill = {&reader->plan, values, nulls, false, true, reader->follower};
 
 	while (reader->state == READER_REPLAYING)
 	{
@@ -309,8 +448,11 @@ replay_row(RowReader *reader, Datum *values, bool *nulls)
 		{
 			memcpy(values, reader->shared_values, reader->natts * sizeof(Datum));
 			memcpy(nulls, reader->shared_nulls, reader->natts);
+			if (reader->follower != NULL && !wants_outlines(reader))
+				survey_record(&reader->follower->survey);
 			run_fill(&fill);
-			return true;
+			if (accept_row(reader))
+				return true;
 		}
 	}
 	return false;
@@ -319,7 +461,7 @@ replay_row(RowReader *reader, Datum *values, bool *nulls)
 bool
 row_reader_next(RowReader *reader, Datum *values, bool *nulls)
 {
-	RowFill fill = {&reader->plan, values, nulls, true, true};
+	RowFill fill = {&reader->plan, values, nulls, true, true, reader->follower};
 
 	if (reader->state != READER_OPENED)
 		return replay_row(reader, values, nulls);
@@ -332,9 +474,11 @@ row_reader_next(RowReader *reader, Datum *values, bool *nulls)
 		case DECODE_LAST:
 			if (record_is_skipped(reader))
 				return false;
+			if (reader->follower != NULL)
+				survey_record(&reader->follower->survey);
 			memset(nulls, true, reader->natts);
 			if (try_fill(reader, &fill))
-				return true;
+				return accept_row(reader);
 			break;
 		case DECODE_MORE:
 			if (begin_replay(reader, values, nulls))
@@ -344,6 +488,23 @@ row_reader_next(RowReader *reader, Datum *values, bool *nulls)
 			break;
 	}
 	return handle_bad_message(reader, values, nulls);
+}
+
+bool
+row_reader_has_field(const RowReader *reader, int index)
+{
+	const ColumnPlans *group = &reader->plan.per_record;
+
+	for (const ColumnPlan *item = group->items; item < group->items + group->count;
+		 item++)
+	{
+		Variant space;
+
+		if (item->index == index && item->shape != NULL)
+			return (reader->plan.has_fillers && item->is_filler) ||
+				   find_value((RowPlan *) &reader->plan, item, &space) != NULL;
+	}
+	return true;
 }
 
 const Problem *

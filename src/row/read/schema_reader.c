@@ -8,17 +8,27 @@
 #include "postgres.h"
 
 #include "compat/compat.h"
+#include "format/json/json.h"
 #include "row/schema.h"
 #include "util/arena.h"
 
 #define MAGIC_ID 0
 #define MAGIC_GUID 1
 #define GUID_PREFIX_LENGTH (1 + UUID_BYTES)
-#define SCHEMA_HEADER "__value_schema_id"
+#define VALUE_SCHEMA_HEADER "__value_schema_id"
+#define KEY_SCHEMA_HEADER "__key_schema_id"
 
 /* Past either, a scan forgets the schemas that it has compiled. */
 #define MAX_COMPILED 1000
 #define MAX_COMPILED_SIZE ((size_t) 16 * 1024 * 1024)
+
+/* Reads by one schema, and says which. */
+typedef struct SchemaDecoder
+{
+	Decoder base;
+	Decoder *inner;
+	WriterSchema schema;
+} SchemaDecoder;
 
 typedef struct KnownFrame
 {
@@ -32,26 +42,70 @@ typedef struct FramedDecoder
 {
 	Decoder base;
 	Registry registry;
+	const char *header;	   /* which may name the schema */
 	MemoryContext context; /* has the registry's arena and the known frames */
 	KnownFrame *known;
 	int count;
 	size_t size;
 } FramedDecoder;
 
-static Decoder *
-decoder_for(RecordType type, const Shape *shape, Arena *arena)
+void
+outline_record_type(RecordType type, Variant *outline, Arena *arena)
 {
-	return type.avro ? avro_decoder_create(type.avro, shape, arena)
-					 : proto_decoder_create(type.proto, shape, arena);
+	if (type.proto != NULL)
+		proto_outline(type.proto, outline, arena);
+	else
+		avro_outline(type.avro, outline, arena);
 }
 
-bool
-find_frame(const Message *message, Frame *frame)
+static DecodeStatus
+schema_next(Decoder *base, Decoding *decoding)
+{
+	SchemaDecoder *decoder = (SchemaDecoder *) base;
+
+	decoding->schema = &decoder->schema;
+	decoding->branch.data = NULL;
+	return decoder->inner->next(decoder->inner, decoding);
+}
+
+static Decoder *
+decoder_for(RecordType type, Variant id, const Shape *shape, Arena *arena)
+{
+	SchemaDecoder *decoder = arena_zero(arena, sizeof(SchemaDecoder));
+
+	decoder->base.next = schema_next;
+	decoder->inner = type.avro ? avro_decoder_create(type.avro, shape, arena)
+							   : proto_decoder_create(type.proto, shape, arena);
+	decoder->schema.id = id;
+	decoder->schema.name = type.avro ? type.avro->name : type.proto->name;
+	outline_record_type(type, &decoder->schema.outline, arena);
+	return &decoder->base;
+}
+
+/* A key whose schema is a JSON Schema, which says nothing that we need. */
+static DecodeStatus
+json_key_next(Decoder *base, Decoding *decoding)
+{
+	Bytes key = decoding->message->value;
+	const char *start = key.data + decoding->position;
+
+	decoding->schema = NULL;
+	return check_text(key, start, &decoding->fault) &&
+				   json_parse(bytes_between(start, key.data + key.len),
+							  &decoding->shape->whole, decoding->arena, &decoding->fault)
+			   ? DECODE_LAST
+			   : DECODE_MALFORMED;
+}
+
+static Decoder json_key_decoder = {json_key_next};
+
+static bool
+find_frame_in(const Message *message, const char *header, Frame *frame)
 {
 	*frame = (Frame){message->value, false, CONFLUENT_PREFIX_LENGTH};
 	for (int i = 0; i < message->nheaders; i++)
 	{
-		if (strcmp(message->headers[i].name, SCHEMA_HEADER) == 0)
+		if (strcmp(message->headers[i].name, header) == 0)
 		{
 			frame->bytes = message->headers[i].value;
 			frame->in_header = true;
@@ -66,21 +120,42 @@ find_frame(const Message *message, Frame *frame)
 		   frame->bytes.len >= GUID_PREFIX_LENGTH;
 }
 
+bool
+find_frame(const Message *message, Frame *frame)
+{
+	return find_frame_in(message, VALUE_SCHEMA_HEADER, frame);
+}
+
+bool
+names_key_schema(const Message *message)
+{
+	Frame frame;
+
+	return find_frame_in(message, KEY_SCHEMA_HEADER, &frame);
+}
+
 static uint32
 frame_id(const Frame *frame)
 {
 	return __builtin_bswap32((uint32) little_endian((Bytes){frame->bytes.data + 1, 4}));
 }
 
+static Variant
+schema_id(const Frame *frame, Arena *arena)
+{
+	Variant guid = {.kind = VALUE_UUID, .bytes = {frame->bytes.data + 1, UUID_BYTES}};
+
+	if (frame->bytes.data[0] == MAGIC_ID)
+		return (Variant){.kind = VALUE_INT, .integer = frame_id(frame)};
+	return (Variant){.kind = VALUE_STRING, .bytes = variant_text(&guid, arena)};
+}
+
 static char *
 frame_name(const Frame *frame, Arena *arena)
 {
-	Variant guid = {.kind = VALUE_UUID, .bytes = {frame->bytes.data + 1, UUID_BYTES}};
-	Bytes text;
+	Variant id = schema_id(frame, arena);
+	Bytes text = variant_text(&id, arena);
 
-	if (frame->bytes.data[0] == MAGIC_ID)
-		return psprintf("schema %u", frame_id(frame));
-	text = variant_text(&guid, arena);
 	return psprintf("schema %.*s", (int) text.len, text.data);
 }
 
@@ -136,11 +211,14 @@ learn_frame(FramedDecoder *decoder, Frame *frame, const Shape *shape)
 	if (schema == NULL)
 		fault_set(&known->fault, FAULT_SCHEMA, 0, "the registry has no %s",
 				  frame_name(frame, arena));
-	else if (schema->format != decoder->registry.format)
+	else if (decoder->registry.format == FORMAT_RAW && schema->format == FORMAT_JSON)
+		known->decoder = &json_key_decoder;
+	else if (decoder->registry.format != FORMAT_RAW &&
+			 schema->format != decoder->registry.format)
 		fault_set(&known->fault, FAULT_SCHEMA, 0, "its %s is for format '%s'",
 				  frame_name(frame, arena), option_keyword("format", schema->format));
 	else if (compile_framed(schema, frame, arena, &type, &known->fault))
-		known->decoder = decoder_for(type, shape, arena);
+		known->decoder = decoder_for(type, schema_id(frame, arena), shape, arena);
 	else
 		return known;
 
@@ -157,7 +235,7 @@ framed_next(Decoder *base, Decoding *decoding)
 	const KnownFrame *known = decoder->known;
 	Frame frame;
 
-	if (!find_frame(decoding->message, &frame))
+	if (!find_frame_in(decoding->message, decoder->header, &frame))
 	{
 		fault_set(&decoding->fault, FAULT_UNFRAMED, 0, "it does not name its schema");
 		return DECODE_MALFORMED;
@@ -183,20 +261,36 @@ framed_next(Decoder *base, Decoding *decoding)
 	return known->decoder->next(known->decoder, decoding);
 }
 
-Decoder *
-schema_decoder_create(const ServerOptions *server, const TableOptions *options,
-					  const Shape *shape, Arena *plan)
+static Decoder *
+create_decoder(const ServerOptions *server, const TableOptions *options,
+			   const char *header, const Shape *shape, Arena *plan)
 {
 	FramedDecoder *decoder;
 
 	if (is_bare(options))
-		return decoder_for(type_from_options(options, plan), shape, plan);
+		return decoder_for(type_from_options(options, plan),
+						   (Variant){.kind = VALUE_NULL}, shape, plan);
 
 	decoder = palloc0(sizeof(FramedDecoder));
 	decoder->base.next = framed_next;
+	decoder->header = header;
 	decoder->registry = open_registry(server, options->format, NULL);
 	decoder->context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw schemas",
 											 ALLOCSET_DEFAULT_SIZES);
 	forget_frames(decoder);
 	return &decoder->base;
+}
+
+Decoder *
+schema_decoder_create(const ServerOptions *server, const TableOptions *options,
+					  const Shape *shape, Arena *plan)
+{
+	return create_decoder(server, options, VALUE_SCHEMA_HEADER, shape, plan);
+}
+
+Decoder *
+key_decoder_create(const ServerOptions *server, const TableOptions *options,
+				   const Shape *shape, Arena *plan)
+{
+	return create_decoder(server, options, KEY_SCHEMA_HEADER, shape, plan);
 }

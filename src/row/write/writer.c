@@ -116,9 +116,10 @@ is_written(const TableColumn *column, const TableOptions *options)
 static void
 check_writable(const TableOptions *options, const List *columns)
 {
-	if (options->envelope == ENVELOPE_DEBEZIUM)
+	if (is_change_envelope(options->envelope))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot write to a table with envelope 'debezium'"),
+						errmsg("cannot write to a table with envelope '%s'",
+							   option_keyword("envelope", options->envelope)),
 						errhint("Write through a table without that option.")));
 	if (options->format == FORMAT_RAW && !find_column(columns, ROLE_VALUE))
 		ereport(ERROR,

@@ -1,0 +1,422 @@
+/*
+ * change_key.c
+ *		The key of the target's row that a change is about.
+ *
+ * It may be in the row, in the message's key or, when it changes, in the row's old
+ * values or a header.  All its fields come from one of these.
+ */
+#include "postgres.h"
+
+#include "row/headers.h"
+#include "row/read/change_key.h"
+#include "row/read/filler.h"
+#include "util/arena.h"
+#include "util/strings.h"
+
+#define NEW_KEY_HEADER "__debezium.newkey"
+
+#define foreach_key_column(column, key)                                                  \
+	for (KeyColumn *column = (key)->columns; column < (key)->columns + (key)->count;     \
+		 column++)
+
+static void
+add_key_columns(ChangeKey *key, ColumnPlans *group)
+{
+	for (ColumnPlan *item = group->items; item < group->items + group->count; item++)
+	{
+		item->is_key = list_has_string(key->rules->key_columns, item->name);
+		if (item->is_key)
+			key->columns[key->count++] =
+				(KeyColumn){item, item->column->role != ROLE_PAYLOAD};
+	}
+}
+
+void
+change_key_plan(ChangeKey *key)
+{
+	RowPlan *plan = key->plan;
+
+	key->columns =
+		palloc((plan->per_record.count + plan->per_message.count) * sizeof(KeyColumn));
+	add_key_columns(key, &plan->per_record);
+	add_key_columns(key, &plan->per_message);
+	if (key->count != list_length(key->rules->key_columns))
+		elog(ERROR, "a sink's key columns are not among those that it reads");
+	key->other_values = palloc(key->natts * sizeof(Datum));
+	key->other_nulls = palloc(key->natts * sizeof(bool));
+	if (key->rules->wants_new_keys)
+		key->header_wrapper.arena = arena_create();
+}
+
+static bool
+is_usable(const ChangeKey *key, const Variant *value)
+{
+	return value != NULL && value->kind != VALUE_NULL &&
+		   !is_placeholder(key->placeholder, value, key->plan->conversion.scratch);
+}
+
+/* The member of a row's old values that a column's path begins in, or NULL. */
+static const Variant *
+old_member(const RowPlan *plan, const ColumnPlan *item)
+{
+	const Variant *before = plan->unwrapper->event.before;
+	const PathStep *step = item->column->path;
+	const Variant *member;
+	KeyMatch match;
+	int field;
+
+	if (item->field == NO_FIELD)
+		return NULL;
+	if (item->column->options->path != NULL)
+		return variant_member(before, step->key);
+	if ((member = variant_member_any_case(before, step->key)) == NULL)
+		return NULL;
+	field = shape_find(plan->shape, member->name, &match);
+	return field == item->field || field == item->fallback ? member : NULL;
+}
+
+static const Variant *
+old_value(const RowPlan *plan, const ColumnPlan *item)
+{
+	const Variant *member = old_member(plan, item);
+
+	if (member == NULL)
+		return NULL;
+	return path_follow(item->column->path->next, member,
+					   has_untyped_strings(&plan->conversion), plan->conversion.scratch);
+}
+
+/* Each of these finds the fields' values, and returns NULL or a column that has none. */
+
+static const KeyColumn *
+find_in_row(ChangeKey *key)
+{
+	RowPlan *plan = key->plan;
+	bool may_omit = envelope_of(&plan->conversion) == ENVELOPE_GOLDENGATE;
+
+	foreach_key_column(column, key)
+	{
+		const Variant *value;
+		Variant space;
+
+		if (column->is_own)
+			continue;
+		value = find_value(plan, column->item, &space);
+
+		/* What an update left alone is as it was before. */
+		if (value == NULL
+				? may_omit
+				: is_placeholder(key->placeholder, value, plan->conversion.scratch))
+			value = old_value(plan, column->item);
+		if (!is_usable(key, value))
+			return column;
+		column->value = *value;
+		column->format = plan->conversion.format;
+	}
+	return NULL;
+}
+
+/* Kafka Connect is often set to send a schema with the value, and none with the key. */
+static void
+type_by_row(RowPlan *plan, KeyColumn *column)
+{
+	Variant typed = column->value;
+	const Variant *model;
+	Variant space;
+
+	if (plan->keys.key.schema != NULL || column->format != FORMAT_JSON ||
+		plan->unwrapper->schema == NULL ||
+		!is_debezium_envelope(envelope_of(&plan->conversion)))
+		return;
+	model = find_value(plan, column->item, &space);
+	if (model != NULL && connect_type_like(&typed, model, plan->conversion.scratch))
+		column->value = typed;
+}
+
+static const Variant *
+field_of(const ChangeKey *key, const MessageKey *message_key, const KeyColumn *column)
+{
+	const Conversion *conversion = &key->plan->conversion;
+
+	if (key_is_bare(message_key))
+		return key->count == 1 ? &message_key->value : NULL;
+	return key_field(message_key, column->item->column,
+					 is_change_envelope(envelope_of(conversion)) &&
+						 message_key->format == FORMAT_JSON,
+					 conversion->scratch);
+}
+
+static const KeyColumn *
+find_in_message_key(ChangeKey *key)
+{
+	const MessageKey *message_key = &key->plan->keys.key;
+
+	Assert(key->plan->keys.is_current);
+	foreach_key_column(column, key)
+	{
+		const Variant *value;
+
+		if (column->is_own)
+			continue;
+		value = field_of(key, message_key, column);
+		if (message_key->value.kind == VALUE_INVALID || !is_usable(key, value))
+			return column;
+		column->value = *value;
+		column->format = message_key->format;
+		type_by_row(key->plan, column);
+	}
+	return NULL;
+}
+
+static void
+refuse_key(ChangeKey *key, const KeyColumn *column, const char *reason, const char *hint)
+{
+	Place *place = &key->plan->conversion.place;
+
+	place->column = column->item->name;
+	unconvertible(place, ERRCODE_NOT_NULL_VIOLATION, reason, hint);
+}
+
+static void
+refuse_row(ChangeKey *key, const KeyColumn *column)
+{
+	refuse_key(
+		key, column, "a key column has no value",
+		"Every message needs one. Check pk.fields; if only the messages' keys have it, "
+		"set pk.mode to record_key.");
+}
+
+static void
+refuse_message_key(ChangeKey *key, const KeyColumn *column)
+{
+	const MessageKey *message_key = &key->plan->keys.key;
+
+	if (message_key->value.kind == VALUE_INVALID)
+		refuse_key(key, column, key_fault(key->plan), KEY_FORMAT_HINT);
+	if (message_key->value.kind == VALUE_NULL)
+		refuse_key(
+			key, column, "the message has no key",
+			"Have the producer send keys. Debezium needs a primary key at the source, or "
+			"message.key.columns.");
+	refuse_key(
+		key, column,
+		key_is_bare(message_key) && key->count > 1
+			? "the message's key is one value, and the target's has several columns"
+			: "the message's key has no value for this key column",
+		"Check that the key columns are named as the key's fields, and check key_format.");
+}
+
+static void
+convert_fields(ChangeKey *key, Datum *values, bool *nulls)
+{
+	foreach_key_column(column, key)
+	{
+		if (!column->is_own)
+			convert_column(key->plan, column->item, &column->value, column->format,
+						   values, nulls);
+	}
+}
+
+static bool
+try_fields(ChangeKey *key, Datum *values, bool *nulls)
+{
+	foreach_key_column(column, key)
+	{
+		if (!column->is_own && !try_column(key->plan, column->item, &column->value,
+										   column->format, values, nulls))
+			return false;
+	}
+	return true;
+}
+
+static void
+fill_from_message_key(ChangeKey *key, Datum *values, bool *nulls)
+{
+	const KeyColumn *lacking = find_in_message_key(key);
+
+	if (lacking != NULL)
+		refuse_message_key(key, lacking);
+	convert_fields(key, values, nulls);
+}
+
+/* Debezium may have only fillers in the row; the other tools send all of it. */
+static void
+fill_for_delete(ChangeKey *key, Datum *values, bool *nulls)
+{
+	Envelope envelope = envelope_of(&key->plan->conversion);
+
+	if ((!has_events(envelope) || envelope == ENVELOPE_DEBEZIUM) &&
+		key->plan->keys.key.value.kind == VALUE_OBJECT &&
+		find_in_message_key(key) == NULL && try_fields(key, values, nulls))
+		return;
+	if (find_in_row(key) == NULL)
+		convert_fields(key, values, nulls);
+	else
+		fill_from_message_key(key, values, nulls);
+}
+
+/* Such a tombstone follows a delete event, which does not depend on the message's key. */
+static bool
+try_for_tombstone(ChangeKey *key, Datum *values, bool *nulls)
+{
+	if (find_in_message_key(key) != NULL)
+		return false;
+	foreach_key_column(column, key)
+	{
+		if (!column->is_own)
+			continue;
+		fill_if_possible(key->plan, column->item, values, nulls);
+		if (nulls[column->item->index])
+			return false;
+	}
+
+	/* Once flattened, the tombstone may be all there is, and this fault has a cure. */
+	if (envelope_of(&key->plan->conversion) != ENVELOPE_DEBEZIUM_FLAT)
+		return try_fields(key, values, nulls);
+	convert_fields(key, values, nulls);
+	return true;
+}
+
+bool
+change_key_fill(ChangeKey *key, ChangeKind kind, Datum *values, bool *nulls)
+{
+	const KeyColumn *lacking;
+
+	if (kind == CHANGE_TOMBSTONE && !key->rules->keys_from_message &&
+		is_change_envelope(envelope_of(&key->plan->conversion)))
+		return try_for_tombstone(key, values, nulls);
+
+	foreach_key_column(column, key)
+	{
+		if (!column->is_own)
+			continue;
+		fill_one_column(key->plan, column->item, values, nulls);
+		if (nulls[column->item->index] && column->item->column->role == ROLE_KEY_FIELD)
+			refuse_message_key(key, column);
+		if (nulls[column->item->index])
+			refuse_row(key, column);
+	}
+
+	if (kind == CHANGE_DELETE)
+		fill_for_delete(key, values, nulls);
+	else if (kind == CHANGE_TOMBSTONE || key->rules->keys_from_message)
+		fill_from_message_key(key, values, nulls);
+	else if ((lacking = find_in_row(key)) != NULL)
+		refuse_row(key, lacking);
+	else
+		convert_fields(key, values, nulls);
+	return true;
+}
+
+static bool
+is_plainly_same(const Variant *a, const Variant *b)
+{
+	if (a->kind != b->kind || a->scale != b->scale)
+		return false;
+	if (a->kind == VALUE_INT || (a->kind >= VALUE_DATE && a->kind <= VALUE_TIMESTAMPTZ))
+		return a->integer == b->integer;
+	return (variant_is_textual(a) || a->kind == VALUE_BYTES ||
+			a->kind == VALUE_DECIMAL) &&
+		   bytes_equal(a->bytes, b->bytes);
+}
+
+/* Canal and Maxwell send the old values of only those fields that changed. */
+static bool
+fill_old_key(ChangeKey *key)
+{
+	RowPlan *plan = key->plan;
+	Envelope envelope = envelope_of(&plan->conversion);
+	bool has_only_changes = envelope == ENVELOPE_CANAL || envelope == ENVELOPE_MAXWELL;
+	bool may_differ = false;
+
+	foreach_key_column(column, key)
+	{
+		const Variant *old;
+
+		if (column->is_own ||
+			(has_only_changes && old_member(plan, column->item) == NULL))
+			continue;
+		old = old_value(plan, column->item);
+		if (!is_usable(key, old) || is_refused_filler(plan, column->item, old))
+			return false;
+		may_differ |= !is_plainly_same(old, &column->value);
+		column->value = *old;
+		column->format = plan->conversion.format;
+	}
+	if (may_differ)
+		convert_fields(key, key->other_values, key->other_nulls);
+	return may_differ;
+}
+
+/* Types a header's value, which has no schema, as the old key's value is typed. */
+static bool
+type_by_old_key(const KeyColumn *column, const Variant *old, Format format,
+				Variant *value, Arena *scratch)
+{
+	bool has_no_schema = format == FORMAT_RAW ||
+						 (format == FORMAT_JSON && !old->declared &&
+						  (old->kind == VALUE_STRING || old->kind == VALUE_OBJECT));
+
+	if (!has_no_schema)
+		return connect_type_like(value, old, scratch);
+
+	/* A header has a decimal as a number, where a JSON key has base64. */
+	return format == FORMAT_RAW || value->kind == old->kind ||
+		   (value->kind == VALUE_NUMBER && is_number_type(column->item->converter->type));
+}
+
+static bool
+fill_new_field(ChangeKey *key, KeyColumn *column, const MessageKey *header)
+{
+	RowPlan *plan = key->plan;
+	const Variant *found = field_of(key, header, column);
+	const Variant *old = &column->value;
+	Format format = column->format;
+	Variant value;
+
+	if (column->is_own)
+	{
+		old = find_value(plan, column->item, &value);
+		format = plan->keys.key.format;
+	}
+	if (!is_usable(key, found))
+		return false;
+	value = *found;
+	return (header->schema != NULL ||
+			type_by_old_key(column, old, format, &value, plan->conversion.scratch)) &&
+		   try_column(plan, column->item, &value, FORMAT_JSON, key->other_values,
+					  key->other_nulls);
+}
+
+/* Debezium sends a change of key as a delete, which names the new key, and an insert. */
+static bool
+fill_new_key(ChangeKey *key, Bytes text)
+{
+	MessageKey header = key_in_header(&key->plan->keys, &key->header_wrapper, text);
+
+	if (header.value.kind != VALUE_OBJECT)
+		return false;
+	foreach_key_column(column, key)
+	{
+		if ((column->is_own && column->item->column->role != ROLE_KEY_FIELD) ||
+			!fill_new_field(key, column, &header))
+			return false;
+	}
+	return true;
+}
+
+const Datum *
+change_key_other(ChangeKey *key, ChangeKind kind, const Datum *values)
+{
+	RowPlan *plan = key->plan;
+	Bytes header = {NULL, 0};
+
+	if (kind != CHANGE_ROW && key->rules->wants_new_keys)
+		header = find_header(plan->conversion.place.message, NEW_KEY_HEADER);
+	if (kind == CHANGE_ROW ? plan->unwrapper->event.before == NULL : header.data == NULL)
+		return NULL;
+	memcpy(key->other_values, values, key->natts * sizeof(Datum));
+	return (kind == CHANGE_ROW ? fill_old_key(key) : fill_new_key(key, header))
+			   ? key->other_values
+			   : NULL;
+}
