@@ -1,22 +1,17 @@
 """Kafka Connect's wrapper, Debezium's events and their logical types."""
 
-CONNECT = "org.apache.kafka.connect.data."
-DECIMAL = {"type": "bytes", "name": CONNECT + "Decimal", "parameters": {"scale": "2"}}
+import json
+
+import pytest
+
+from support.envelopes import CONNECT, DECIMAL, debezium_type, event, struct, wrapped
+from support.schemas import record, to_avro
+
 VARIABLE_DECIMAL = {"type": "struct", "name": "io.debezium.data.VariableScaleDecimal"}
-
-
-def struct(**fields):
-    return {"type": "struct", "fields": [{"field": name, **schema} for name, schema in fields.items()]}
-
-
-def wrapped(schema, value):
-    return {"schema": struct(v=schema), "payload": {"v": value}}
-
-
-def event(value, schema=None):
-    payload = {"before": None, "after": {"v": value}, "op": "c"}
-    row = struct(v=schema or {})
-    return {"schema": struct(before=row, after=row), "payload": payload} if schema else payload
+BITS = debezium_type("bytes", "data.Bits", length="12")
+ZONED = debezium_type("string", "time.ZonedTimestamp")
+JSON = debezium_type("string", "data.Json")
+POINT = debezium_type("struct", "data.geometry.Point") | struct(x={"type": "double"}, wkb={"type": "bytes"})
 
 
 def test_auto_unwraps_only_connects_wrapper(read):
@@ -120,7 +115,7 @@ def test_debezium_events(read, db):
 
 
 def test_what_is_not_an_event_is_malformed(read):
-    messages = [{"v": 1}, {"op": "x", "after": {}}, {"op": "c", "after": None}, {"op": "u", "after": "{}"}]
+    messages = [{"v": 1}, {"op": "x", "after": {}}, {"op": "c", "after": None}, {"op": "u", "after": "x"}]
     for verdict in read.verdicts("v int", messages, envelope="debezium"):
         assert "malformed" in verdict
         assert "Debezium" in verdict
@@ -172,3 +167,120 @@ def test_wrappers_around_no_row(read):
     assert "payload" in read.error("a int", [{"schema": {"type": "int32"}, "payload": 1}])
     assert "needs format" in read.error("a int", None, format="csv", envelope="debezium")
     assert read.rows("a int, __op text", [{"op": "t"}], envelope="debezium") == [(None, "t")]
+
+
+def timed(name, base="int64"):
+    return debezium_type(base, "time." + name)
+
+
+def test_debeziums_rarer_types(read, db):
+    cases = [
+        (BITS, "AgE=", "bit(12)", "000100000010"),
+        (BITS, "Ag==", "varbit", "000000000010"),
+        (BITS, "", "text", "000000000000"),
+        (BITS, "AgE=", "int", "258"),
+        (BITS, "AgE=", "bytea", "\\x0201"),
+        (debezium_type("bytes", "data.Bits", length="64"), "//////////8=", "numeric", str(2**64 - 1)),
+        ({"type": "boolean"}, True, "bit(1)", "1"),
+        (ZONED, "2024-03-05T01:30:00+03:00", "timestamp", "2024-03-04 22:30:00"),
+        (ZONED, "2024-03-05T01:30:00.000000500+03:00", "date", "2024-03-04"),
+        (ZONED, "2024-03-05T01:30:00.126+03:00", "timestamp(2)", "2024-03-04 22:30:00.13"),
+        (ZONED, "2024-03-05T01:30+03:00", "timestamp", "2024-03-04 22:30:00"),
+        (ZONED, "2024-03-05T01:30:00+03:00", "text", "2024-03-05T01:30:00+03:00"),
+        (ZONED, "-0043-03-15T12:00:00Z", "timestamp", "0044-03-15 12:00:00 BC"),
+        (ZONED, "0000-01-01T00:00:00Z", "date", "0001-01-01 BC"),
+        (ZONED, "+10000-01-01T00:00:00Z", "timestamp", "10000-01-01 00:00:00"),
+        (ZONED, "-infinity", "timestamp", "-infinity"),
+        ({"type": "string"}, "2024-03-05T01:30:00+03:00", "timestamp", "2024-03-05 01:30:00"),
+        (timed("IsoDate", "string"), "2024-03-05Z", "date", "2024-03-05"),
+        (timed("IsoDate", "string"), "-5877611-06-21Z", "date", "infinity"),
+        (timed("IsoTime", "string"), "01:02:03.5Z", "time", "01:02:03.5"),
+        (timed("IsoTimestamp", "string"), "2024-03-05T01:30:00Z", "timestamp", "2024-03-05 01:30:00"),
+        (timed("IsoTimestamp", "string"), "+294247-01-10T04:00:25.2Z", "timestamp", "infinity"),
+        (timed("Interval", "string"), "P1Y-2M3DT-4H5M6.78S", "interval", "10 mons 3 days -03:54:53.22"),
+        (timed("Date", "int32"), -2147472691, "date", "-infinity"),
+        (timed("Timestamp"), 9223372036825200, "timestamp", "infinity"),
+        (timed("NanoTimestamp"), -(2**63), "timestamp", "-infinity"),
+        (timed("MicroTime"), -3020399_500000, "interval", "-838:59:59.5"),
+        (timed("Year", "int32"), 2024, "smallint", "2024"),
+        (debezium_type("string", "data.EnumSet"), "a,b", "text", "a,b"),
+        (debezium_type("array", "data.FloatVector") | {"items": {}}, [1.5, 2], "real[]", "{1.5,2}"),
+        (POINT, {"x": 1.5, "y": -2, "wkb": "AQI="}, "point", "(1.5,-2)"),
+        ({"type": "string"}, "NAN", "numeric", "NaN"),
+        ({"type": "string"}, "NEGATIVE_INFINITY", "float8", "-Infinity"),
+        ({"type": "double"}, "NaN", "float8", "NaN"),
+    ]
+    schemas, values, kinds, expected = zip(*cases, strict=True)
+    names = [f"c{i}" for i in range(len(cases))]
+    row = struct(**dict(zip(names, schemas, strict=True)))
+    flat = {"schema": row, "payload": dict(zip(names, values, strict=True))}
+    columns = ", ".join(f"{name} {kind}" for name, kind in zip(names, kinds, strict=True))
+    db.run("SET timezone = 'America/New_York'")
+    assert read.rows(columns, [flat], envelope="debezium_flat") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "kind", "cure"),
+    [
+        (timed("MicroTime"), -3600_000000, "time", "interval"),
+        (timed("MicroTime"), 25 * 3600_000000, "time", "interval"),
+        (timed("StructuredDuration", "struct"), {"days": 1}, "interval", "time.precision.mode"),
+        (debezium_type("bytes", "data.Bits", length=str(2**31 - 1)), "Aw==", "varbit", "bytea"),
+        (BITS, "ABA=", "bit(12)", "longer"),
+        (POINT, {"x": 1, "y": 2, "wkb": "AQI="}, "bytea", ".wkb"),
+        (None, "AgE=", "varbit", "bit(n)"),
+        (None, 19675, "date", "schemas.enable=true"),
+        (None, "B88=", "numeric", "schemas.enable=true"),
+    ],
+)
+def test_what_would_be_misread_is_refused(read, schema, value, kind, cure):
+    (verdict,) = read.verdicts(f"v {kind}", [event(value, schema)], envelope="debezium")
+    assert "unconvertible" in verdict
+    assert cure in verdict
+
+
+def test_rarer_types_without_a_schema(read):
+    after = {"b": "AgE=", "z": "2024-03-05T01:30:00+03:00", "d": -2147472692, "t": 9223372036825200000}
+    columns = "b bit(16), z timestamp, d date OPTIONS (epoch 'days'), t timestamp OPTIONS (epoch 'us')"
+    assert read.rows(columns, [{"op": "c", "after": after}], envelope="debezium") == [
+        ("0000000100000010", "2024-03-04 22:30:00", "infinity", "infinity")
+    ]
+
+
+def test_logical_types_in_avro(read):
+    def named(base, name, **parameters):
+        return {"type": base, "connect.name": "io.debezium." + name, "connect.parameters": parameters}
+
+    schema = record(
+        b=named("bytes", "data.Bits", length="9"),
+        z=named("string", "time.ZonedTimestamp"),
+        j=named("string", "data.Json"),
+    )
+    message = to_avro(schema, {"b": b"\1\1", "z": "2024-03-05T01:30:00+03:00", "j": '{"a": [7]}'})
+    columns = "b varbit, z date, a int OPTIONS (path '$.j.a[0]')"
+    rows = read.rows(columns, [message], format="avro", avro_schema=json.dumps(schema))
+    assert rows == [("100000001", "2024-03-04", "7")]
+
+
+def test_hstore(read, db):
+    if not db.value("SELECT count(*) FROM pg_available_extensions WHERE name = 'hstore'"):
+        pytest.skip("hstore is not installed")
+    pairs = {'a"=>': "b\\", "n": None}
+    messages = [event(json.dumps(pairs), JSON), event(json.dumps(pairs)), event(pairs), event("k=>v")]
+    db.run("BEGIN; CREATE EXTENSION hstore")
+    found = read.column("v hstore", messages, "hstore_to_json(v)", envelope="debezium")
+    db.run("ROLLBACK")
+    assert [json.loads(text) for text in found] == [pairs, pairs, pairs, {"k": "v"}]
+
+
+def test_a_string_that_holds_a_document(read):
+    document = '{"price": "12.50"}'
+    messages = [event(document, JSON), event(document), event(document, {"type": "string"}), event("[x")]
+    columns = "v jsonb, j json OPTIONS (path '$.v'), price numeric OPTIONS (path '$.v.price')"
+    assert read.rows(columns, messages, envelope="debezium") == [
+        (document, document, "12.50"),
+        (document, document, "12.50"),
+        (json.dumps(document), json.dumps(document), None),
+        ('"[x"', '"[x"', None),
+    ]
+    assert read.rows(columns, [{"v": document}]) == [(json.dumps(document), json.dumps(document), None)]

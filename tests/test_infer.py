@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.client import Message
+from support.envelopes import DECIMAL, debezium_type, struct
 from support.registry import framed
 from support.schemas import logical, record
 
@@ -94,6 +95,65 @@ def test_from_a_registry(db, kafka, workspace, registry):
     topic = kafka.topic(1, [framed(registry.add("s", text, schemaType="PROTOBUF"), b"\2\2\x08\1")])
     columns = {"u": "numeric(20,0)", "f": "real[]", "b": "jsonb"}
     assert infer(db, server, topic) == (columns, [("1", "{}", None)])
+
+
+def test_debeziums_types(db, kafka, server):
+    def decimal(precision, scale):
+        return DECIMAL | {"parameters": {"scale": str(scale), "connect.decimal.precision": str(precision)}}
+
+    json_text = debezium_type("string", "data.Json")
+    day, moment = debezium_type("int32", "time.Date"), debezium_type("int64", "time.MicroTimestamp")
+    cases = [
+        ("smallint", {"type": "int8"}, {"type": "int16"}),
+        ("integer", {"type": "int32"}, {"type": "int16"}),
+        ("numeric(11,4)", decimal(9, 2), decimal(6, 4)),
+        ("numeric(12,2)", {"type": "int32"}, decimal(4, 2)),
+        ("numeric", decimal(9, 2), DECIMAL),
+        ("numeric", decimal(5, -2)),
+        ("timestamp without time zone", day, moment),
+        ("time with time zone", debezium_type("string", "time.ZonedTime")),
+        ("date", debezium_type("string", "time.IsoDate")),
+        ("interval", debezium_type("string", "time.Interval")),
+        ("bit varying", debezium_type("bytes", "data.Bits", length="9")),
+        ("bytea", debezium_type("bytes", "data.Bits", length=str(2**31 - 1))),
+        ("jsonb", json_text),
+        ("jsonb[]", {"type": "array", "items": json_text}),
+        ("uuid[]", {"type": "array", "items": debezium_type("string", "data.Uuid")}),
+    ]
+    rows = [struct(**{f"c{n}": case[side] for n, case in enumerate(cases)}) for side in (1, -1)]
+    messages = [{"schema": struct(after=row), "payload": {"op": "c", "after": {}}} for row in rows]
+    columns, _ = infer(db, server, kafka.topic(1, messages))
+    assert list(columns.values()) == [case[0] for case in cases] + ["text"]
+
+
+@pytest.mark.parametrize(
+    ("messages", "columns"),
+    [
+        (
+            [{"op": "d", "before": {"id": 1, "day": ""}}, {"op": "c", "after": {"day": "2026-01-01"}}],
+            "id bigint, day date",
+        ),
+        (
+            [
+                {"op": "u", "after": {"a": [1]}},
+                {"op": "u", "after": {"a": [*b"__debezium_unavailable_value"]}},
+            ],
+            "a bigint[]",
+        ),
+        ([{"op": "t", "source": {}}], "message jsonb"),
+        ([{"op": "c", "after": '{"qty": 3}', "source": {"connector": "mongodb"}}], "qty bigint"),
+    ],
+)
+def test_debezium_without_a_schema(db, kafka, server, messages, columns):
+    found, rows = infer(db, server, kafka.topic(1, messages))
+    assert ", ".join(f"{name} {kind}" for name, kind in found.items()) == f"{columns}, __op text"
+    assert rows[0][-1] == messages[0]["op"]
+
+
+def test_plain_records_that_look_like_events(db, kafka, server):
+    for message in ({"op": "c", "before": "a", "after": "b"}, {"type": "insert", "data": {}, "table": "t"}):
+        columns, _ = infer(db, server, kafka.topic(1, [message]))
+        assert list(columns) == list(message)
 
 
 def test_the_statement_can_be_inserted_into_a_table(db, kafka, server):

@@ -120,10 +120,20 @@ is_bare(const TableOptions *options)
 
 /* Options under which a key in this format is read or written as a value would be. */
 TableOptions *
-options_for_key(const TableOptions *options, Format format)
+options_for_key(const ServerOptions *server, const TableOptions *options, Format format)
 {
 	TableOptions *key = palloc(sizeof(TableOptions));
 
+	if ((format == FORMAT_AVRO || format == FORMAT_PROTOBUF) &&
+		server->schema_registry_url == NULL &&
+		(options->key_avro_schema == NULL || options->key_schema_subject != NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+			 errmsg("the table's keys need a schema registry, and server \"%s\" has none",
+					server->name),
+			 errhint("Set the server's schema_registry_url; or, for bare Avro keys, the "
+					 "table's key_avro_schema with no key_schema_subject.")));
 	*key = *options;
 	key->format = format;
 	key->avro_schema = options->key_avro_schema;

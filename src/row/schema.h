@@ -35,7 +35,8 @@ frame_begins_with(const Frame *frame, Bytes known)
 /* schema.c */
 extern void check_schema_options(const TableOptions *options);
 extern bool is_bare(const TableOptions *options);
-extern TableOptions *options_for_key(const TableOptions *options, Format format);
+extern TableOptions *options_for_key(const ServerOptions *server,
+									 const TableOptions *options, Format format);
 extern RecordType type_from_options(const TableOptions *options, Arena *arena);
 
 /* For Protobuf it gives the message of that name, or else the file's first. */

@@ -38,9 +38,9 @@ prepare(KeyReader *reader)
 
 		reader->shape = shape_create(0, plan);
 		reader->shape->whole_wanted = true;
-		reader->decoder =
-			key_decoder_create(reader->server, options_for_key(reader->options, format),
-							   reader->shape, plan);
+		reader->decoder = key_decoder_create(
+			reader->server, options_for_key(reader->server, reader->options, format),
+			reader->shape, plan);
 	}
 	reader->wrapper.arena = arena_create();
 	reader->arena = arena_create();

@@ -121,6 +121,11 @@ derive_schema(const TableOptions *options, const List *columns, Arena *arena)
 
 		if (column->role != ROLE_PAYLOAD)
 			continue;
+		if (column->path == NULL)
+			refuse_to_derive(
+				options,
+				psprintf("the path of column \"%s\" names no field", column->name),
+				"Register a schema for the subject first.");
 		for (const PathStep *step = column->path; step != NULL; step = step->next)
 		{
 			if (step->key.data == NULL)

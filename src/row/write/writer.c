@@ -16,6 +16,7 @@
 #include "row/formats.h"
 #include "row/headers.h"
 #include "row/write/extract.h"
+#include "row/write/key_encoder.h"
 #include "row/write/writer.h"
 #include "util/arena.h"
 #include "util/encoding.h"
@@ -27,7 +28,7 @@ typedef struct ColumnWriter
 {
 	const TableColumn *column;
 	Extractor *extractor;
-	Variant *value; /* a leaf of the record, if this is a payload column */
+	Variant *value; /* a leaf of the record or key, if the column is in one */
 } ColumnWriter;
 
 struct RowWriter
@@ -38,6 +39,8 @@ struct RowWriter
 	ColumnWriter *columns;
 	int ncolumns;
 	Variant record;
+	KeyEncoding key_encoding;
+	Variant key;
 	size_t last_size;
 	const char *current; /* the column being written, for errors */
 };
@@ -103,6 +106,8 @@ is_written(const TableColumn *column, const TableOptions *options)
 		case ROLE_TOPIC:
 		case ROLE_ERROR:
 		case ROLE_OP:
+		case ROLE_ENVELOPE_FIELD:
+		case ROLE_SCHEMA_FIELD:
 			return false;
 		case ROLE_TIMESTAMP:
 			return options->write_timestamp;
@@ -128,6 +133,31 @@ check_writable(const TableOptions *options, const List *columns)
 				 errhint("Add one; where it is NULL, the message is a tombstone.")));
 }
 
+static ColumnWriter
+plan_column(RowWriter *writer, const TableColumn *column, Arena *plan)
+{
+	ColumnWriter item = {column};
+	bool is_flat = true;
+
+	if (column->role == ROLE_PAYLOAD)
+	{
+		item.value = place_column(&writer->record, column, plan);
+		is_flat = writer->options->format == FORMAT_CSV;
+	}
+	else if (column->role == ROLE_KEY_FIELD)
+	{
+		item.value = writer->key_encoding.is_bare
+						 ? &writer->key
+						 : place_column(&writer->key, column, plan);
+		is_flat = writer->key_encoding.is_text;
+	}
+	else
+		item.value = palloc0(sizeof(Variant));
+	item.extractor = extractor_create(column->type, column->typmod, column->options,
+									  is_flat, writer->scratch);
+	return item;
+}
+
 RowWriter *
 row_writer_create(Relation rel, const ServerOptions *server, const TableOptions *options)
 {
@@ -140,22 +170,14 @@ row_writer_create(Relation rel, const ServerOptions *server, const TableOptions 
 	writer->options = options;
 	writer->scratch = arena_create();
 	writer->columns = palloc(list_length(columns) * sizeof(ColumnWriter));
-	writer->record.kind = VALUE_OBJECT;
+	writer->record.kind = writer->key.kind = VALUE_OBJECT;
+	writer->key_encoding = key_encoding_create(server, options, columns, plan);
 	writer->last_size = FIRST_MESSAGE_SIZE;
 
 	foreach(cell, columns)
 	{
-		const TableColumn *column = lfirst(cell);
-		bool payload = column->role == ROLE_PAYLOAD;
-
-		if (is_written(column, options))
-			writer->columns[writer->ncolumns++] = (ColumnWriter){
-				column,
-				extractor_create(column->type, column->typmod, column->options,
-								 !payload || options->format == FORMAT_CSV,
-								 writer->scratch),
-				payload ? place_column(&writer->record, column, plan)
-						: palloc0(sizeof(Variant))};
+		if (is_written(lfirst(cell), options))
+			writer->columns[writer->ncolumns++] = plan_column(writer, lfirst(cell), plan);
 	}
 	writer->encoder = encoder_create(server, options, columns, plan);
 	return writer;
@@ -237,19 +259,33 @@ writer_context(void *arg)
 }
 
 static Bytes
-encode_record(RowWriter *writer)
+encode(RowWriter *writer, Encoder *encoder, const Variant *value, size_t likely_size)
 {
 	ByteBuf out = {.arena = writer->scratch};
 	Fault fault;
 
-	buf_reserve(&out, Min(2 * writer->last_size, ARENA_BLOCK_SIZE / 2));
-	if (!writer->encoder->encode(writer->encoder, &writer->record, &out, &fault))
+	buf_reserve(&out, Min(2 * likely_size, ARENA_BLOCK_SIZE / 2));
+	if (!encoder->encode(encoder, value, &out, &fault))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_EXCEPTION),
-				 errmsg("cannot write a row to topic \"%s\": %s", writer->options->topic,
+				 errmsg("cannot write a %s to topic \"%s\": %s",
+						value == &writer->key ? "key" : "row", writer->options->topic,
 						excerpt(bytes_of(fault.message), writer->scratch))));
-	writer->last_size = out.len;
 	return buf_bytes(&out);
+}
+
+static void
+set_key(RowWriter *writer, Message *message)
+{
+	if (message->key.data != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg(
+				 "a row for topic \"%s\" has both a __key and columns with origin 'key'",
+				 writer->options->topic),
+			 errhint("Leave one or the other NULL.")));
+	message->key = encode(writer, writer->key_encoding.encoder, &writer->key, 0);
 }
 
 void
@@ -260,6 +296,7 @@ row_writer_encode(RowWriter *writer, const Datum *values, const bool *nulls,
 		.previous = error_context_stack, .callback = writer_context, .arg = writer};
 	ByteBuf headers = {.arena = writer->scratch};
 	bool tombstone = false;
+	bool has_key_fields = false;
 
 	arena_reset(writer->scratch);
 	*message = (Message){.partition = ANY_PARTITION, .timestamp = NO_TIMESTAMP};
@@ -272,15 +309,23 @@ row_writer_encode(RowWriter *writer, const Datum *values, const bool *nulls,
 
 		writer->current = item->column->name;
 		extract_value(item->extractor, values[index], nulls[index], item->value);
-		if (item->column->role != ROLE_PAYLOAD && !nulls[index])
+		if (item->column->role == ROLE_KEY_FIELD)
+			has_key_fields |= !nulls[index];
+		else if (item->column->role != ROLE_PAYLOAD && !nulls[index])
 			set_metadata(item, message, &headers, &tombstone);
 	}
 	error_context_stack = context.previous;
 
 	message->headers = (MessageHeader *) headers.data;
 	message->nheaders = (int) (headers.len / sizeof(MessageHeader));
+	if (has_key_fields)
+		set_key(writer, message);
 	if (tombstone)
 		message->value = (Bytes){NULL, 0};
 	else if (writer->encoder != NULL)
-		message->value = encode_record(writer);
+	{
+		message->value =
+			encode(writer, writer->encoder, &writer->record, writer->last_size);
+		writer->last_size = message->value.len;
+	}
 }
