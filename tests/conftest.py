@@ -14,7 +14,7 @@ from sandboxlib.system import end_daemons
 from sandboxlib.worker import Worker
 from support import unique
 from support.client import Client
-from support.connectors import own_database
+from support.connectors import Connector, own_database
 from support.loads import Load
 from support.reading import Reader
 from support.registry import FakeRegistry
@@ -110,6 +110,23 @@ def create_table(request, db):
 def table(workspace, server):
     """table(columns, topic, **options) creates a foreign table and returns its name."""
     return functools.partial(workspace.table, server=server)
+
+
+@pytest.fixture
+def sink(db, create_table):
+    """sink(foreign table or None, the columns of table "t" or None, **settings)"""
+    made = []
+
+    def create(source, columns, **settings):
+        if columns:
+            create_table("t", columns)
+        made.append(Connector(db, "sink", source, settings.pop("table", "t"), **settings))
+        return made[-1]
+
+    yield create
+    db.run("ROLLBACK")
+    for connector in made:
+        connector.call("drop_connector")
 
 
 @pytest.fixture

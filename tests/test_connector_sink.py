@@ -7,37 +7,13 @@ import pytest
 
 from support import unique
 from support.client import Message
-from support.connectors import Connector, own_database
+from support.connectors import UNCHANGED, UPSERT, Connector, event, own_database
 from support.workspace import Workspace
-
-UNCHANGED = "__debezium_unavailable_value"
-UPSERT = {"insert_mode": "upsert", "pk_fields": "id", "delete_enabled": True}
 
 
 @pytest.fixture
 def db(ordinary_db):
     return ordinary_db
-
-
-@pytest.fixture
-def sink(db, create_table):
-    """sink(foreign table, the columns of table "t" or None, **settings)"""
-    made = []
-
-    def create(source, columns, **settings):
-        if columns:
-            create_table("t", columns)
-        made.append(Connector(db, "sink", source, settings.pop("table", "t"), **settings))
-        return made[-1]
-
-    yield create
-    db.run("ROLLBACK")
-    for connector in made:
-        connector.call("drop_connector")
-
-
-def event(op, **row):
-    return {"op": op, "before": row if op == "d" else None, "after": None if op == "d" else row}
 
 
 def test_loads_each_message_once_in_batches(db, kafka, table, sink):
@@ -180,7 +156,8 @@ def test_dead_letters_and_replay(db, kafka, table, sink, mode):
     topic = kafka.topic(1, [{"id": 1, "n": 1}, poison, {"id": 2, "n": 2.5}, refused, {"id": 5, "n": 1}])
     source = table("id int, n int, __key text", topic)
     connector = sink(source, "id int PRIMARY KEY, n numeric CONSTRAINT plus CHECK (n > 0)", **mode)
-    assert f'topic "{topic}"' in connector.error("run_connector")
+    error = connector.error("run_connector")
+    assert (f'topic "{topic}"' in error, "kafka._stage" in error) == (True, False)
 
     connector.alter(errors_tolerance="all")
     assert connector.run() == 5

@@ -112,7 +112,7 @@ def test_a_source_feeds_a_sink_and_then_both_write_nothing(
 def row_versions(sandbox, dbname):
     """Of the extension's tables. Greenplum shows a replicated table's only on a segment."""
     server = sandbox.database.servers[-1]
-    tables = ["_connectors", "_tasks", "_task_topics", "_runs", "positions"]
+    tables = ["_connectors", "_tasks", "_topics", "_task_topics", "_runs", "positions"]
     query = " UNION ALL ".join(f"SELECT xmin::text FROM kafka.{table}" for table in tables)
     options = "-c gp_session_role=utility" if sandbox.database.segments else ""
     rows = sandbox.database.sql(query, PGDATABASE=dbname, PGPORT=str(server.port), PGOPTIONS=options)

@@ -2,18 +2,19 @@
 
 -- As its owner.  The first two fill the stage on each segment, and the third reads it.
 
-CREATE FUNCTION kafka._stage_messages(foreign_table oid, columns text[], keeps_tombstones boolean,
-									  is_tolerant boolean, readers integer, spans bytea)
-	RETURNS TABLE ("partition" integer, next_offset bigint, messages bigint, bad_messages bigint)
+CREATE FUNCTION kafka._stage_messages(request text, known_layout bytea, readers integer, first_reader integer,
+									  spans bytea)
+	RETURNS TABLE (messages bigint, bad_messages bigint, rows bigint, truncates bigint, unread_tombstones bigint,
+				   ignored_fields text[], layout bytea, spans_read bytea)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_stage_messages' LANGUAGE C STRICT;
 
-CREATE FUNCTION kafka._stage_letters(foreign_table oid, columns text[], keeps_tombstones boolean,
-									 is_tolerant boolean, connector text)
-	RETURNS TABLE (messages bigint, bad_messages bigint)
+CREATE FUNCTION kafka._stage_letters(request text, known_layout bytea, connector text, takes_them boolean)
+	RETURNS TABLE (messages bigint, bad_messages bigint, rows bigint, truncates bigint, unread_tombstones bigint,
+				   ignored_fields text[], layout bytea, spans_read bytea)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_stage_letters' LANGUAGE C STRICT;
 
-CREATE FUNCTION kafka._staged_rows(first_set_aside_at bigint, first_partition bigint, first_offset bigint,
-								   last_set_aside_at bigint, last_partition bigint, last_offset bigint)
+CREATE FUNCTION kafka._staged_rows(first_time bigint, first_partition bigint, first_offset bigint,
+								   last_time bigint, last_partition bigint, last_offset bigint)
 	RETURNS SETOF record
 	AS 'MODULE_PATHNAME', 'kafka_fdw_staged_rows' LANGUAGE C STRICT STABLE;
 
@@ -24,27 +25,6 @@ BEGIN
 	END IF;
 END
 $$;
-
--- A column of the key from a message's key: an object, in Kafka Connect's wrapper or not, or one bare value.
-CREATE FUNCTION kafka._key_field(key bytea, field text, is_whole_key boolean) RETURNS text AS $$
-DECLARE
-	plain text := convert_from(key, 'UTF8');
-	parsed json;
-BEGIN
-	IF plain !~ '^[[:space:]]*[{"]' THEN
-		RETURN CASE WHEN is_whole_key THEN plain END;
-	END IF;
-	parsed := plain;
-	IF json_typeof(parsed) = 'object' AND (parsed->'schema') IS NOT NULL AND (parsed->field) IS NULL THEN
-		parsed := parsed->'payload';
-	END IF;
-	IF json_typeof(parsed) = 'object' THEN
-		RETURN coalesce(parsed->>field,
-						(SELECT min(e.value) FROM json_each_text(parsed) e WHERE lower(e.key) = lower(field)));
-	END IF;
-	RETURN CASE WHEN is_whole_key THEN json_build_array(parsed)->>0 END;
-END
-$$ LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp;
 
 -- As the extension's owner.  These take built-in types, and read no table of a user's.
 

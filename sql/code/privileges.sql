@@ -48,15 +48,15 @@ GRANT EXECUTE ON FUNCTION
 	kafka._list_claims(),
 	kafka._list_own_letters(),
 	-- for batches
-	kafka._stage_messages(oid, text[], boolean, boolean, integer, bytea),
-	kafka._stage_letters(oid, text[], boolean, boolean, text),
+	kafka._stage_messages(text, bytea, integer, integer, bytea),
+	kafka._stage_letters(text, bytea, text, boolean),
 	kafka._staged_rows(bigint, bigint, bigint, bigint, bigint, bigint),
-	kafka._key_field(bytea, text, boolean),
 	-- for workers
 	kafka._assignments(),
 	kafka._claim(integer, integer, boolean),
 	kafka._run_task(text, integer, bigint),
 	kafka._topic_end_sum(text, oid),
+	kafka._topics_digest(text, text, text, text[], text),
 	kafka._note_error(text, integer, bigint, text, boolean),
 	kafka._rest(text, text, text, jsonb, jsonb, text),
 	kafka._rest_configure(text, jsonb, text, boolean)

@@ -16,7 +16,7 @@ SELECT * FROM kafka._tasks
 UNION ALL
 SELECT connector, task, task_errors[task + 1], task_failed[task + 1], messages * share, rows * share,
 	dead_letters * share, errors * share, batches * share, batch_seconds * share, last_run_at,
-	source_offset, ceiling, awaited, true
+	source_offset, ceiling, awaited, true, false
 FROM kafka._connectors
 	JOIN (SELECT task, (task = 0)::integer AS share FROM generate_series(0, 255) task) numbers
 		ON task < cardinality(task_failed)

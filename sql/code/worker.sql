@@ -12,6 +12,9 @@ CREATE FUNCTION kafka._run_task(name text, task integer, known_revision bigint)
 CREATE FUNCTION kafka._topic_end_sum(role text, foreign_table oid) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'kafka_fdw_topic_end_sum' LANGUAGE C STRICT;
 
+CREATE FUNCTION kafka._topics_digest(role text, server text, options text, topics text[], regex text) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'kafka_fdw_topics_digest' LANGUAGE C STRICT;
+
 CREATE FUNCTION kafka._note_error(name text, task integer, known_revision bigint, error text, is_lasting boolean)
 	RETURNS void
 	AS 'MODULE_PATHNAME', 'kafka_fdw_note_error' LANGUAGE C STRICT;
@@ -19,7 +22,8 @@ CREATE FUNCTION kafka._note_error(name text, task integer, known_revision bigint
 -- The tasks that the current role may run.
 CREATE VIEW kafka._own_tasks WITH (security_barrier) AS
 SELECT c.id, t.task, connector, c.revision, c.target_state = 'RUNNING' AND NOT t.has_failed AS is_active,
-	c.config->>'poll.interval.ms' AS poll_ms, lower(c.config->>'connector.class') AS class
+	c.config->>'poll.interval.ms' AS poll_ms,
+	CASE lower(c.config->>'connector.class') WHEN 'source' THEN 'source' ELSE 'sink' END AS class
 FROM kafka._connectors c JOIN kafka._task_states t USING (connector)
 WHERE c.target_state <> 'STOPPED' AND kafka._may_act_as(c.owner);
 

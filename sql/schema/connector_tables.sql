@@ -1,6 +1,6 @@
 -- The connectors' tables.  They are private, and only the library writes them: see
--- src/connector/store.c and letters.c.  Greenplum 6 dumps an extension's table without
--- the names of its columns, so a released table must keep exactly these, in this order.
+-- src/connector/store.c, topic_store.c and letters.c.  Greenplum 6 dumps an extension's table
+-- without the names of its columns, so a released table must keep exactly these, in this order.
 --
 -- Roles and tables are kept by name, since a restore gives them other OIDs.
 
@@ -56,7 +56,22 @@ BEGIN
 			ceiling bigint,
 			awaited text[],
 			takes_group_offsets boolean NOT NULL,
+			has_started boolean NOT NULL,
 			PRIMARY KEY (connector, task)
+		) $$ || replicated;
+
+	EXECUTE $$
+		CREATE TABLE kafka._topics (
+			connector text,
+			topic text,
+			table_name text,
+			layout bytea NOT NULL,
+			truncated_version text,
+			error text,
+			has_failed boolean NOT NULL,
+			ignored_fields text[] NOT NULL,
+			warnings text[] NOT NULL,
+			PRIMARY KEY (connector, topic)
 		) $$ || replicated;
 
 	EXECUTE $$
@@ -107,6 +122,7 @@ CREATE INDEX _dead_letters_place_idx ON kafka._dead_letters (connector, "partiti
 
 SELECT pg_extension_config_dump('kafka._connectors', '');
 SELECT pg_extension_config_dump('kafka._tasks', '');
+SELECT pg_extension_config_dump('kafka._topics', '');
 SELECT pg_extension_config_dump('kafka._task_topics', '');
 SELECT pg_extension_config_dump('kafka._runs', '');
 SELECT pg_extension_config_dump('kafka._dead_letters', '');

@@ -8,6 +8,7 @@
 #include "access/genam.h"
 #include "access/heapam.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
@@ -48,8 +49,11 @@ CatalogTupleUpdate(Relation table, ItemPointer old, HeapTuple row)
 	object_ownercheck(RelationRelationId, relid, role)
 #define schema_aclcheck(schema, role, mode)                                              \
 	object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define database_aclcheck(database, role, mode)                                          \
+	object_aclcheck(DatabaseRelationId, database, role, mode)
 #else
 #define schema_aclcheck(schema, role, mode) pg_namespace_aclcheck(schema, role, mode)
+#define database_aclcheck(database, role, mode) pg_database_aclcheck(database, role, mode)
 #endif
 
 #if PG_VERSION_NUM >= 100000

@@ -16,10 +16,14 @@
 #include "util/guard.h"
 #include "util/sql.h"
 
+/* How often other sessions' writes may make us apply the same messages again. */
+#define MAX_RETRIES 10
+#define MAX_UNIQUE_RETRIES 2
+
 /* One try at applying some messages. */
 typedef struct Attempt
 {
-	const Target *target;
+	Target target; /* a copy, since what a failed try has noted must not last */
 	MessageRange range;
 	int64 rows;
 	const char *column; /* that is being converted, when we look for the one to blame */
@@ -28,7 +32,7 @@ typedef struct Attempt
 /* The search for refused messages in a stage that has failed as a whole. */
 typedef struct Search
 {
-	const Target *target;
+	Target *target;
 	bool is_tolerant;
 	MessageId *ids;
 	MemoryContext attempt_context;
@@ -65,26 +69,53 @@ apply_range(void *arg)
 {
 	Attempt *attempt = arg;
 
-	attempt->rows = attempt->target->keys != NIL
-						? upsert_messages(attempt->target, attempt->range)
-						: run_statement(insert_sql(attempt->target, attempt->range));
+	attempt->rows = write_messages(&attempt->target, attempt->range);
+}
+
+/*
+ * Whether an upsert may have met a key that another session has just written.  Among
+ * several messages, a duplicate is left to the search, which tries each again anyway.
+ */
+static bool
+may_be_race(const Attempt *attempt, const ErrorData *error, int retries)
+{
+	if (attempt->target.keys == NIL)
+		return false;
+	if (error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION)
+		return retries < MAX_UNIQUE_RETRIES &&
+			   compare_message_ids(&attempt->range.first, &attempt->range.last) == 0;
+	return error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE &&
+		   retries < MAX_RETRIES;
 }
 
 /* Returns NULL, or the error with which the table may have refused a row. */
 static ErrorData *
-try_range(const Target *target, MessageRange range, int64 *rows)
+try_range(Target *target, MessageRange range, int64 *rows)
 {
-	Attempt attempt = {target, range};
-	ErrorData *error = run_in_subtransaction(apply_range, &attempt);
+	Attempt attempt;
+	ErrorData *error;
+	int retries = 0;
 
-	if (error == NULL)
-		*rows += attempt.rows;
-	else if (!may_be_refusal(error->sqlerrcode))
+	do
+	{
+		attempt = (Attempt){*target, range};
+		error = run_in_subtransaction(apply_range, &attempt);
+	} while (error != NULL && may_be_race(&attempt, error, retries++));
+
+	target->has_split_key = attempt.target.has_split_key;
+	if (error != NULL && !may_be_refusal(error->sqlerrcode))
 		ReThrowError(error);
-	return error;
+	if (error != NULL)
+		return error;
+
+	*rows += attempt.rows;
+	if (attempt.target.truncated_version != target->truncated_version)
+		target->truncated_version =
+			MemoryContextStrdup(CurTransactionContext, attempt.target.truncated_version);
+	return NULL;
 }
 
-/* Converts a value as an INSERT would. */
+/* Converts a value as an INSERT would, or text by the type's input function. */
 static void
 assign(Datum value, bool isnull, const Column *from, const Column *to)
 {
@@ -96,6 +127,10 @@ assign(Datum value, bool isnull, const Column *from, const Column *to)
 		coerce_to_target_type(NULL, (Node *) constant, from->type, to->type, to->typmod,
 							  COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
 
+	if (cast == NULL)
+		cast = coerce_to_target_type(NULL, (Node *) constant, from->type, to->type,
+									 to->typmod, COERCION_EXPLICIT, COERCE_IMPLICIT_CAST,
+									 -1);
 	if (cast != NULL)
 		(void) ExecEvalExprSwitchContext(ExecPrepareExpr((Expr *) cast, estate),
 										 GetPerTupleExprContext(estate), &isnull);
@@ -107,7 +142,7 @@ static void
 assign_columns(void *arg)
 {
 	Attempt *attempt = arg;
-	const TablePair *pair = attempt->target->pair;
+	const TablePair *pair = attempt->target.pair;
 	ListCell *name;
 
 	foreach(name, pair->paired)
@@ -123,8 +158,8 @@ assign_columns(void *arg)
 			continue;
 		attempt->column = from->name;
 		sql_begin(&session);
-		count = sql_command(
-			select_sql(attempt->target, attempt->range, list_make1(from->name)));
+		count = sql_command(psprintf("SELECT %s FROM %s", quote_identifier(from->name),
+									 stage_from(&attempt->target, attempt->range)));
 		values = SPI_tuptable;
 
 		/* A cast or a domain may run queries of its own. */
@@ -149,7 +184,7 @@ assign_columns(void *arg)
 static const char *
 refused_column(const Target *target, MessageId id, const ErrorData *refusal)
 {
-	Attempt attempt = {target, {id, id}};
+	Attempt attempt = {*target, {id, id}};
 	ErrorData *error;
 
 	if (refusal->column_name != NULL)
@@ -167,6 +202,14 @@ optional_line(const char *text)
 	return text != NULL && text[0] != '\0' ? psprintf("\n%s", text) : "";
 }
 
+/* A message, and then the error's detail and hint on lines of their own. */
+char *
+error_with_advice(const char *message, const ErrorData *error)
+{
+	return psprintf("%s%s%s", message, optional_line(error->detail),
+					optional_line(error->hint));
+}
+
 /* Notes a message for a dead letter, in the search's own memory; or fails the batch. */
 static void
 refuse_message(Search *search, MessageId id, ErrorData *error)
@@ -175,8 +218,7 @@ refuse_message(Search *search, MessageId id, ErrorData *error)
 	const char *reason = column != NULL
 							 ? psprintf("column \"%s\": %s", column, error->message)
 							 : error->message;
-	const char *text = psprintf("%s%s%s", reason, optional_line(error->detail),
-								optional_line(error->hint));
+	const char *text = error_with_advice(reason, error);
 	MemoryContext caller;
 	Refusal *refusal;
 
@@ -239,7 +281,7 @@ apply_halves(Search *search, int first, int last)
  * the sink is tolerant, the first is an error.
  */
 int64
-apply_stage(const Target *target, bool is_tolerant, List **refusals)
+apply_stage(Target *target, bool is_tolerant, List **refusals)
 {
 	Search search = {target, is_tolerant};
 	ErrorData *error = try_range(target, all_messages, &search.rows);
@@ -252,13 +294,13 @@ apply_stage(const Target *target, bool is_tolerant, List **refusals)
 		return search.rows;
 
 	/* What fails with no rows at all is no message's fault. */
-	ids = query_message_ids(message_ids_sql(target));
+	ids = run_query(message_ids_sql(target, all_messages));
 	if (ids == NIL || try_range(target, no_messages, &search.rows) != NULL)
 		ReThrowError(error);
 
 	search.ids = palloc(list_length(ids) * sizeof(MessageId));
 	foreach(cell, ids)
-		search.ids[count++] = *(MessageId *) lfirst(cell);
+		search.ids[count++] = message_id_in(lfirst(cell));
 
 	search.attempt_context = AllocSetContextCreate(
 		CurrentMemoryContext, "kafka_fdw attempt", ALLOCSET_DEFAULT_SIZES);

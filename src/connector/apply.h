@@ -8,10 +8,16 @@
 #include "connector/statements.h"
 
 /* apply.c */
-extern int64 apply_stage(const Target *target, bool is_tolerant, List **refusals);
+extern int64 apply_stage(Target *target, bool is_tolerant, List **refusals);
+
+extern char *error_with_advice(const char *message, const ErrorData *error);
+
+/* write.c */
+extern int64 write_messages(Target *target, MessageRange range);
+extern MessageId message_id_in(char **row);
 
 /* upsert.c */
-extern int64 upsert_messages(const Target *target, MessageRange range);
-extern List *query_message_ids(const char *sql);
+extern void lock_for_upserts(const Target *target);
+extern int64 upsert_messages(Target *target, MessageRange range);
 
 #endif

@@ -16,7 +16,8 @@ typedef struct Batch
 	Totals totals; /* last_run_at is its start */
 	bool has_more; /* the next need not wait */
 	const char
-		*idle_test; /* a query that is true while there is nothing to do, or NULL */
+		*idle_test;		/* a query that is true while there is nothing to do, or NULL */
+	List *topic_errors; /* the texts of those that are new */
 	StringInfoData changes; /* to the extension's tables, made once the work is done */
 } Batch;
 
@@ -32,15 +33,17 @@ batch_has_task(const Batch *batch, int task)
  */
 
 /* sink.c */
-extern void sink_check(const Connector *connector);
 extern void sink_load(Batch *batch);
 extern void sink_replay(Batch *batch);
 
+/* sink_check.c */
+extern List *sink_check(Connector *connector);
+
 /* sink_offsets.c */
 extern void sink_watch(Batch *batch);
-extern void sink_announce_positions(const Connector *connector);
-extern List *sink_offsets(const Connector *connector);
-extern void sink_set_offsets(const Connector *connector, const Variant *entries);
+extern void sink_announce_positions(Connector *connector);
+extern List *sink_offsets(Connector *connector);
+extern void sink_set_offsets(Connector *connector, const Variant *entries);
 
 /* source.c */
 extern void source_check(const Connector *connector);

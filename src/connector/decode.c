@@ -6,9 +6,12 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "compat/catalog.h"
 #include "connector/decode.h"
+#include "option/catalog.h"
 #include "row/column.h"
 #include "row/convert/convert.h"
 #include "row/headers.h"
@@ -17,55 +20,92 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-#define NEW_KEY_HEADER "__debezium.newkey"
+/* An ordinal has the segment's number in its low bits. */
+#define ORDINAL_STEP 65536
+
+typedef struct DefaultValue
+{
+	int index;
+	Datum value;
+} DefaultValue;
 
 struct SinkDecoder
 {
-	TablePair *pair;
-	DecodeRules rules;
+	const StageRequest *request;
 	RowReader *reader;
 	StageWriter *stage;
+	StageResult result;
+	bool layout_has_grown; /* as of the last bad message */
 	MemoryContext row_context;
 	Arena *scratch;
 	int security; /* to restore at the end */
 
-	/* The stage's columns, then __tombstone, then those that are passed over */
+	/* The stage's columns, and then those that are passed over */
 	TupleDesc staged;
 	Datum *values;
 	bool *nulls;
+	List *key_indexes;
+	List *defaults;
+	int64 ordinal;
 };
 
-static bool
-is_debezium(const SinkDecoder *decoder)
-{
-	return decoder->pair->options->envelope == ENVELOPE_DEBEZIUM;
-}
-
 /* A sink's own rules take the place of the table's options for the same things. */
-static void
-override_options(TableOptions *options, DecodeRules rules)
+static TableOptions *
+reader_options(const StageRequest *request)
 {
-	options->batch_timeout_ms = 0;
+	TableOptions *options = palloc(sizeof(TableOptions));
+
+	*options = *request->pair->options;
 	options->error_action = ON_ERROR_FAIL;
 	options->returns_bad_messages = true;
-	options->tombstones = rules.keeps_tombstones ? TOMBSTONES_KEEP : TOMBSTONES_SKIP;
+
+	/* A tombstone has no version, and so might be older than the row. */
+	options->tombstones = request->changes.wants_deletes && request->version == NULL
+							  ? TOMBSTONES_KEEP
+							  : TOMBSTONES_SKIP;
+	return options;
+}
+
+/* Makes a paired column the stage's next. */
+static void
+plan_staged_column(SinkDecoder *decoder, int index, const Column *column)
+{
+	TupleDescInitEntry(decoder->staged, (AttrNumber) (index + 1), NULL, column->type,
+					   column->typmod, 0);
+	if (list_has_string(decoder->request->changes.key_columns, column->name))
+		decoder->key_indexes = lappend_int(decoder->key_indexes, index);
+	else if (column->default_value != NULL)
+	{
+		DefaultValue *fallback = palloc(sizeof(DefaultValue));
+		Oid input;
+		Oid parameter;
+
+		getTypeInputInfo(column->type, &input, &parameter);
+		*fallback = (DefaultValue){
+			index, OidInputFunctionCall(input, (char *) column->default_value, parameter,
+										column->typmod)};
+		decoder->defaults = lappend(decoder->defaults, fallback);
+	}
 }
 
 /* Plans the stage's columns, and a reader that converts only those. */
 static SinkDecoder *
-create_decoder(TablePair *pair, DecodeRules rules)
+create_decoder(const StageRequest *request)
 {
 	SinkDecoder *decoder = palloc0(sizeof(SinkDecoder));
+	const TablePair *pair = request->pair;
 	TupleDesc staged = CreateTemplateTupleDesc(STAGE_COLUMNS + list_length(pair->paired));
-	const ColumnOptions *no_options = default_column_options();
+	const TableOptions *options = reader_options(request);
+	ChangeRules *rules = palloc(sizeof(ChangeRules));
 	Arena *arena = arena_create();
 	Bitmapset *used = NULL;
 	List *columns = NIL;
 	int nstaged = 0;
-	int natts = staged->natts + 1;
+	int natts = staged->natts;
 	ListCell *cell;
 
-	override_options(pair->options, rules);
+	decoder->request = request;
+	decoder->staged = staged;
 	for (; nstaged < STAGE_COLUMNS; nstaged++)
 		TupleDescInitEntry(staged, (AttrNumber) (nstaged + 1), NULL,
 						   stage_columns[nstaged].type, -1, 0);
@@ -73,39 +113,39 @@ create_decoder(TablePair *pair, DecodeRules rules)
 	foreach(cell, pair->foreign_columns)
 	{
 		const Column *column = lfirst(cell);
-		const ColumnOptions *options =
-			get_column_options(pair->foreign_table, column->attnum);
+		ColumnOptions *own = default_column_options();
 
-		if (list_has_string(pair->paired, column->name))
+		parse_options(column->options, LEVEL_COLUMN, own);
+		if (list_has_string(pair->paired, column->name) && nstaged < staged->natts)
 		{
-			columns = lappend(columns, describe_column(nstaged++, column->name,
-													   column->type, column->typmod,
-													   options, pair->options, arena));
-			TupleDescInitEntry(staged, (AttrNumber) nstaged, NULL, column->type,
-							   column->typmod, 0);
+			plan_staged_column(decoder, nstaged, column);
+			columns =
+				lappend(columns, describe_column(nstaged++, column->name, column->type,
+												 column->typmod, own, options, arena));
 			used = bms_add_member(used, nstaged);
 		}
-		else if (!is_system_column(column->name) && options->header == NULL)
+		else if (!is_system_column(column->name) && own->header == NULL &&
+				 own->origin == ORIGIN_ROW)
 		{
 			/* It keeps its place, which CSV needs, but its value is never looked at. */
-			columns = lappend(columns, describe_column(natts++, column->name, TEXTOID, -1,
-													   no_options, pair->options, arena));
+			columns = lappend(columns,
+							  describe_column(natts++, column->name, TEXTOID, -1,
+											  default_column_options(), options, arena));
+			decoder->result.ignored_fields =
+				lappend(decoder->result.ignored_fields, column->name);
 		}
 	}
-	if (nstaged != staged->natts)
+	if (nstaged != staged->natts ||
+		list_length(decoder->key_indexes) != list_length(request->changes.key_columns))
 		elog(ERROR, "a sink's columns are not those of its Kafka table");
 
-	columns = lappend(columns, describe_column(STAGE_OP, "__op", TEXTOID, -1, no_options,
-											   pair->options, arena));
-	columns = lappend(columns, describe_column(nstaged, "__tombstone", BOOLOID, -1,
-											   no_options, pair->options, arena));
-	used = bms_add_member(bms_add_member(used, STAGE_OP + 1), nstaged + 1);
-
-	decoder->pair = pair;
-	decoder->rules = rules;
-	decoder->staged = staged;
-	decoder->reader =
-		row_reader_for_columns(columns, natts, pair->server, pair->options, used);
+	decoder->result.layout = empty_stage_result(request).layout;
+	*rules = request->changes;
+	rules->row_outline = request->outlines_rows ? &decoder->result.layout->row : NULL;
+	rules->key_outline = request->outlines_keys ? &decoder->result.layout->key : NULL;
+	rules->outline_arena = arena;
+	decoder->reader = row_reader_for_columns(columns, natts, pair->server, options, used);
+	row_reader_follow_changes(decoder->reader, rules);
 	decoder->values = palloc0(natts * sizeof(Datum));
 	decoder->nulls = palloc(natts * sizeof(bool));
 	return decoder;
@@ -113,32 +153,15 @@ create_decoder(TablePair *pair, DecodeRules rules)
 
 /* Fails if the paired columns' types or options would keep any batch from starting. */
 void
-check_decodable(const TablePair *pair)
+check_decodable(const StageRequest *request)
 {
-	TablePair copy = *pair;
-
-	copy.options = get_table_options(pair->foreign_table);
-	(void) create_decoder(&copy, (DecodeRules){0});
+	(void) create_decoder(request);
 }
 
-/* The first arguments of the functions that fill the stage, as SQL. */
-char *
-decoder_arguments(const TablePair *pair, DecodeRules rules)
-{
-	return psprintf("'%u', %s, %s, %s", pair->foreign_table,
-					sql_literal(TEXTARRAYOID, text_array(pair->paired)),
-					rules.keeps_tombstones ? "true" : "false",
-					rules.is_tolerant ? "true" : "false");
-}
-
-/*
- * Begins a new stage, from those arguments.  Anybody may have given them, so the
- * current role's right to read the table is checked here.
- */
+/* Begins a new stage. */
 SinkDecoder *
-sink_decoder_begin(FunctionCallInfo fcinfo)
+sink_decoder_begin(const StageRequest *request)
 {
-	TablePair *pair = open_foreign_table(PG_GETARG_OID(0), ACL_SELECT);
 	SinkDecoder *decoder;
 	Oid user;
 	int security;
@@ -151,9 +174,9 @@ sink_decoder_begin(FunctionCallInfo fcinfo)
 	SetUserIdAndSecContext(user, security | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 
-	pair->paired = text_array_items(PG_GETARG_DATUM(1));
-	decoder = create_decoder(pair, (DecodeRules){PG_GETARG_BOOL(2), PG_GETARG_BOOL(3)});
+	decoder = create_decoder(request);
 	decoder->security = security;
+	decoder->ordinal = mpp_segment_index();
 	decoder->stage = stage_create(decoder->staged);
 	decoder->scratch = arena_create();
 	decoder->row_context = AllocSetContextCreate(
@@ -161,50 +184,125 @@ sink_decoder_begin(FunctionCallInfo fcinfo)
 	return decoder;
 }
 
-const TablePair *
-sink_decoder_tables(const SinkDecoder *decoder)
-{
-	return decoder->pair;
-}
-
 bool
 sink_decoder_needs_headers(const SinkDecoder *decoder)
 {
-	return decoder->rules.is_tolerant || is_debezium(decoder) ||
+	return decoder->request->is_tolerant || decoder->request->changes.wants_new_keys ||
 		   row_reader_needs_headers(decoder->reader);
 }
 
 static void
-set_bytes(SinkDecoder *decoder, StageColumn column, Bytes bytes)
+stage_row(SinkDecoder *decoder, const MessageId *id, StagedKind kind, Datum *values)
 {
-	decoder->nulls[column] = bytes.data == NULL;
-	if (bytes.data != NULL)
-		decoder->values[column] = varlena_of(bytes);
+	values[STAGE_ORDINAL] = Int64GetDatum(decoder->ordinal += ORDINAL_STEP);
+	values[STAGE_KIND] = Int32GetDatum(kind);
+	stage_add_row(decoder->stage, id, values, decoder->nulls);
 }
 
-/* Completes the row that the reader has just given, and stages it. */
+/* Stages the row again under another key, unless that is plainly its own. */
 static void
-add_row(SinkDecoder *decoder, const Message *message, const MessageId *id, int64 ordinal)
+stage_other_key(SinkDecoder *decoder, const MessageId *id, StagedKind kind,
+				const Datum *key)
 {
-	decoder->values[STAGE_SET_ASIDE_AT] = Int64GetDatum(id->set_aside_at);
-	decoder->values[STAGE_PARTITION] = Int64GetDatum(id->partition);
-	decoder->values[STAGE_OFFSET] = Int64GetDatum(id->offset);
-	decoder->values[STAGE_ORDINAL] = Int64GetDatum(ordinal);
-	memset(decoder->nulls, false, STAGE_ORDINAL + 1);
+	size_t size = decoder->staged->natts * sizeof(Datum);
+	Datum *values = memcpy(palloc(size), decoder->values, size);
+	bool differs = false;
+	ListCell *cell;
 
-	if (DatumGetBool(decoder->values[decoder->staged->natts]))
+	foreach(cell, decoder->key_indexes)
 	{
-		set_bytes(decoder, STAGE_OP, bytes_of("d"));
-		set_bytes(decoder, STAGE_KEY, message->key);
+		int i = lfirst_int(cell);
+		Form_pg_attribute column = TupleDescAttr(decoder->staged, i);
+
+		if (decoder->nulls[i])
+			return;
+		differs |= !datumIsEqual(values[i], key[i], column->attbyval, column->attlen);
+		values[i] = key[i];
 	}
-	if (is_debezium(decoder))
-		set_bytes(decoder, STAGE_NEW_KEY, find_header(message, NEW_KEY_HEADER));
-	stage_add_row(decoder->stage, id, decoder->values, decoder->nulls);
+	if (differs)
+		stage_row(decoder, id, kind, values);
+}
+
+static Datum
+unchanged_flags(const SinkDecoder *decoder, const bool *is_unchanged)
+{
+	int count = decoder->staged->natts - STAGE_COLUMNS;
+	char *flags = palloc(count);
+
+	for (int i = 0; i < count; i++)
+		flags[i] = is_unchanged[STAGE_COLUMNS + i] ? '1' : '0';
+	return varlena_of((Bytes){flags, count});
 }
 
 static void
-fail_on_bad_message(Problem problem)
+fill_defaults(SinkDecoder *decoder)
 {
+	ListCell *cell;
+
+	foreach(cell, decoder->defaults)
+	{
+		const DefaultValue *fallback = lfirst(cell);
+
+		if (row_reader_has_field(decoder->reader, fallback->index))
+			continue;
+		decoder->values[fallback->index] = fallback->value;
+		decoder->nulls[fallback->index] = false;
+	}
+}
+
+/* Completes the row that the reader has just given, and stages what it stands for. */
+static void
+add_change(SinkDecoder *decoder, const Message *message, const MessageId *id)
+{
+	const StageRequest *request = decoder->request;
+	const Change *change = row_reader_change(decoder->reader);
+	Datum *values = decoder->values;
+
+	values[STAGE_TIME] = Int64GetDatum(id->time);
+	values[STAGE_PARTITION] = Int64GetDatum(id->partition);
+	values[STAGE_OFFSET] = Int64GetDatum(id->offset);
+	values[STAGE_TIMESTAMP] = Int64GetDatum(message->timestamp);
+	memset(decoder->nulls, false, STAGE_COLUMNS);
+	decoder->nulls[STAGE_UNCHANGED] = change->is_unchanged == NULL;
+	if (change->is_unchanged != NULL)
+		values[STAGE_UNCHANGED] = unchanged_flags(decoder, change->is_unchanged);
+
+	if (change->kind == CHANGE_ROW)
+	{
+		fill_defaults(decoder);
+		if (change->other_key != NULL)
+			stage_other_key(decoder, id, STAGED_OLD_KEY, change->other_key);
+	}
+	else if (change->kind == CHANGE_TRUNCATE ? !request->records_truncates
+											 : !request->records_deletes)
+	{
+		if (change->kind == CHANGE_TRUNCATE)
+		{
+			decoder->result.truncates++;
+			stage_row(decoder, id, STAGED_TRUNCATE, values);
+		}
+		else if (request->changes.wants_deletes)
+		{
+			stage_row(decoder, id, STAGED_DELETE, values);
+			if (change->other_key != NULL)
+				stage_other_key(decoder, id, STAGED_NEW_KEY, change->other_key);
+		}
+		return;
+	}
+	decoder->result.rows++;
+	stage_row(decoder, id, STAGED_ROW, values);
+}
+
+static void
+fail_on_bad_message(SinkDecoder *decoder, Problem problem)
+{
+	/* The value may fit once the table has followed, and all is staged again then. */
+	if (!decoder->layout_has_grown)
+		decoder->layout_has_grown = !bytes_equal(layout_print(decoder->result.layout),
+												 layout_print(decoder->request->layout));
+	if (decoder->layout_has_grown)
+		return;
+
 	/* Some types report bad input as a syntax error, or even as an internal one. */
 	if (ERRCODE_TO_CATEGORY(problem.sqlstate) == ERRCODE_INTERNAL_ERROR)
 		problem.sqlstate = ERRCODE_INVALID_TEXT_REPRESENTATION;
@@ -213,25 +311,25 @@ fail_on_bad_message(Problem problem)
 	problem_report(ERROR, &problem);
 }
 
-/* Stages a message's rows.  Returns false if it is bad, and has none. */
-bool
-sink_decoder_add(SinkDecoder *decoder, const Message *message, int64 set_aside_at)
+/* Stages a message's rows, of which a bad one has none.  "time" is for its MessageId. */
+void
+sink_decoder_add(SinkDecoder *decoder, const Message *message, int64 time)
 {
 	MemoryContext caller = MemoryContextSwitchTo(decoder->row_context);
-	MessageId id = {set_aside_at, message->partition, message->offset};
+	MessageId id = {time, message->partition, message->offset};
 	const Problem *problem;
-	int64 ordinal = 0;
 
 	row_reader_open(decoder->reader, message);
 	while (row_reader_next(decoder->reader, decoder->values, decoder->nulls))
 	{
-		add_row(decoder, message, &id, ordinal++);
+		add_change(decoder, message, &id);
 		MemoryContextReset(decoder->row_context);
 	}
 
 	problem = row_reader_problem(decoder->reader);
-	Assert(problem == NULL || ordinal == 0);
-	if (decoder->rules.is_tolerant)
+	decoder->result.messages++;
+	decoder->result.bad_messages += problem != NULL;
+	if (decoder->request->is_tolerant)
 	{
 		stage_add_message(
 			decoder->stage,
@@ -242,17 +340,24 @@ sink_decoder_add(SinkDecoder *decoder, const Message *message, int64 set_aside_a
 		arena_reset(decoder->scratch);
 	}
 	else if (problem != NULL)
-		fail_on_bad_message(*problem);
+		fail_on_bad_message(decoder, *problem);
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(decoder->row_context);
-	return problem == NULL;
 }
 
-void
+StageResult
 sink_decoder_end(SinkDecoder *decoder)
 {
+	ChangeSummary summary = row_reader_summary(decoder->reader);
+	StageResult *result = &decoder->result;
+
 	row_reader_finish(decoder->reader);
 	stage_finish(decoder->stage);
 	SetUserIdAndSecContext(GetUserId(), decoder->security);
+
+	result->ignored_fields = list_concat(result->ignored_fields, summary.ignored_fields);
+	result->unread_tombstones = summary.unread_tombstones;
+	result->layout->lacks_schema |= summary.lacks_schema;
+	return *result;
 }

@@ -4,26 +4,14 @@
  */
 #include "postgres.h"
 
+#include "access/hash.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 
 #include "connector/fetch.h"
-#include "position/advance.h"
 #include "row/convert/convert.h"
-#include "util/result.h"
 #include "util/sql.h"
-
-/*
- * The columns of kafka._stage_messages, which gives a row for each partition that it
- * read.
- */
-enum
-{
-	RESULT_PARTITION,
-	RESULT_NEXT,
-	RESULT_MESSAGES,
-	RESULT_BAD_MESSAGES
-};
+#include "util/strings.h"
 
 SQL_FUNCTION(kafka_fdw_stage_messages);
 
@@ -48,15 +36,47 @@ task_ranges(const TopicState *state, int task, int ntasks)
 	return ranges;
 }
 
+/* Locks the task's positions, and fixes the offsets that it is to read. */
+TopicFetch *
+topic_fetch_begin(const TablePair *pair, int task, int ntasks)
+{
+	TopicFetch *fetch = palloc0(sizeof(TopicFetch));
+	TopicState *state = read_topic_state(pair->server, pair->options, POSITIONS_MOVE);
+
+	Assert(state->may_move && state->positions->in_table);
+	fetch->outcome.state = state;
+	fetch->outcome.planned = task_ranges(state, task, ntasks);
+	return fetch;
+}
+
 /*
- * Has the readers stage the spans, and adds what they did to the outcome.  Returns
- * whether any span advanced.
+ * The reader of a topic's partition 0.  For a foreign table it is segment 0, as in a
+ * scan.  A sink of many small topics would leave the other segments idle by that rule.
+ */
+static int
+first_reader(const TablePair *pair, int nreaders)
+{
+	if (OidIsValid(pair->foreign_table))
+		return 0;
+	return (int) (DatumGetUInt32(DirectFunctionCall1(
+					  hashvarlena, CStringGetTextDatum(pair->options->topic))) %
+				  (uint32) nreaders);
+}
+
+/*
+ * Has the readers stage the spans, and adds what they did to the fetch and the result.
+ * Returns whether any span advanced.
  */
 static bool
-run_readers(const TablePair *pair, DecodeRules rules, const Span *spans,
-			ScanOutcome *outcome, StagedCounts *counts)
+run_readers(TopicFetch *fetch, const StageRequest *request, const Span *spans,
+			StageResult *result)
 {
-	int npartitions = outcome->state->npartitions;
+	const TablePair *pair = request->pair;
+	ScanOutcome *outcome = &fetch->outcome;
+	Bytes all = {(char *) spans, outcome->state->npartitions * sizeof(Span)};
+	int nreaders = OidIsValid(pair->foreign_table)
+					   ? mpp_count_readers(pair->foreign_table)
+					   : mpp_count_server_readers(pair->server->serverid);
 	bool has_advanced = false;
 	SqlSession session;
 	List *rows;
@@ -65,46 +85,55 @@ run_readers(const TablePair *pair, DecodeRules rules, const Span *spans,
 	sql_begin(&session);
 	rows = sql_rows_everywhere(
 		&session,
-		psprintf("SELECT * FROM kafka._stage_messages(%s, '%d', %s)",
-				 decoder_arguments(pair, rules), mpp_count_readers(pair->foreign_table),
-				 sql_literal(BYTEAOID, varlena_of((Bytes){(char *) spans,
-														  npartitions * sizeof(Span)}))));
+		psprintf("SELECT * FROM kafka._stage_messages(%s, '%d', '%d', %s)",
+				 request_arguments(request), nreaders, first_reader(pair, nreaders),
+				 sql_literal(BYTEAOID, varlena_of(all))));
 	sql_end(&session);
 
 	foreach(cell, rows)
 	{
-		char **row = lfirst(cell);
-		Range *range = palloc(sizeof(Range));
+		Bytes read = add_stage_result(result, lfirst(cell));
 
-		*range = outcome->planned[int64_of(row[RESULT_PARTITION])];
-		range->span.next = int64_of(row[RESULT_NEXT]);
-		range->span.messages = int64_of(row[RESULT_MESSAGES]);
-		range->is_finished = true;
-		outcome->reported = lappend(outcome->reported, range);
-		counts->messages += range->span.messages;
-		counts->bad_messages += int64_of(row[RESULT_BAD_MESSAGES]);
-		counts->is_short |= span_wants_more(&range->span, 0);
-		has_advanced |= range->span.next > range->span.start;
+		for (size_t at = 0; at < read.len; at += sizeof(Span))
+		{
+			Range *range = palloc(sizeof(Range));
+			Span span;
+
+			memcpy(&span, read.data + at, sizeof(Span));
+			*range = outcome->planned[span.partition];
+			range->span.next = span.next;
+			range->span.messages = span.messages;
+			range->is_finished = true;
+			outcome->reported = lappend(outcome->reported, range);
+			fetch->is_short |= span_wants_more(&range->span, 0);
+			has_advanced |= range->span.next > range->span.start;
+		}
 	}
 	return has_advanced;
 }
 
-static void
-stage_spans(const TablePair *pair, DecodeRules rules, ScanOutcome *outcome,
-			StagedCounts *counts)
+/*
+ * Stages the messages, in place of what any earlier call has.  If none is counted,
+ * there may be no stage.
+ */
+StageResult
+topic_fetch_stage(TopicFetch *fetch, const StageRequest *request)
 {
-	int npartitions = outcome->state->npartitions;
+	int npartitions = fetch->outcome.state->npartitions;
+	StageResult result = empty_stage_result(request);
 	Span *spans = palloc(npartitions * sizeof(Span));
 	int first = -1;
 
+	fetch->outcome.reported = NIL;
+	fetch->is_short = false;
 	for (int p = 0; p < npartitions; p++)
 	{
-		spans[p] = outcome->planned[p].span;
+		spans[p] = fetch->outcome.planned[p].span;
 		if (first < 0 && !span_is_empty(&spans[p]))
 			first = p;
 	}
-	if (first < 0 || run_readers(pair, rules, spans, outcome, counts))
-		return;
+	if (first < 0 || run_readers(fetch, request, spans, &result))
+		return result;
 
 	/*
 	 * Each reader hoped that another had read something.  One that reads alone has a
@@ -112,46 +141,42 @@ stage_spans(const TablePair *pair, DecodeRules rules, ScanOutcome *outcome,
 	 */
 	for (int p = first + 1; p < npartitions; p++)
 		spans[p].end = spans[p].start;
-	run_readers(pair, rules, spans, outcome, counts);
+	run_readers(fetch, request, spans, &result);
+	return result;
 }
 
 /*
- * Stages a task's next batch, and advances its positions over it.  The caller must
- * then apply every message or make it a dead letter, or else roll back.  If no
- * message is counted, there may be no stage.
+ * Advances the positions over what was last staged.  The caller must apply every
+ * message or make it a dead letter, or else roll back.
  */
-StagedCounts
-stage_next_messages(const TablePair *pair, DecodeRules rules, int task, int ntasks)
+void
+topic_fetch_end(TopicFetch *fetch)
 {
-	TopicState *state = read_topic_state(pair->server, pair->options, POSITIONS_MOVE);
-	ScanOutcome outcome = {.state = state, .planned = task_ranges(state, task, ntasks)};
-	StagedCounts counts = {0};
-
-	Assert(state->may_move && state->positions->in_table);
-	stage_spans(pair, rules, &outcome, &counts);
-	advance_positions(list_make1(&outcome), CMD_SELECT, true,
+	advance_positions(list_make1(&fetch->outcome), CMD_SELECT, true,
 					  GetCurrentTransactionNestLevel());
-	for (int p = 0; p < state->npartitions; p++)
-		counts.end_sum += state->ends[p];
-	return counts;
 }
 
-/* Runs on each segment.  Takes the number of readers, and a Span for each partition. */
+/*
+ * Runs on each segment.  Takes the number of readers, the first of them, and a Span for
+ * each partition.  Returns the spans that it has read.
+ */
 Datum
 kafka_fdw_stage_messages(PG_FUNCTION_ARGS)
 {
-	SinkDecoder *decoder = sink_decoder_begin(fcinfo);
-	const TablePair *pair = sink_decoder_tables(decoder);
-	int nreaders = Max(PG_GETARG_INT32(DECODER_ARGUMENTS), 1);
-	bytea *bytes = PG_GETARG_BYTEA_PP(DECODER_ARGUMENTS + 1);
-	int npartitions = (int) (VARSIZE_ANY_EXHDR(bytes) / sizeof(Span));
-	Span *spans = memcpy(palloc(npartitions * sizeof(Span)), VARDATA_ANY(bytes),
-						 npartitions * sizeof(Span));
-	int64 *bad_messages = palloc0(npartitions * sizeof(int64));
+	const StageRequest *request = request_from_arguments(fcinfo);
+	SinkDecoder *decoder = sink_decoder_begin(request);
+	int nreaders = Max(PG_GETARG_INT32(REQUEST_ARGUMENTS), 1);
+	int64 first = PG_GETARG_INT32(REQUEST_ARGUMENTS + 1);
+	Bytes bytes = bytea_bytes(PG_GETARG_DATUM(REQUEST_ARGUMENTS + 2));
+	int npartitions = (int) (bytes.len / sizeof(Span));
+	Span *spans = memcpy(palloc(bytes.len), bytes.data, bytes.len);
+	int64 *times = palloc0(npartitions * sizeof(int64));
 	List *ours = NIL;
 	ConsumerMode mode = READ_SOME;
 	const Message *message;
 	Consumer *consumer;
+	StringInfoData read;
+	StageResult result;
 	ListCell *cell;
 
 	for (int p = 0; p < npartitions; p++)
@@ -159,31 +184,31 @@ kafka_fdw_stage_messages(PG_FUNCTION_ARGS)
 		spans[p].partition = p;
 		if (span_is_empty(&spans[p]))
 			continue;
-		if (p % nreaders == mpp_segment_index())
+		if ((first + p) % nreaders == mpp_segment_index())
 			ours = lappend(ours, &spans[p]);
 		else
 			mode = READ_SOME_OR_NONE; /* what other readers get must not be lost */
 	}
 
-	consumer = consumer_open(pair->server, pair->options, ours, mode,
+	request->pair->options->batch_timeout_ms = 0;
+	consumer = consumer_open(request->pair->server, request->pair->options, ours, mode,
 							 sink_decoder_needs_headers(decoder), CurrentResourceOwner);
 	while ((message = consumer_next(consumer)) != NULL)
-		bad_messages[message->partition] += !sink_decoder_add(decoder, message, 0);
+	{
+		int64 *time = &times[message->partition];
+
+		if (request->changes.key_columns != NIL)
+			*time = Max(*time, message->timestamp);
+		sink_decoder_add(decoder, message, *time);
+	}
 	if (!consumer_finished(consumer))
 		elog(ERROR, "a sink's batch was cut short");
 	consumer_close(consumer);
-	sink_decoder_end(decoder);
+	result = sink_decoder_end(decoder);
 
-	result_begin(fcinfo);
+	initStringInfo(&read);
 	foreach(cell, ours)
-	{
-		const Span *span = lfirst(cell);
-
-		result_add(fcinfo,
-				   (Datum[]){Int32GetDatum(span->partition), Int64GetDatum(span->next),
-							 Int64GetDatum(span->messages),
-							 Int64GetDatum(bad_messages[span->partition])},
-				   (bool[]){false, false, false, false});
-	}
+		appendBinaryStringInfo(&read, lfirst(cell), sizeof(Span));
+	return_stage_result(fcinfo, &result, (Bytes){read.data, read.len});
 	return (Datum) 0;
 }

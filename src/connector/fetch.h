@@ -6,16 +6,17 @@
 #define KAFKA_FDW_CONNECTOR_FETCH_H
 
 #include "connector/decode.h"
+#include "position/advance.h"
 
-typedef struct StagedCounts
+/* One task's next batch from one topic. */
+typedef struct TopicFetch
 {
-	int64 messages;
-	int64 bad_messages;
-	int64 end_sum; /* of the topic's ends before the batch; it grows with any message */
-	bool is_short; /* a stall or a quota ended the batch early */
-} StagedCounts;
+	ScanOutcome outcome;
+	bool is_short; /* a stall or a quota ended it early */
+} TopicFetch;
 
-extern StagedCounts stage_next_messages(const TablePair *pair, DecodeRules rules,
-										int task, int ntasks);
+extern TopicFetch *topic_fetch_begin(const TablePair *pair, int task, int ntasks);
+extern StageResult topic_fetch_stage(TopicFetch *fetch, const StageRequest *request);
+extern void topic_fetch_end(TopicFetch *fetch);
 
 #endif

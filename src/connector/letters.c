@@ -23,7 +23,6 @@
 #include "row/headers.h"
 #include "util/arena.h"
 #include "util/own_table.h"
-#include "util/result.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
@@ -50,7 +49,7 @@ typedef struct LetterWriter
 {
 	Relation table;
 	Datum values[LETTER_COLUMNS];
-	TimestampTz now;
+	TimestampTz now;		  /* 0 in a replay */
 	const MessageId *refused; /* in order */
 	Datum *errors;			  /* one for each */
 	int nrefused;
@@ -76,7 +75,8 @@ open_for_writing(void)
  * Refusals, which must be in order.  Returns how many there were.
  */
 int64
-keep_dead_letters(const Connector *connector, const char *topic, const List *refusals)
+keep_dead_letters(const Connector *connector, const char *topic, const List *refusals,
+				  bool is_replay)
 {
 	Relation table = own_table_open(TABLE_NAME, AccessShareLock);
 	StringInfoData ids;
@@ -106,7 +106,7 @@ keep_dead_letters(const Connector *connector, const char *topic, const List *ref
 			psprintf("SELECT kafka._keep_letters(%s, %s, %s, '" INT64_FORMAT "', %s, %s)",
 					 quote_literal_cstr(connector->name),
 					 quote_literal_cstr(connector->owner), quote_literal_cstr(topic),
-					 (int64) GetCurrentTimestamp(),
+					 is_replay ? 0 : (int64) GetCurrentTimestamp(),
 					 sql_literal(BYTEAOID, varlena_of((Bytes){ids.data, ids.len})),
 					 sql_literal(TEXTARRAYOID, text_array(errors)))))
 		count += int64_of(*(char **) lfirst(cell));
@@ -139,8 +139,8 @@ keep_if_failed(StagedMessage *message, void *arg)
 							   : writer->errors[refused - writer->refused];
 
 	/* One that fails again keeps its time, and so its place in the next replay. */
-	values[LETTER_FAILED_AT] = TimestampTzGetDatum(
-		message->id.set_aside_at != 0 ? message->id.set_aside_at : writer->now);
+	values[LETTER_FAILED_AT] =
+		TimestampTzGetDatum(writer->now != 0 ? writer->now : message->id.time);
 	CatalogTupleInsert(writer->table,
 					   heap_form_tuple(RelationGetDescr(writer->table), values, nulls));
 	writer->count++;
@@ -167,43 +167,60 @@ kafka_fdw_keep_letters(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(writer.count);
 }
 
-/*
- * Moves a sink's letters of one topic into the stage.  They are parsed from their
- * own bytes, since Kafka may have let them go.  The caller must then apply each or
- * keep it again, or else roll back.
- */
-StagedCounts
-stage_dead_letters(const Connector *connector, const TablePair *pair, DecodeRules rules)
+/* The names of the topics of which a sink has letters. */
+List *
+dead_letter_topics(const Connector *connector)
 {
-	StagedCounts counts = {0};
 	SqlSession session;
+	List *rows;
 	ListCell *cell;
 
-	Assert(is_running_as(connector) && rules.is_tolerant);
-	sql_begin(&session);
-	foreach(cell, sql_rows_everywhere(
-					  &session, psprintf("SELECT * FROM kafka._stage_letters(%s, %s)",
-										 decoder_arguments(pair, rules),
-										 quote_literal_cstr(connector->name))))
-	{
-		counts.messages += int64_of(((char **) lfirst(cell))[0]);
-		counts.bad_messages += int64_of(((char **) lfirst(cell))[1]);
-	}
+	sql_begin_privileged(&session);
+	rows = sql_rows(
+		&session,
+		psprintf(
+			"SELECT DISTINCT topic FROM kafka._dead_letters WHERE connector = %s AND owner = %s",
+			quote_literal_cstr(connector->name), quote_literal_cstr(connector->owner)));
 	sql_end(&session);
-	return counts;
+	foreach(cell, rows)
+		lfirst(cell) = *(char **) lfirst(cell);
+	return rows;
+}
+
+/*
+ * Stages a sink's letters of one topic.  They are parsed from their own bytes, since
+ * Kafka may have let them go.  A caller that takes them out of the table must then
+ * apply each or keep it again, or else roll back.
+ */
+StageResult
+stage_dead_letters(const Connector *connector, const StageRequest *request,
+				   bool takes_them)
+{
+	StageResult result = empty_stage_result(request);
+	SqlSession session;
+	List *rows;
+	ListCell *cell;
+
+	Assert(is_running_as(connector) && request->is_tolerant);
+	sql_begin(&session);
+	rows = sql_rows_everywhere(&session,
+							   psprintf("SELECT * FROM kafka._stage_letters(%s, %s, %s)",
+										request_arguments(request),
+										quote_literal_cstr(connector->name),
+										takes_them ? "true" : "false"));
+	sql_end(&session);
+	foreach(cell, rows)
+		(void) add_stage_result(&result, lfirst(cell));
+	return result;
 }
 
 static Bytes
 bytes_in(const Datum *values, const bool *nulls, LetterColumn column)
 {
-	bytea *bytes = nulls[column] ? NULL : DatumGetByteaPP(values[column]);
-
-	return bytes != NULL ? (Bytes){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)}
-						 : (Bytes){NULL, 0};
+	return nulls[column] ? (Bytes){NULL, 0} : bytea_bytes(values[column]);
 }
 
-/* Returns false if the letter is still a bad message. */
-static bool
+static void
 stage_letter(SinkDecoder *decoder, HeapTuple letter, TupleDesc columns)
 {
 	Datum values[LETTER_COLUMNS];
@@ -218,7 +235,7 @@ stage_letter(SinkDecoder *decoder, HeapTuple letter, TupleDesc columns)
 						  to_utf8(bytes_in(values, nulls, LETTER_HEADERS)));
 		headers_from_tree(json_expand(&json, headers.arena), &headers);
 	}
-	return sink_decoder_add(
+	sink_decoder_add(
 		decoder,
 		&(Message){.partition = DatumGetInt32(values[LETTER_PARTITION]),
 				   .offset = DatumGetInt64(values[LETTER_OFFSET]),
@@ -236,18 +253,17 @@ stage_letter(SinkDecoder *decoder, HeapTuple letter, TupleDesc columns)
 Datum
 kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 {
-	SinkDecoder *decoder = sink_decoder_begin(fcinfo);
-	Datum names[] = {
-		[LETTER_CONNECTOR] = PG_GETARG_DATUM(DECODER_ARGUMENTS),
-		[LETTER_OWNER] = CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)),
-		[LETTER_TOPIC] =
-			CStringGetTextDatum(sink_decoder_tables(decoder)->options->topic)};
+	const StageRequest *request = request_from_arguments(fcinfo);
+	SinkDecoder *decoder = sink_decoder_begin(request);
+	Datum names[] = {[LETTER_CONNECTOR] = PG_GETARG_DATUM(REQUEST_ARGUMENTS),
+					 [LETTER_OWNER] =
+						 CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)),
+					 [LETTER_TOPIC] = CStringGetTextDatum(request->pair->options->topic)};
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "kafka_fdw dead letter", ALLOCSET_DEFAULT_SIZES);
 	Relation table = open_for_writing();
 	ScanKeyData keys[lengthof(names)];
-	int64 letters = 0;
-	int64 bad_letters = 0;
+	StageResult result;
 	SnapshotData snapshot;
 	SysScanDesc scan;
 	HeapTuple letter;
@@ -273,18 +289,15 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 			ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
 							errmsg("another transaction is deleting these dead letters"),
 							errhint("Replay them when it has ended.")));
-		simple_heap_delete(table, &letter->t_self);
-		bad_letters += !stage_letter(decoder, letter, RelationGetDescr(table));
-		letters++;
+		if (PG_GETARG_BOOL(REQUEST_ARGUMENTS + 1))
+			simple_heap_delete(table, &letter->t_self);
+		stage_letter(decoder, letter, RelationGetDescr(table));
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);
 	}
 	systable_endscan(scan);
 	table_close(table, NoLock);
-	sink_decoder_end(decoder);
-
-	result_begin(fcinfo);
-	result_add(fcinfo, (Datum[]){Int64GetDatum(letters), Int64GetDatum(bad_letters)},
-			   (bool[]){false, false});
+	result = sink_decoder_end(decoder);
+	return_stage_result(fcinfo, &result, bytes_of(""));
 	return (Datum) 0;
 }

@@ -5,7 +5,7 @@
 #ifndef KAFKA_FDW_LETTERS_H
 #define KAFKA_FDW_LETTERS_H
 
-#include "connector/fetch.h"
+#include "connector/decode.h"
 
 /* A message that could be read, but whose rows the table would not take. */
 typedef struct Refusal
@@ -15,8 +15,9 @@ typedef struct Refusal
 } Refusal;
 
 extern int64 keep_dead_letters(const Connector *connector, const char *topic,
-							   const List *refusals);
-extern StagedCounts stage_dead_letters(const Connector *connector, const TablePair *pair,
-									   DecodeRules rules);
+							   const List *refusals, bool is_replay);
+extern List *dead_letter_topics(const Connector *connector);
+extern StageResult stage_dead_letters(const Connector *connector,
+									  const StageRequest *request, bool takes_them);
 
 #endif

@@ -11,16 +11,24 @@
 #include "connector/batch.h"
 #include "connector/call.h"
 #include "connector/owner.h"
+#include "connector/tables.h"
+#include "connector/topic_store.h"
 #include "util/json.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
 #define MAX_NAME_BYTES 200
 
+typedef struct CheckCall
+{
+	Connector *connector;
+	List *topics; /* that a sink is known to have */
+} CheckCall;
+
 /* For the offsets of a sink, which only its owner can look up. */
 typedef struct OffsetsCall
 {
-	const Connector *connector;
+	Connector *connector;
 	const Variant *given;
 	List *found;
 } OffsetsCall;
@@ -56,12 +64,14 @@ new_connector(const char *name, const char *json)
 }
 
 static void
-check_tables(void *connector)
+check_tables(void *arg)
 {
-	if (connector_is_sink(connector))
-		sink_check(connector);
+	CheckCall *call = arg;
+
+	if (connector_is_sink(call->connector))
+		call->topics = sink_check(call->connector);
 	else
-		source_check(connector);
+		source_check(call->connector);
 }
 
 /*
@@ -69,9 +79,9 @@ check_tables(void *connector)
  * as its column, and nothing of the statements that were tried.
  */
 static ErrorData *
-find_table_problem(Connector *connector)
+find_table_problem(CheckCall *call)
 {
-	ErrorData *error = try_as_owner(connector, check_tables, connector);
+	ErrorData *error = try_as_owner(call->connector, check_tables, call);
 
 	if (error == NULL)
 		return NULL;
@@ -92,7 +102,7 @@ find_table_problem(Connector *connector)
 
 	if (error->column_name == NULL)
 	{
-		error->column_name = "table.name";
+		error->column_name = (char *) table_key(&call->connector->config);
 		error->message =
 			psprintf("the connector cannot work with these tables: %s", error->message);
 	}
@@ -103,9 +113,11 @@ find_table_problem(Connector *connector)
 	return error;
 }
 
-static void
+/* Returns the topics that a sink is known to have. */
+static List *
 require_valid(Connector *connector)
 {
+	CheckCall call = {connector};
 	List *texts = NIL;
 	ErrorData *error;
 	ListCell *cell;
@@ -116,9 +128,10 @@ require_valid(Connector *connector)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("invalid connector configuration: %s",
 							   join_strings(texts, "; "))));
-	error = find_table_problem(connector);
+	error = find_table_problem(&call);
 	if (error != NULL)
 		ReThrowError(error);
+	return call.topics;
 }
 
 /* Stores a change, which makes workers begin the tasks anew. */
@@ -150,6 +163,7 @@ kafka_fdw_create_connector(PG_FUNCTION_ARGS)
 {
 	const char *name = connector_name_argument(fcinfo);
 	Connector connector = new_connector(name, json_argument(fcinfo, 1));
+	List *topics;
 
 	if (!is_valid_name(name))
 		ereport(
@@ -162,7 +176,7 @@ kafka_fdw_create_connector(PG_FUNCTION_ARGS)
 	 * Before the lock, which may be another role's, since checking can run a user's
 	 * code.
 	 */
-	require_valid(&connector);
+	topics = require_valid(&connector);
 	connector_lock(name);
 	if (connector_read(name) != NULL)
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -174,6 +188,7 @@ kafka_fdw_create_connector(PG_FUNCTION_ARGS)
 	connector_delete(name);
 	connector.id = (int32) next_serial();
 	connector_renew_tasks(&connector);
+	renew_topic_records(&connector, topics, 0);
 	return save_revision(&connector);
 }
 
@@ -195,7 +210,7 @@ kafka_fdw_validate_connector(PG_FUNCTION_ARGS)
 		members = lappend(members, psprintf("%s: %s", json_quote(problem->key),
 											json_quote(problem->text)));
 	}
-	if (members == NIL && (error = find_table_problem(&connector)) != NULL)
+	if (members == NIL && (error = find_table_problem(&(CheckCall){&connector})) != NULL)
 		members = list_make1(psprintf("%s: %s", json_quote(error->column_name),
 									  json_quote(error->message)));
 	return jsonb_from_string(psprintf("{%s}", join_strings(members, ", ")));
@@ -216,16 +231,41 @@ source_ordering(const Config *config)
 	return "";
 }
 
+static bool
+has_changed(const Config *old, const Config *config, const char *key)
+{
+	const char *before = config_given(old, key);
+	const char *after = config_given(config, key);
+
+	return before == NULL || after == NULL ? before != after : strcmp(before, after) != 0;
+}
+
+/* What a sink has learnt of its topics under one configuration, and another outdates. */
+static int
+outdated_records(const Config *old, const Config *config)
+{
+	int forget = FORGET_FAILURES;
+
+	if (has_changed(old, config, "server") || has_changed(old, config, "foreign.table"))
+		return forget | FORGET_LAYOUTS | FORGET_TRUNCATES;
+	if (has_changed(old, config, "version.field"))
+		forget |= FORGET_TRUNCATES;
+	if (!equal(config_reader_options(old), config_reader_options(config)))
+		forget |= FORGET_LAYOUTS;
+	return forget;
+}
+
 Datum
 kafka_fdw_alter_connector(PG_FUNCTION_ARGS)
 {
 	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
-	const char *ordering = source_ordering(&connector->config);
+	Config old = connector->config;
 
 	connector->config = config_from_argument(connector->name, json_argument(fcinfo, 1));
-	require_valid(connector);
+	renew_topic_records(connector, require_valid(connector),
+						outdated_records(&old, &connector->config));
 	connector_renew_tasks(connector);
-	if (strcmp(ordering, source_ordering(&connector->config)) != 0)
+	if (strcmp(source_ordering(&old), source_ordering(&connector->config)) != 0)
 		source_set_offsets(connector, NULL);
 	forget_lag(connector);
 	return save_revision(connector);
@@ -244,7 +284,10 @@ change_state(FunctionCallInfo fcinfo, TargetState state)
 	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
 
 	if (state == STATE_STOPPED)
+	{
 		connector_renew_tasks(connector);
+		renew_topic_records(connector, NIL, FORGET_FAILURES);
+	}
 	connector->state = state;
 	return save_revision(connector);
 }
@@ -267,7 +310,7 @@ kafka_fdw_stop_connector(PG_FUNCTION_ARGS)
 	return change_state(fcinfo, STATE_STOPPED);
 }
 
-/* Clears the failure of one task, or of all. */
+/* Clears the failure of one task, or of all; and those of a sink's topics. */
 Datum
 kafka_fdw_restart_connector(PG_FUNCTION_ARGS)
 {
@@ -283,6 +326,7 @@ kafka_fdw_restart_connector(PG_FUNCTION_ARGS)
 		connector->tasks[task].error = NULL;
 		connector->tasks[task].has_failed = false;
 	}
+	renew_topic_records(connector, NIL, FORGET_FAILURES);
 	return save_revision(connector);
 }
 
@@ -345,6 +389,9 @@ kafka_fdw_set_connector_offsets(PG_FUNCTION_ARGS)
 		run_as_owner(connector, set_sink_offsets, &call);
 	else
 		source_set_offsets(connector, call.given);
+	renew_topic_records(connector, NIL,
+						call.given == NULL ? FORGET_TRUNCATES | FORGET_LAYOUTS
+										   : FORGET_TRUNCATES);
 	forget_lag(connector);
 	return save_revision(connector);
 }

@@ -48,6 +48,23 @@ do_batch(void *arg)
 		source_send(&call->batch);
 }
 
+/* Statements on the stage can have megabytes, and tell the user nothing. */
+static void
+drop_own_statement(ErrorData *error)
+{
+	char *cut = error->context != NULL ? strstr(error->context, "kafka._stage") : NULL;
+
+	if (error->internalquery != NULL && strstr(error->internalquery, "kafka._stage"))
+		error->internalquery = NULL;
+	if (cut == NULL)
+		return;
+	while (cut > error->context && *cut != '\n')
+		cut--;
+	*cut = '\0';
+	if (cut == error->context)
+		error->context = NULL;
+}
+
 /*
  * Runs a batch of a locked connector, and records it.  One that finds nothing writes
  * nothing.
@@ -57,12 +74,22 @@ run_batch(Connector *connector, int task, BatchKind kind)
 {
 	BatchCall call = {{connector, task, {.last_run_at = GetCurrentTimestamp()}}, kind};
 	Batch *batch = &call.batch;
+	ErrorData *error;
+	ListCell *cell;
 
 	initStringInfo(&batch->changes);
 	if (kind != BATCH_WATCH)
 		fire_deferred_triggers();
-	run_as_owner(connector, do_batch, &call);
+	error = try_as_owner(connector, do_batch, &call);
+	if (error != NULL)
+	{
+		drop_own_statement(error);
+		ReThrowError(error);
+	}
 
+	foreach(cell, batch->topic_errors)
+		record_run(&batch->changes, connector, task,
+				   (Totals){.last_run_at = batch->totals.last_run_at}, lfirst(cell));
 	if (batch->totals.messages > 0)
 		record_run(&batch->changes, connector, task, batch->totals, NULL);
 	for (int i = 0; i < connector->ntasks; i++)

@@ -1,259 +1,235 @@
 /*
  * sink.c
- *		A sink's batches: staging each topic's messages, and applying them to its table.
+ *		A sink's batches: which of its topics each takes, and what their failures stop.
  */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
-#include "foreign/foreign.h"
-#include "miscadmin.h"
+#include "utils/timestamp.h"
 
-#include "compat/catalog.h"
 #include "connector/apply.h"
 #include "connector/letters.h"
 #include "connector/sink.h"
-#include "kafka/topic.h"
-#include "util/role.h"
+#include "kafka/admin.h"
+#include "util/guard.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
-SQL_FUNCTION(kafka_fdw_topic_end_sum);
+/* A batch holds its locks, and hides its rows, until its last topic is done. */
+#define MAX_TOPICS_IN_BATCH 50
+#define MAX_BATCH_MS 5000
 
-/* Finds a topic's table, and checks that it has the key, or will have. */
-static void
-find_table(TablePair *pair, const Connector *connector)
+#define TOPIC_IS_MISSING "Kafka has no such topic"
+#define TOPIC_LACKS_LEADER "a partition has no leader, so the topic is waiting"
+
+/* One topic's part in a batch.  It works on copies, so that a failure leaves no trace. */
+typedef struct Turn
 {
-	bool takes_columns;
+	const Sink *sink;
+	Batch batch;
+	SinkTopic topic;
+} Turn;
+
+static void
+take_turn(void *arg)
+{
+	Turn *turn = arg;
+
+	(void) load_topic(&turn->batch, turn->sink, &turn->topic);
+}
+
+/* False for an error that would meet any topic, such as a cancel or a lost segment. */
+static bool
+is_topics_own(int sqlstate)
+{
+	int category = ERRCODE_TO_CATEGORY(sqlstate);
+
+	return category != ERRCODE_CONNECTION_EXCEPTION &&
+		   category != ERRCODE_INSUFFICIENT_RESOURCES &&
+		   category != ERRCODE_OPERATOR_INTERVENTION && category != ERRCODE_SYSTEM_ERROR;
+}
+
+/* Whether an error passes with nobody's help.  An internal one may, but only once. */
+static bool
+may_pass(int sqlstate, bool is_repeated)
+{
+	return ERRCODE_TO_CATEGORY(sqlstate) == ERRCODE_TRANSACTION_ROLLBACK ||
+		   sqlstate == ERRCODE_OBJECT_IN_USE || sqlstate == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   sqlstate == ERRCODE_FDW_UNABLE_TO_ESTABLISH_CONNECTION ||
+		   sqlstate == ERRCODE_FDW_ERROR ||
+		   (sqlstate == ERRCODE_INTERNAL_ERROR && !is_repeated);
+}
+
+static void
+note_failure(Batch *batch, TopicRecord *record, const ErrorData *error)
+{
+	const char *named = psprintf("topic \"%s\"", record->topic);
+	const char *text = error_with_advice(strstr(error->message, named)
+											 ? error->message
+											 : psprintf("%s: %s", named, error->message),
+										 error);
+	bool is_repeated = record->error != NULL && strcmp(record->error, text) == 0;
+
+	record->error = text;
+	record->has_failed = !may_pass(error->sqlerrcode, is_repeated);
+	if (!is_repeated)
+		batch->topic_errors = lappend(batch->topic_errors, (char *) text);
+}
+
+/* Returns the error that has stopped the topic, or NULL. */
+static ErrorData *
+try_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
+{
+	Turn turn = {sink, *batch, *topic};
+	ErrorData *error = run_in_subtransaction(take_turn, &turn);
+
+	if (error == NULL)
+	{
+		*batch = turn.batch;
+		*topic = turn.topic;
+		topic->record.error = NULL;
+		topic->record.has_failed = false;
+		return NULL;
+	}
+	if (!is_topics_own(error->sqlerrcode))
+		ReThrowError(error);
+	note_failure(batch, &topic->record, error);
+	return error;
+}
+
+/* kafka.run_connector tries a failed topic too, as it would have if the call had failed.
+ */
+static bool
+has_work(const Batch *batch, SinkTopic *topic)
+{
+	const ListedTopic *listed = topic->listed;
+	TopicRecord *record = &topic->record;
+	bool is_behind = false;
+
+	(listed == NULL ? add_warning : remove_warning)(record, TOPIC_IS_MISSING);
+	(listed != NULL && listed->lacks_leader ? add_warning
+											: remove_warning)(record, TOPIC_LACKS_LEADER);
+	if (listed == NULL || listed->lacks_leader ||
+		(record->has_failed && batch->task != ALL_TASKS))
+		return false;
+
+	for (int p = 0; p < listed->npartitions; p++)
+		if (task_has_partition(batch->task, batch->connector->ntasks, p))
+			is_behind |= listed->ends[p] != (topic->positions[p] != NO_POSITION
+												 ? topic->positions[p]
+												 : listed->log_starts[p]);
+	return is_behind || record->error != NULL;
+}
+
+/* Each batch begins with another of them, so that a long backlog starves no topic. */
+static List *
+topics_with_work(const Batch *batch, const Sink *sink)
+{
+	const Task *task = &batch->connector->tasks[Max(batch->task, 0)];
+	List *topics = NIL;
+
+	for (int i = 0; i < sink->ntopics; i++)
+		if (has_work(batch, sink->topics[i]))
+			topics = lappend(topics, sink->topics[i]);
+	for (int64 i = topics != NIL ? task->totals.batches % list_length(topics) : 0; i > 0;
+		 i--)
+	{
+		void *first = linitial(topics);
+
+		topics = lappend(list_delete_first(topics), first);
+	}
+	return topics;
+}
+
+/* One with no messages is never full, since to its caller that means there are none. */
+static bool
+is_full(const Batch *batch, int ntopics)
+{
+	return batch->totals.messages > 0 &&
+		   (batch->totals.messages >=
+				config_int(&batch->connector->config, "batch.size") ||
+			ntopics >= MAX_TOPICS_IN_BATCH ||
+			TimestampDifferenceExceeds(batch->totals.last_run_at, GetCurrentTimestamp(),
+									   MAX_BATCH_MS));
+}
+
+/* Tells the caller of kafka.run_connector: by an error, if no topic is left to commit. */
+static void
+report_failures(const Sink *sink, const List *errors)
+{
+	int nlisted = 0;
+
+	for (int i = 0; i < sink->ntopics; i++)
+		nlisted += sink->topics[i]->listed != NULL;
+	if (errors != NIL && list_length(errors) == nlisted)
+		ReThrowError(linitial(errors));
+	for (int i = 0; i < sink->ntopics; i++)
+		if (sink->topics[i]->record.error != NULL)
+			ereport(WARNING,
+					(errmsg("connector \"%s\" could not load a topic: %s",
+							sink->connector->name, sink->topics[i]->record.error)));
+}
+
+static void
+load_named_topics(Batch *batch, Sink *sink)
+{
+	const char *idle_test = list_sink_topics(sink);
+	bool will_retry = false;
+	List *errors = NIL;
+	int ntopics = 0;
 	ListCell *cell;
 
-	pair_table(pair, connector);
-	takes_columns =
-		!OidIsValid(pair->table) || config_is(&connector->config, "auto.evolve", "true");
-	foreach(cell, config_key_columns(&connector->config))
-		if (takes_columns ? column_named(pair->foreign_columns, lfirst(cell)) == NULL
-						  : !list_has_string(pair->paired, lfirst(cell)))
-			refuse_key("pk.fields", ERRCODE_INVALID_PARAMETER_VALUE,
-					   psprintf("names column \"%s\", which both tables must have",
-								(char *) lfirst(cell)));
+	pin_initial_offsets(sink);
+	foreach(cell, topics_with_work(batch, sink))
+	{
+		SinkTopic *topic = lfirst(cell);
+		ErrorData *error;
+
+		if (is_full(batch, ntopics++))
+		{
+			batch->has_more = true;
+			break;
+		}
+		if ((error = try_topic(batch, sink, topic)) == NULL)
+			continue;
+		errors = lappend(errors, error);
+		will_retry |= !topic->record.has_failed;
+	}
+	if (batch->task == ALL_TASKS)
+		report_failures(sink, errors);
+	batch->idle_test = will_retry ? NULL : idle_test;
 }
 
-/* Also carries out auto.create and auto.evolve. */
-static void
-prepare_table(TablePair *pair, const Connector *connector)
-{
-	const char *ddl;
-
-	find_table(pair, connector);
-	ddl = table_ddl(pair, connector);
-	if (ddl == NULL)
-		return;
-	run_statement(ddl);
-	pair_table(pair, connector);
-}
-
-static Target
-describe_target(const TablePair *pair, const Config *config)
-{
-	return (Target){.pair = pair,
-					.keys = config_is(config, "insert.mode", "upsert")
-								? config_key_columns(config)
-								: NIL,
-					.applies_deletes = config_is(config, "delete.enabled", "true")};
-}
-
-static DecodeRules
-decode_rules(const Target *target, bool is_tolerant)
-{
-	/* Debezium's tombstone only repeats the delete event before it. */
-	return (DecodeRules){.keeps_tombstones =
-							 target->applies_deletes &&
-							 target->pair->options->envelope != ENVELOPE_DEBEZIUM,
-						 .is_tolerant = is_tolerant};
-}
-
-/*
- * Applies what was staged, and adds to the batch's totals.  Returns the number of
- * dead letters.
- */
-static int64
-apply(Batch *batch, const Target *target, bool is_tolerant, StagedCounts staged)
-{
-	List *refusals = NIL;
-	int64 letters = 0;
-
-	if (staged.messages > staged.bad_messages)
-		batch->totals.rows += apply_stage(target, is_tolerant, &refusals);
-	if (staged.bad_messages > 0 || refusals != NIL)
-		letters =
-			keep_dead_letters(batch->connector, target->pair->options->topic, refusals);
-
-	/*
-	 * The positions have passed these messages, so a letter that is missing would be
-	 * a lost row.
-	 */
-	if (letters < staged.bad_messages + list_length(refusals))
-		elog(ERROR, "a sink has kept fewer dead letters than it set aside");
-	return letters;
-}
-
-/* Loads a task's next messages from each of the sink's topics. */
+/* Loads a task's next messages from the sink's topics. */
 void
 sink_load(Batch *batch)
 {
-	const Connector *connector = batch->connector;
-	bool is_tolerant = config_is(&connector->config, "errors.tolerance", "all");
-	List *idle_tests = NIL;
-	ListCell *cell;
+	Sink *sink = open_sink(batch->connector);
 
-	foreach(cell, sink_topics(connector))
-	{
-		TablePair *pair = lfirst(cell);
-		Target target = describe_target(pair, &connector->config);
-		StagedCounts staged;
-
-		prepare_table(pair, connector);
-		staged = stage_next_messages(pair, decode_rules(&target, is_tolerant),
-									 batch->task, connector->ntasks);
-		batch->totals.dead_letters += apply(batch, &target, is_tolerant, staged);
-		batch->totals.messages += staged.messages;
-		batch->has_more |=
-			staged.is_short || staged.messages >= pair->options->max_messages;
-		record_sink_lag(batch, pair);
-		idle_tests = lappend(
-			idle_tests,
-			psprintf(
-				"kafka._topic_end_sum(%s, '%u') OPERATOR(pg_catalog.=) " INT64_FORMAT,
-				quote_literal_cstr(connector->owner), pair->foreign_table,
-				staged.end_sum));
-	}
+	if (sink->foreign == NULL)
+		load_named_topics(batch, sink);
+	else
+		batch->idle_test = psprintf(
+			"SELECT kafka._topic_end_sum(%s, '%u') OPERATOR(pg_catalog.=) " INT64_FORMAT,
+			quote_literal_cstr(batch->connector->owner), sink->foreign->foreign_table,
+			load_topic(batch, sink, sink->topics[0]));
+	record_sink_topics(batch, sink);
 
 	/* Only an empty batch shows that all before the ends is read. */
-	if (batch->totals.messages == 0 && !batch->has_more)
-		batch->idle_test = psprintf("SELECT %s", join_strings(idle_tests, " AND "));
+	if (batch->totals.messages > 0 || batch->has_more)
+		batch->idle_test = NULL;
 }
 
-/* Tries the sink's dead letters again.  The batch counts those that go through. */
+/* Tries the sink's dead letters again. */
 void
 sink_replay(Batch *batch)
 {
-	const Connector *connector = batch->connector;
-	ListCell *cell;
+	Sink *sink = open_sink(batch->connector);
+	List *with_letters = dead_letter_topics(batch->connector);
 
-	foreach(cell, sink_topics(connector))
-	{
-		TablePair *pair = lfirst(cell);
-		Target target = describe_target(pair, &connector->config);
-		StagedCounts staged;
-
-		target.is_replay = true;
-		prepare_table(pair, connector);
-		staged = stage_dead_letters(connector, pair, decode_rules(&target, true));
-		batch->totals.messages += staged.messages - apply(batch, &target, true, staged);
-	}
-}
-
-/* Fails if a plain table would refuse every row for want of a column. */
-static void
-check_required_columns(const TablePair *pair)
-{
-	Relation table = relation_open(pair->table, AccessShareLock);
-	bool may_fill_columns = table->rd_rel->relkind != RELKIND_RELATION ||
-							table->trigdesc != NULL || table->rd_rules != NULL;
-	ListCell *cell;
-
-	relation_close(table, AccessShareLock);
-	foreach(cell, pair->table_columns)
-	{
-		const Column *column = lfirst(cell);
-
-		if (!may_fill_columns && column->needs_value &&
-			!list_has_string(pair->paired, column->name))
-			refuse_key(
-				"table.name", ERRCODE_INVALID_PARAMETER_VALUE,
-				psprintf(
-					"names %s, whose column \"%s\" is NOT NULL, has no default and is not in %s",
-					qualified_name(pair->table), column->name,
-					qualified_name(pair->foreign_table)));
-	}
-}
-
-static void
-check_statements(const Target *target)
-{
-	const char *update;
-
-	if (target->keys == NIL)
-	{
-		check_required_columns(target->pair);
-		check_statement(insert_sql(target, all_messages));
-		return;
-	}
-
-	/* On Greenplum 6 these take a stronger lock than the INSERT, so they come first. */
-	if (target->applies_deletes)
-		check_statement(delete_sql(target, all_messages));
-	update = update_sql(target, all_messages, NIL);
-	if (update != NULL)
-		check_statement(update);
-	check_statement(insert_new_sql(target, all_messages, NIL));
-}
-
-/*
- * Fails if the sink could not apply any message.  It changes nothing, and needs no
- * broker.
- */
-void
-sink_check(const Connector *connector)
-{
-	ListCell *cell;
-
-	foreach(cell, sink_topics(connector))
-	{
-		TablePair *pair = lfirst(cell);
-		Target target = describe_target(pair, &connector->config);
-
-		find_table(pair, connector);
-		check_decodable(pair);
-
-		/* The statements cannot be planned before the table has its columns. */
-		if (table_ddl(pair, connector) == NULL)
-			check_statements(&target);
-	}
-}
-
-/*
- * The sum of a topic's ends, under a role's user mapping.  A worker asks for it while
- * a sink is idle, since it touches no table and so no segment.
- */
-Datum
-kafka_fdw_topic_end_sum(PG_FUNCTION_ARGS)
-{
-	const char *role = PG_GETARG_STRING(0);
-	Oid roleid = get_role_oid(role, false);
-	Oid relid = PG_GETARG_OID(1);
-	ServerOptions *server;
-	TableOptions *table;
-	Client *client;
-	Deadline deadline;
-	int npartitions;
-	int64 *ends;
-	int64 sum = 0;
-
-	if (!may_act_as(GetUserId(), role) || !is_kafka_table(relid) ||
-		pg_class_aclcheck(relid, roleid, ACL_SELECT) != ACLCHECK_OK)
-		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-						errmsg("permission denied to read relation %u as role \"%s\"",
-							   relid, role)));
-
-	server = get_server_options(GetForeignTable(relid)->serverid, roleid);
-	table = get_table_options(relid);
-	client = client_lease(CLIENT_READER, server, table, CurrentResourceOwner);
-	npartitions = topic_count_partitions(client, server, table->topic);
-	deadline = lookup_deadline(server);
-	ends = topic_offsets_at(client, table->topic, npartitions, OFFSET_LATEST, &deadline);
-	client_release(client);
-
-	for (int p = 0; p < npartitions; p++)
-		sum += ends[p];
-	PG_RETURN_INT64(sum);
+	for (int i = 0; i < sink->ntopics; i++)
+		if (list_has_string(with_letters, sink->topics[i]->record.topic))
+		{
+			replay_topic(batch, sink, sink->topics[i]);
+			record_topic(&batch->changes, batch->connector, &sink->topics[i]->record);
+		}
 }

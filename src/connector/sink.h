@@ -1,15 +1,78 @@
 /*
  * sink.h
- *		What a sink's batches and its offsets share.
+ *		A sink's topics, and what its batches and its offsets share.
  */
 #ifndef KAFKA_FDW_SINK_H
 #define KAFKA_FDW_SINK_H
 
 #include "connector/batch.h"
-#include "connector/tables.h"
+#include "connector/request.h"
+#include "connector/target.h"
+#include "connector/topic_store.h"
+#include "kafka/topic_list.h"
+
+typedef struct SinkTopic
+{
+	TopicRecord record;
+	bool has_positions;
+
+	/* Set by list_sink_topics, if Kafka has it */
+	const ListedTopic *listed;
+	int64 *positions; /* for each partition, or NO_POSITION */
+} SinkTopic;
+
+typedef struct Sink
+{
+	Connector *connector;
+	const char *group;
+	ServerOptions *server;
+	TablePair *foreign; /* NULL if it names its topics */
+	List *stored_positions;
+	bool has_started; /* so offsets.initial has done its work */
+
+	/* By name: those that it names, has loaded or, once they are listed, matches */
+	SinkTopic **topics;
+	int ntopics;
+} Sink;
+
+/* One topic's way into its table, in one batch. */
+typedef struct TopicPlan
+{
+	const Sink *sink;
+	TopicRecord *record;
+	bool has_positions;
+	TablePair *pair;
+	Layout *layout;
+	int npartitions; /* 0 for dead letters */
+
+	/* Set by plan_topic */
+	List *keys; /* NIL if it has none, or no message has shown them */
+	StageRequest request;
+	Target target;
+} TopicPlan;
+
+/* sink_topics.c */
+extern Sink *open_sink(Connector *connector);
+extern SinkTopic *sink_topic(Sink *sink, const char *name);
+extern const char *list_sink_topics(Sink *sink);
+extern void refresh_positions(Sink *sink);
+extern TablePair *kafka_table_for(const Sink *sink, const TopicRecord *record,
+								  const Layout *layout);
+extern const char *initial_offsets(const Connector *connector);
+
+/* plan.c */
+extern TopicPlan *begin_topic_plan(const Sink *sink, SinkTopic *topic);
+extern void plan_topic(TopicPlan *plan, const Layout *earlier);
+extern void plan_columns(TopicPlan *plan, const Layout *earlier);
+extern void plan_request(TopicPlan *plan);
+extern void plan_truncates(TopicPlan *plan);
+
+/* load.c */
+extern int64 load_topic(Batch *batch, const Sink *sink, SinkTopic *topic);
+extern void replay_topic(Batch *batch, const Sink *sink, SinkTopic *topic);
 
 /* sink_offsets.c */
-extern List *sink_topics(const Connector *connector);
-extern void record_sink_lag(Batch *batch, const TablePair *pair);
+extern void pin_initial_offsets(Sink *sink);
+extern void record_sink_topics(Batch *batch, Sink *sink);
 
 #endif

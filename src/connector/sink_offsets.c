@@ -1,6 +1,6 @@
 /*
  * sink_offsets.c
- *		A sink's topics, and where it stands in each: its offsets and its lag.
+ *		Where a sink stands in each of its topics: its offsets and its lag.
  */
 #include "postgres.h"
 
@@ -11,35 +11,18 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-/* Where a sink with no stored position starts. */
-static const char *
-initial_offsets(const Connector *connector)
+/* A Kafka table for each of the sink's topics that Kafka has. */
+static List *
+existing_topics(Sink *sink)
 {
-	if (connector->takes_group_offsets &&
-		config_given(&connector->config, "offsets.initial") == NULL)
-		return "group";
-	return config_text(&connector->config, "offsets.initial");
-}
+	List *pairs = NIL;
 
-/*
- * A TablePair for each of the sink's topics, without its ordinary table.  The sink's
- * own rules for positions take the place of each Kafka table's options.
- */
-List *
-sink_topics(const Connector *connector)
-{
-	TablePair *pair = find_foreign_table(connector);
-	TableOptions *options = pair->options;
-	const char *initial = initial_offsets(connector);
-
-	options->consumer_group = psprintf(SINK_GROUP_PREFIX "%s", connector->name);
-	options->offset_storage = STORAGE_TABLE;
-	options->ignores_kafka_offsets = pg_strcasecmp(initial, "group") != 0;
-	options->start_offset =
-		options->ignores_kafka_offsets ? (char *) initial : "earliest";
-	options->end_offset = END_LATEST;
-	options->max_messages = config_int(&connector->config, "batch.size");
-	return list_make1(pair);
+	if (sink->foreign == NULL)
+		(void) list_sink_topics(sink);
+	for (int i = 0; i < sink->ntopics; i++)
+		if (sink->foreign != NULL || sink->topics[i]->listed != NULL)
+			pairs = lappend(pairs, kafka_table_for(sink, &sink->topics[i]->record, NULL));
+	return pairs;
 }
 
 static Positions *
@@ -71,13 +54,34 @@ next_offsets(const TablePair *pair, const GroupOffsets *group)
 	return offsets;
 }
 
-/* Notes how many of a topic's offsets the batch's tasks have yet to read. */
+/*
+ * In the first batch of a sink that names its topics, stores where offsets.initial puts
+ * those that are there.  Any that come later are read from their beginning.
+ */
 void
-record_sink_lag(Batch *batch, const TablePair *pair)
+pin_initial_offsets(Sink *sink)
+{
+	for (int i = 0; !sink->has_started && i < sink->ntopics; i++)
+	{
+		TablePair *pair = kafka_table_for(sink, &sink->topics[i]->record, NULL);
+		GroupOffsets *group;
+
+		if (sink->topics[i]->listed == NULL ||
+			parse_start_point(pair->options->start_offset) == OFFSET_EARLIEST)
+			continue;
+		group = group_offsets(read_positions(pair, true));
+		group_set(group, next_offsets(pair, group));
+	}
+	sink->has_started = sink->connector->has_started = true;
+	refresh_positions(sink);
+}
+
+/* Notes how many of a topic's offsets each of the batch's tasks has yet to read. */
+static void
+record_lags(Batch *batch, const TopicRecord *record, int npartitions, const int64 *next,
+			const int64 *ends)
 {
 	const Connector *connector = batch->connector;
-	GroupOffsets *group = group_offsets(read_positions(pair, false));
-	int64 *next = next_offsets(pair, group);
 
 	for (int task = 0; task < connector->ntasks; task++)
 	{
@@ -85,10 +89,42 @@ record_sink_lag(Batch *batch, const TablePair *pair)
 
 		if (!batch_has_task(batch, task))
 			continue;
-		for (int p = 0; p < group->npartitions; p++)
+		for (int p = 0; p < npartitions; p++)
 			if (task_has_partition(task, connector->ntasks, p))
-				lag += group->highs[p] - next[p];
-		record_lag(&batch->changes, connector, task, pair->options->topic, lag);
+				lag += Max(ends[p] - next[p], 0);
+		record_topic_lag(&batch->changes, connector, record, task, lag);
+	}
+}
+
+/* Notes each topic's record and lag.  A sink that names its topics must have listed them.
+ */
+void
+record_sink_topics(Batch *batch, Sink *sink)
+{
+	refresh_positions(sink);
+	for (int i = 0; i < sink->ntopics; i++)
+	{
+		SinkTopic *topic = sink->topics[i];
+		const ListedTopic *listed = topic->listed;
+
+		record_topic(&batch->changes, batch->connector, &topic->record);
+		if (sink->foreign != NULL)
+		{
+			TablePair *pair = kafka_table_for(sink, &topic->record, NULL);
+			GroupOffsets *group = group_offsets(read_positions(pair, false));
+
+			record_lags(batch, &topic->record, group->npartitions,
+						next_offsets(pair, group), group->highs);
+		}
+		else if (listed == NULL)
+			record_lags(batch, &topic->record, 0, NULL, NULL);
+		else if (!listed->lacks_leader)
+		{
+			for (int p = 0; p < listed->npartitions; p++)
+				topic->positions[p] = Max(topic->positions[p], listed->log_starts[p]);
+			record_lags(batch, &topic->record, listed->npartitions, topic->positions,
+						listed->ends);
+		}
 	}
 }
 
@@ -96,44 +132,50 @@ record_sink_lag(Batch *batch, const TablePair *pair)
 void
 sink_watch(Batch *batch)
 {
-	ListCell *cell;
+	Sink *sink = open_sink(batch->connector);
 
-	foreach(cell, sink_topics(batch->connector))
-		record_sink_lag(batch, lfirst(cell));
+	if (sink->foreign == NULL)
+		(void) list_sink_topics(sink);
+	record_sink_topics(batch, sink);
 }
 
 /* Tells whoever creates a sink that an earlier one of its name has left positions. */
 void
-sink_announce_positions(const Connector *connector)
+sink_announce_positions(Connector *connector)
 {
-	ListCell *cell;
+	Sink *sink = open_sink(connector);
+	List *topics = NIL;
 
-	foreach(cell, sink_topics(connector))
+	for (int i = 0; i < sink->ntopics; i++)
 	{
-		const TablePair *pair = lfirst(cell);
-		const char *topic = pair->options->topic;
+		const char *topic = sink->topics[i]->record.topic;
 
-		if (positions_read(pair->server, pair->options->consumer_group, topic, 0,
-						   FROM_TABLE, false)
-				->has_rows)
-			ereport(
-				NOTICE,
-				(errmsg(
-					 "connector \"%s\" resumes from its stored position in topic \"%s\"",
-					 connector->name, topic),
-				 errhint(
-					 "To start from the beginning, stop it and call kafka.set_connector_offsets() with NULL.")));
+		if (sink->foreign == NULL
+				? sink->topics[i]->has_positions
+				: positions_read(sink->server, sink->group, topic, 0, FROM_TABLE, false)
+					  ->has_rows)
+			topics = lappend(topics, (char *) topic);
 	}
+	if (topics != NIL)
+		ereport(
+			NOTICE,
+			(errmsg("connector \"%s\" resumes from its stored position in topic \"%s\"%s",
+					connector->name, (char *) linitial(topics),
+					list_length(topics) > 1
+						? psprintf(" and %d more", list_length(topics) - 1)
+						: ""),
+			 errhint(
+				 "To start from the beginning, stop it and call kafka.set_connector_offsets() with NULL.")));
 }
 
 /* The JSON of each partition that has a position, as Kafka Connect spells it. */
 List *
-sink_offsets(const Connector *connector)
+sink_offsets(Connector *connector)
 {
 	List *entries = NIL;
 	ListCell *cell;
 
-	foreach(cell, sink_topics(connector))
+	foreach(cell, existing_topics(open_sink(connector)))
 	{
 		const Positions *positions = read_positions(lfirst(cell), false);
 
@@ -167,6 +209,15 @@ is_for_topic(const Variant *entry, const char *topic)
 		json_text(json_member(json_member(entry, "partition"), "kafka_topic"));
 
 	return named != NULL && strcmp(named, topic) == 0;
+}
+
+static bool
+has_entry_for(const Variant *entries, const char *topic)
+{
+	for (const Variant *entry = entries->first; entry != NULL; entry = entry->next)
+		if (is_for_topic(entry, topic))
+			return true;
+	return false;
 }
 
 /* Takes one entry into "offsets".  A null offset means the partition's beginning. */
@@ -206,8 +257,7 @@ set_topic_offsets(const TablePair *pair, const Variant *entries)
 				count++;
 			}
 	}
-	if (entries == NULL || count > 0)
-		group_set(group, offsets);
+	group_set(group, offsets);
 	return count;
 }
 
@@ -216,17 +266,18 @@ set_topic_offsets(const TablePair *pair, const Variant *entries)
  * batch.
  */
 void
-sink_set_offsets(const Connector *connector, const Variant *entries)
+sink_set_offsets(Connector *connector, const Variant *entries)
 {
 	List *topics = NIL;
 	uint32 count = 0;
 	ListCell *cell;
 
-	foreach(cell, sink_topics(connector))
+	foreach(cell, existing_topics(open_sink(connector)))
 	{
 		const TablePair *pair = lfirst(cell);
 
-		count += set_topic_offsets(pair, entries);
+		if (entries == NULL || has_entry_for(entries, pair->options->topic))
+			count += set_topic_offsets(pair, entries);
 		topics = lappend(topics, pair->options->topic);
 	}
 	if (entries != NULL && count < entries->count)

@@ -48,7 +48,8 @@ describe_source(const Connector *connector)
 {
 	Source source = {&connector->config, find_foreign_table(connector)};
 
-	pair_table(source.pair, connector);
+	find_table(source.pair, connector);
+	pair_columns(source.pair, connector);
 	source.table = qualified_name(source.pair->table);
 	if (config_is(source.config, "mode", "bulk"))
 		return source;

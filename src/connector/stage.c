@@ -50,10 +50,10 @@ struct StageWriter
 };
 
 const StageColumnDef stage_columns[STAGE_COLUMNS] = {
-	{"__sink.set_aside_at", INT8OID}, {"__sink.partition", INT8OID},
-	{"__sink.offset", INT8OID},		  {"__sink.ordinal", INT8OID},
-	{"__sink.op", TEXTOID},			  {"__sink.key", BYTEAOID},
-	{"__sink.new_key", BYTEAOID}};
+	{"__sink.time", INT8OID},	   {"__sink.partition", INT8OID},
+	{"__sink.offset", INT8OID},	   {"__sink.ordinal", INT8OID},
+	{"__sink.timestamp", INT8OID}, {"__sink.kind", INT4OID},
+	{"__sink.unchanged", TEXTOID}};
 
 const MessageRange all_messages = {{-PG_INT64_MAX, 0, 0}, {PG_INT64_MAX, 0, 0}};
 const MessageRange no_messages = {{1, 0, 0}, {0, 0, 0}};
@@ -69,8 +69,8 @@ compare_message_ids(const void *a, const void *b)
 	const MessageId *x = a;
 	const MessageId *y = b;
 
-	if (x->set_aside_at != y->set_aside_at)
-		return x->set_aside_at < y->set_aside_at ? -1 : 1;
+	if (x->time != y->time)
+		return x->time < y->time ? -1 : 1;
 	if (x->partition != y->partition)
 		return x->partition < y->partition ? -1 : 1;
 	return (x->offset > y->offset) - (x->offset < y->offset);

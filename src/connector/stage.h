@@ -18,7 +18,11 @@
 /* Names a message in a batch.  Batches are applied in this order. */
 typedef struct MessageId
 {
-	int64 set_aside_at; /* for a dead letter, since two may share an offset; else 0 */
+	/*
+	 * When a dead letter was set aside, since two may share an offset.  For an upsert
+	 * from Kafka, the partition's latest timestamp so far.  Otherwise 0.
+	 */
+	int64 time;
 	int64 partition;
 	int64 offset;
 } MessageId;
@@ -28,18 +32,33 @@ typedef struct MessageRange
 {
 	MessageId first;
 	MessageId last;
+
+	/* If not 0, the ordinal of a truncate, of which only the rows on one side are meant
+	 */
+	int64 after;
+	int64 before;
 } MessageRange;
+
+/* What a staged row stands for.  A change of key takes two, one after the other. */
+typedef enum StagedKind
+{
+	STAGED_ROW,
+	STAGED_DELETE,
+	STAGED_TRUNCATE,
+	STAGED_OLD_KEY, /* of the row that follows */
+	STAGED_NEW_KEY	/* of the row that was just deleted, whose values a later one lacks */
+} StagedKind;
 
 /* The columns that every staged row has, before the paired ones. */
 typedef enum StageColumn
 {
-	STAGE_SET_ASIDE_AT,
+	STAGE_TIME,
 	STAGE_PARTITION,
 	STAGE_OFFSET,
-	STAGE_ORDINAL, /* of the row in its message */
-	STAGE_OP,	   /* as __op, but "d" for a tombstone too */
-	STAGE_KEY,	   /* of a tombstone */
-	STAGE_NEW_KEY, /* of a delete that is the first half of Debezium's change of key */
+	STAGE_ORDINAL, /* unique in the stage, and rising within a segment's part of it */
+	STAGE_TIMESTAMP,
+	STAGE_KIND,
+	STAGE_UNCHANGED, /* a "1" for each paired column that the message left out; or NULL */
 	STAGE_COLUMNS
 } StageColumn;
 

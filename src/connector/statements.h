@@ -3,56 +3,57 @@
  *		The SQL by which a sink applies staged rows to its table.
  *
  * These only build text.  It is run along the owner's search path, which supplies
- * the = of a key's type; our own functions name their schema.
+ * the = of a key's type; our own functions name their schema.  In all of it "t" is the
+ * table, and "s" is from the stage.
  */
 #ifndef KAFKA_FDW_STATEMENTS_H
 #define KAFKA_FDW_STATEMENTS_H
 
+#include "connector/outcome.h"
 #include "connector/stage.h"
-#include "connector/tables.h"
+#include "connector/target.h"
 
-/* All that a sink's statements for one table are made from. */
-typedef struct Target
-{
-	const TablePair *pair;
-	List *keys; /* column names; NIL unless it upserts */
-	bool applies_deletes;
-	bool is_replay;
-} Target;
+/* statements.c */
+extern char *stage_from(const Target *target, MessageRange range);
+extern char *changes_from(const Target *target, MessageRange range, const char *alias);
+extern char *rounding_type(const Target *target, const char *column);
+extern char *same_key(const Target *target);
+extern char *message_ids_sql(const Target *target, MessageRange range);
+extern char *insert_sql(const Target *target, MessageRange range);
+extern char *last_truncate_sql(const Target *target, MessageRange range);
+extern char *truncate_sql(const Target *target);
 
-/* The columns of survey_sql.  One for each of gap_candidates follows. */
+/* upsert_statements.c: what is looked up first */
+
 typedef enum SurveyColumn
 {
-	SURVEY_DELETES,
-	SURVEY_TRUNCATES,
-	SURVEY_KEY_CHANGES,
 	SURVEY_LACKS_KEY,
-	SURVEY_COLUMNS
+	SURVEY_LACKS_VERSION,
+	SURVEY_HAS_DELETES,
+	SURVEY_HAS_SPLIT_KEY,
+	SURVEY_NEEDS_HISTORY, /* some row takes more than its key's last message */
+	SURVEY_ROWS			  /* the keys whose last message is a row */
 } SurveyColumn;
 
-extern char *select_sql(const Target *target, MessageRange range, const List *columns);
-extern char *message_ids_sql(const Target *target);
-extern char *insert_sql(const Target *target, MessageRange range);
-
-/*
- * Upserts.  A *gap* is a column in which a row has Debezium's placeholder for an
- * unchanged value.
- */
-extern List *gap_candidates(const Target *target);
 extern char *survey_sql(const Target *target, MessageRange range);
-extern char *delete_sql(const Target *target, MessageRange range);
-extern char *unfilled_gaps_sql(const Target *target, MessageRange range,
-							   const List *gaps);
-extern char *update_sql(const Target *target, MessageRange range, const List *gaps);
-extern char *insert_new_sql(const Target *target, MessageRange range, const List *gaps);
+extern char *history_sql(const Target *target, MessageRange range);
+extern char *lock_rows_sql(const Target *target, MessageRange range);
+extern char *count_stored_sql(const Target *target, MessageRange range);
+
+/* What writes.  With no Outcome, each key's last message is all that counts. */
+extern char *delete_sql(const Target *target, MessageRange range, const char *ordinals);
+extern char *change_keys_sql(const Target *target, MessageRange range,
+							 const Outcome *outcome);
+extern char *copy_rows_sql(const Target *target, MessageRange range,
+						   const Outcome *outcome);
+extern char *update_sql(const Target *target, MessageRange range, const Outcome *outcome);
+extern char *insert_new_sql(const Target *target, MessageRange range,
+							const Outcome *outcome);
 
 /* A row *moves* when a column changes that fixes its partition. */
-extern char *insert_moved_sql(const Target *target, MessageRange range, const List *gaps);
-extern char *delete_moved_sql(const Target *target, MessageRange range, const List *gaps);
-
-/* Changes of key */
-extern char *key_changes_sql(const Target *target, MessageRange range);
-extern char *delete_new_key_sql(const Target *target, MessageId id);
-extern char *change_key_sql(const Target *target, MessageId id);
+extern char *insert_moved_sql(const Target *target, MessageRange range,
+							  const Outcome *outcome);
+extern char *delete_moved_sql(const Target *target, MessageRange range,
+							  const Outcome *outcome);
 
 #endif

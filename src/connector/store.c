@@ -44,7 +44,8 @@ enum
 
 static const OwnTable connectors_table = {"_connectors", "_connectors_pkey"};
 static const OwnTable tasks_table = {"_tasks", "_tasks_pkey"};
-static const OwnTable topics_table = {"_task_topics", "_task_topics_pkey"};
+static const OwnTable topics_table = {"_topics", "_topics_pkey"};
+static const OwnTable lags_table = {"_task_topics", "_task_topics_pkey"};
 static const OwnTable runs_table = {"_runs", "_runs_connector_idx"};
 
 static const char *const state_names[] = {"RUNNING", "PAUSED", "STOPPED"};
@@ -81,6 +82,7 @@ typedef enum ReadColumn
 	READ_CONFIG,
 	READ_STATE,
 	READ_TAKES_GROUP_OFFSETS,
+	READ_HAS_STARTED,
 	READ_ERROR,
 	READ_HAS_FAILED,
 	READ_MESSAGES,
@@ -155,7 +157,10 @@ read_connector(const char *name)
 	connector->ntasks = (int) SPI_processed;
 	connector->tasks = palloc(connector->ntasks * sizeof(Task));
 	for (int task = 0; task < connector->ntasks; task++)
+	{
 		connector->tasks[task] = read_task(task);
+		connector->has_started |= DatumGetBool(sql_value(task, READ_HAS_STARTED, NULL));
+	}
 	return connector;
 }
 
@@ -169,7 +174,7 @@ connector_read(const char *name)
 	sql_begin_privileged(&session);
 	sql_query(psprintf(
 		"SELECT c.format_version, c.id, c.revision, c.owner, c.search_path, c.config,"
-		" c.target_state, t.takes_group_offsets, t.error, t.has_failed, t.messages, t.rows,"
+		" c.target_state, t.takes_group_offsets, t.has_started, t.error, t.has_failed, t.messages, t.rows,"
 		" t.dead_letters, t.errors, t.batches, t.batch_seconds, t.last_run_at,"
 		" t.source_offset->>'incrementing', t.source_offset->>'timestamp', t.ceiling, t.awaited"
 		" FROM kafka._connectors c JOIN kafka._task_states t USING (connector)"
@@ -328,7 +333,7 @@ void
 connector_delete(const char *name)
 {
 	const OwnTable *tables[] = {&connectors_table, &tasks_table, &topics_table,
-								&runs_table};
+								&lags_table, &runs_table};
 	Datum key = CStringGetTextDatum(name);
 	StringInfoData changes;
 
@@ -391,7 +396,8 @@ record_task(StringInfo changes, const Connector *connector, int task)
 					  jsonb_from_string(source_offset_to_json(&source->offset)),
 					  Int64GetDatum(source->ceiling),
 					  text_array(source->awaited),
-					  BoolGetDatum(connector->takes_group_offsets)};
+					  BoolGetDatum(connector->takes_group_offsets),
+					  BoolGetDatum(connector->has_started)};
 	bool nulls[lengthof(values)] = {[TASK_ERROR] = state->error == NULL,
 									[TASK_LAST_RUN_AT] =
 										totals->batches + totals->errors == 0,
@@ -410,7 +416,7 @@ record_lag(StringInfo changes, const Connector *connector, int task, const char 
 					  CStringGetTextDatum(topic), Int64GetDatum(lag)};
 	bool nulls[lengthof(values)] = {false};
 
-	own_table_replace(changes, &topics_table, values, 3, values, nulls);
+	own_table_replace(changes, &lags_table, values, 3, values, nulls);
 }
 
 /* For when the connector's topics, tasks or offsets may have changed. */
@@ -421,7 +427,7 @@ forget_lag(const Connector *connector)
 	StringInfoData changes;
 
 	initStringInfo(&changes);
-	own_table_delete(&changes, &topics_table, &name, 1);
+	own_table_delete(&changes, &lags_table, &name, 1);
 	own_table_apply(&changes);
 }
 

@@ -69,6 +69,7 @@ typedef struct Connector
 	Config config;
 	TargetState state;
 	bool takes_group_offsets; /* offsets.initial defaults to "group" */
+	bool has_started;		  /* so a topic that it has not seen is a new one */
 	bool has_old_format;
 	int ntasks;
 	Task *tasks;

@@ -4,18 +4,20 @@
  */
 #include "postgres.h"
 
+#include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "compat/catalog.h"
 #include "compat/executor.h"
+#include "connector/naming.h"
 #include "connector/owner.h"
 #include "connector/tables.h"
 #include "util/sql.h"
-#include "util/strings.h"
 
 const Column *
 column_named(const List *columns, const char *name)
@@ -35,10 +37,12 @@ qualified_name(Oid relid)
 									  get_rel_name(relid));
 }
 
-static List *
-list_columns(Relation rel)
+/* Two sinks that kept their locks on a table and then both altered it would deadlock. */
+List *
+list_table_columns(Oid relid)
 {
-	List *partitioning = mpp_partition_columns(RelationGetRelid(rel));
+	Relation rel = relation_open(relid, AccessShareLock);
+	List *partitioning = mpp_partition_columns(relid);
 	List *columns = NIL;
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
@@ -59,21 +63,23 @@ list_columns(Relation rel)
 						   list_member_int(partitioning, i + 1)};
 		columns = lappend(columns, column);
 	}
+	relation_close(rel, AccessShareLock);
 	return columns;
 }
 
-static RangeVar *
-configured_name(const Connector *connector, const char *key)
+/* The key of the configuration that names the ordinary table. */
+const char *
+table_key(const Config *config)
 {
-	return makeRangeVarFromNameList(
-		textToQualifiedNameList(cstring_to_text(config_text(&connector->config, key))));
+	return config_given(config, "table.name") != NULL ? "table.name"
+													  : "table.name.format";
 }
 
 /* Along the connector's search path.  A temporary table is as good as none. */
 static Oid
-find_relation(const Connector *connector, const char *key)
+find_relation(const Connector *connector, const RangeVar *name)
 {
-	Oid relid = RangeVarGetRelid(configured_name(connector, key), NoLock, true);
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
 
 	Assert(is_running_as(connector));
 	return OidIsValid(relid) && !isAnyTempNamespace(get_rel_namespace(relid))
@@ -89,7 +95,7 @@ TablePair *
 open_foreign_table(Oid relid, AclMode privilege)
 {
 	TablePair *pair = palloc0(sizeof(TablePair));
-	Relation rel;
+	ListCell *cell;
 
 	if (!is_kafka_table(relid))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
@@ -100,10 +106,15 @@ open_foreign_table(Oid relid, AclMode privilege)
 							qualified_name(relid), GetUserNameFromId(GetUserId(), false),
 							privilege == ACL_SELECT ? "SELECT" : "INSERT"));
 
-	rel = table_open(relid, AccessShareLock);
+	LockRelationOid(relid, AccessShareLock);
 	pair->foreign_table = relid;
-	pair->foreign_columns = list_columns(rel);
-	table_close(rel, NoLock);
+	pair->foreign_columns = list_table_columns(relid);
+	foreach(cell, pair->foreign_columns)
+	{
+		Column *column = lfirst(cell);
+
+		column->options = GetForeignColumnOptions(relid, (AttrNumber) column->attnum);
+	}
 	mpp_check_table(relid);
 	pair->server = get_server_options(GetForeignTable(relid)->serverid, GetUserId());
 	pair->options = get_table_options(relid);
@@ -114,123 +125,80 @@ open_foreign_table(Oid relid, AclMode privilege)
 TablePair *
 find_foreign_table(const Connector *connector)
 {
-	Oid relid = find_relation(connector, "foreign.table");
+	const char *name = config_text(&connector->config, "foreign.table");
+	Oid relid = find_relation(connector, makeRangeVarFromNameList(textToQualifiedNameList(
+											 cstring_to_text(name))));
 
 	if (!OidIsValid(relid) || !is_kafka_table(relid))
 		refuse_key("foreign.table", ERRCODE_INVALID_PARAMETER_VALUE,
-				   psprintf("names %s, which is no kafka_fdw table",
-							config_text(&connector->config, "foreign.table")));
+				   psprintf("names %s, which is no kafka_fdw table", name));
 	return open_foreign_table(relid,
 							  connector_is_sink(connector) ? ACL_SELECT : ACL_INSERT);
 }
 
-/*
- * Finds the ordinary table and pairs the columns.  Call it again after table_ddl's
- * statement.
- */
+/* Whoever can create a topic chooses such a name, and it must not reach a catalog. */
+static void
+check_not_system_table(const TablePair *pair)
+{
+	const char *schema = get_namespace_name(get_rel_namespace(pair->table));
+
+	if (IsReservedName(schema) || strcmp(schema, "information_schema") == 0 ||
+		strcmp(schema, "kafka") == 0)
+		refuse_key("table.name.format", ERRCODE_INVALID_PARAMETER_VALUE,
+				   psprintf("names %s, which is in a system's schema",
+							qualified_name(pair->table)));
+}
+
+/* Finds the ordinary table and its columns.  Call it again after any DDL. */
 void
-pair_table(TablePair *pair, const Connector *connector)
+find_table(TablePair *pair, const Connector *connector)
 {
 	const Config *config = &connector->config;
-	Relation rel;
-	ListCell *cell;
+	RangeVar *name = table_for_topic(config, pair->options->topic);
 
-	pair->table = find_relation(connector, "table.name");
+	pair->table_name = name;
+	pair->table = find_relation(connector, name);
+	pair->table_columns = NIL;
 	if (!OidIsValid(pair->table))
 	{
 		if (config_is(config, "auto.create", "true"))
 			return;
-		refuse_key("table.name", ERRCODE_INVALID_PARAMETER_VALUE,
+		refuse_key(table_key(config), ERRCODE_INVALID_PARAMETER_VALUE,
 				   psprintf("names %s, which does not exist",
-							config_text(config, "table.name")));
+							quote_qualified_identifier(name->schemaname, name->relname)));
 	}
 
 	if (pair->table == pair->foreign_table)
 		refuse_key("table.name", ERRCODE_INVALID_PARAMETER_VALUE,
 				   "names the same table as \"foreign.table\"");
+	if (config_given(config, "table.name") == NULL)
+		check_not_system_table(pair);
+	pair->table_columns = list_table_columns(pair->table);
+}
 
-	/* Two sinks that kept this lock and then both added a column would deadlock. */
-	rel = relation_open(pair->table, AccessShareLock);
-	pair->table_columns = list_columns(rel);
-	relation_close(rel, AccessShareLock);
+/* The mark of a soft delete is the sink's to set, and so is never paired. */
+void
+pair_columns(TablePair *pair, const Connector *connector)
+{
+	const Config *config = &connector->config;
+	bool marks_deletes = config_is(config, "delete.mode", "soft");
+	ListCell *cell;
 
 	pair->paired = NIL;
 	foreach(cell, pair->foreign_columns)
-		if (column_named(pair->table_columns, ((Column *) lfirst(cell))->name) != NULL)
-			pair->paired = lappend(pair->paired, ((Column *) lfirst(cell))->name);
-	if (pair->paired == NIL && !config_is(config, "auto.evolve", "true"))
+	{
+		char *name = ((Column *) lfirst(cell))->name;
+
+		if (column_named(pair->table_columns, name) != NULL &&
+			!(marks_deletes && strcmp(name, DELETED_COLUMN) == 0))
+			pair->paired = lappend(pair->paired, name);
+	}
+	if (pair->paired == NIL && OidIsValid(pair->table) &&
+		OidIsValid(pair->foreign_table) && !config_is(config, "auto.evolve", "true"))
 		refuse_key("table.name", ERRCODE_INVALID_PARAMETER_VALUE,
 				   psprintf("names %s, which has no column in common with %s",
 							qualified_name(pair->table),
 							qualified_name(pair->foreign_table)));
-}
-
-/* The definitions of the foreign table's columns that the ordinary one lacks. */
-static List *
-missing_columns(const TablePair *pair)
-{
-	List *definitions = NIL;
-	ListCell *cell;
-
-	foreach(cell, pair->foreign_columns)
-	{
-		const Column *column = lfirst(cell);
-
-		if (strcmp(column->name, "__error") != 0 &&
-			!list_has_string(pair->paired, column->name))
-			definitions =
-				lappend(definitions,
-						psprintf("%s %s", quote_identifier(column->name),
-								 format_type_with_typemod(column->type, column->typmod)));
-	}
-	return definitions;
-}
-
-/*
- * The statement that auto.create or auto.evolve asks for, or NULL if there is
- * nothing to do.  Fails if the owner may not run it.
- */
-char *
-table_ddl(const TablePair *pair, const Connector *connector)
-{
-	List *missing = missing_columns(pair);
-
-	if (!OidIsValid(pair->table))
-	{
-		RangeVar *name = configured_name(connector, "table.name");
-		Oid schema = RangeVarGetCreationNamespace(name);
-		List *keys = config_key_columns(&connector->config);
-
-		if (isAnyTempNamespace(schema))
-			refuse_key("table.name", ERRCODE_INVALID_PARAMETER_VALUE,
-					   "would be a temporary table; give it a schema that exists");
-		if (schema_aclcheck(schema, GetUserId(), ACL_CREATE) != ACLCHECK_OK)
-			refuse_key(
-				"auto.create", ERRCODE_INSUFFICIENT_PRIVILEGE,
-				psprintf(
-					"cannot work: permission denied, role \"%s\" needs CREATE on schema %s",
-					connector->owner, get_namespace_name(schema)));
-		if (keys != NIL)
-			missing = lappend(
-				missing, psprintf("PRIMARY KEY (%s)", join_identifiers(keys, "", ", ")));
-
-		/* Greenplum's default may be a storage that cannot have a primary key. */
-		return psprintf(
-			"CREATE TABLE %s (%s)%s%s",
-			quote_qualified_identifier(get_namespace_name(schema), name->relname),
-			join_strings(missing, ", "),
-			mpp_is_coordinator() ? " WITH (appendonly = false)" : "",
-			keys == NIL && mpp_is_coordinator() ? " DISTRIBUTED RANDOMLY" : "");
-	}
-
-	if (missing == NIL || !config_is(&connector->config, "auto.evolve", "true"))
-		return NULL;
-	if (!pg_class_ownercheck(pair->table, GetUserId()))
-		refuse_key("auto.evolve", ERRCODE_INSUFFICIENT_PRIVILEGE,
-				   psprintf("cannot work: permission denied, role \"%s\" must own %s",
-							connector->owner, qualified_name(pair->table)));
-	return psprintf("ALTER TABLE %s ADD %s", qualified_name(pair->table),
-					join_strings(missing, ", ADD "));
 }
 
 /* Has the server check a statement's types and privileges, without running it. */

@@ -1,36 +1,29 @@
 /*
  * upsert.c
  *		Applies staged changes to a table by key, a set at a time.
+ *
+ * The table ends as if they had been applied one by one, but only each row's last state
+ * is written.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "connector/apply.h"
-#include "position/manual.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
-/* Runs a query whose columns are a MessageId's, and returns those. */
-List *
-query_message_ids(const char *sql)
+typedef struct Written
 {
-	List *rows = run_query(sql);
-	ListCell *cell;
-
-	foreach(cell, rows)
-	{
-		char **row = lfirst(cell);
-		MessageId *id = palloc(sizeof(MessageId));
-
-		*id = (MessageId){int64_of(row[0]), int64_of(row[1]), int64_of(row[2])};
-		lfirst(cell) = id;
-	}
-	return rows;
-}
+	int64 updated;
+	int64 inserted;
+} Written;
 
 static bool
 is_true(const char *value)
@@ -38,123 +31,189 @@ is_true(const char *value)
 	return value != NULL && value[0] == 't';
 }
 
-/* Moves rows to their new partitions, as the UPDATE cannot.  It will count them. */
-static void
-move_rows(const Target *target, MessageRange range, const List *gaps)
+static bool
+has_privilege(const Target *target, AclMode privilege)
 {
-	const char *insert = insert_moved_sql(target, range, gaps);
-	Oid table = target->pair->table;
+	return pg_class_aclcheck(target->pair->table, GetUserId(), privilege) == ACLCHECK_OK;
+}
 
-	if (insert == NULL)
-		return;
+/*
+ * On Greenplum, takes the lock that an UPDATE or DELETE will, so that no other session
+ * writes between our statements, and two sinks that begin with weaker ones cannot
+ * deadlock.
+ */
+void
+lock_for_upserts(const Target *target)
+{
+	if (mpp_is_coordinator() && has_privilege(target, ACL_UPDATE | ACL_DELETE))
+		LockRelationOid(target->pair->table, ExclusiveLock);
+}
 
-	/* The UPDATE's lock.  Two sinks that took the INSERT's first would deadlock. */
-	LockRelationOid(table, ExclusiveLock);
-	if (run_statement(insert) == 0)
-		return;
-	if (pg_class_aclcheck(table, GetUserId(), ACL_DELETE) != ACLCHECK_OK)
+static void
+require_delete_for_moves(const Target *target)
+{
+	if (!has_privilege(target, ACL_DELETE))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to move a row to another partition of %s",
-						qualified_name(table)),
+						qualified_name(target->pair->table)),
 				 errhint("Grant DELETE on the table to the connector's owner.")));
-	run_statement(delete_moved_sql(target, range, gaps));
 }
 
-/*
- * Leaves the table as the changes would one by one, but writes only each key's last
- * state.
- */
-static int64
-merge(const Target *target, MessageRange range, bool has_deletes, const List *gaps)
-{
-	const char *update = update_sql(target, range, gaps);
-	int64 rows = has_deletes ? run_statement(delete_sql(target, range)) : 0;
-
-	if (gaps != NIL && run_query(unfilled_gaps_sql(target, range, gaps)) != NIL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_DATA_EXCEPTION),
-			 errmsg(
-				 "Debezium left out an unchanged value of a row that the table does not have"),
-			 errhint(
-				 "Set REPLICA IDENTITY FULL on the source table, so that later events have all values. To go on past this one, set errors.tolerance to all.")));
-
-	move_rows(target, range, gaps);
-	if (update != NULL)
-		rows += run_statement(update);
-	return rows + run_statement(insert_new_sql(target, range, gaps));
-}
-
-/*
- * Debezium sends a change of key as a delete and a create, and the create lacks
- * unchanged TOAST values.  So where we can, the delete moves the row to its new key.
- */
 static bool
-can_follow_key_changes(const Target *target)
+key_fixes_partition(const Target *target)
 {
 	ListCell *cell;
 
-	/*
-	 * The new key comes without a schema, and so only these types are spelt as in
-	 * the row.
-	 */
 	foreach(cell, target->keys)
-	{
-		const Column *column = column_named(target->pair->table_columns, lfirst(cell));
-		Oid type = column->type;
+		if (column_named(target->pair->table_columns, lfirst(cell))->fixes_partition)
+			return true;
+	return false;
+}
 
-		if (column->fixes_partition)
-			return false;
-		if (type != INT2OID && type != INT4OID && type != INT8OID && type != TEXTOID &&
-			type != VARCHAROID && type != BPCHAROID && type != UUIDOID)
-			return false;
+/* Gives rows their new keys.  The UPDATE of their values will count them. */
+static void
+change_keys(const Target *target, MessageRange range, const Outcome *outcome)
+{
+	if (!outcome->needs_copies && !key_fixes_partition(target))
+	{
+		run_statement(change_keys_sql(target, range, outcome));
+		return;
 	}
 
-	/* Only in one partition are the two halves in order. */
-	return count_partitions(target->pair->server, target->pair->options->topic) == 1;
+	/* Fewer messages at a time will do, which is what any refusal leads to. */
+	if (outcome->reuses_keys)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_EXCEPTION),
+				 errmsg("the message gives one row the key that it takes from another"),
+				 errdetail("That cannot be done where the key chooses the partition.")));
+	run_statement(copy_rows_sql(target, range, outcome));
+	if (outcome->vacated_keys.len == 0)
+		return;
+	require_delete_for_moves(target);
+	run_statement(delete_sql(target, range, outcome->vacated_keys.data));
+}
+
+static Written
+write_last_states(const Target *target, MessageRange range, const Outcome *outcome)
+{
+	const char *move = insert_moved_sql(target, range, outcome);
+	const char *update = update_sql(target, range, outcome);
+	Written written = {0};
+
+	/* The UPDATE cannot move a row to its new partition, but it will count it. */
+	if (move != NULL && run_statement(move) > 0)
+	{
+		require_delete_for_moves(target);
+		run_statement(delete_moved_sql(target, range, outcome));
+	}
+	if (update != NULL)
+		written.updated = run_statement(update);
+	written.inserted = run_statement(insert_new_sql(target, range, outcome));
+	return written;
+}
+
+static int64
+count_stored_keys(const Target *target, MessageRange range, Snapshot snapshot,
+				  CommandId before)
+{
+	SqlSession session;
+	int64 count;
+
+	sql_begin(&session);
+	PushCopiedSnapshot(snapshot);
+	GetActiveSnapshot()->curcid = before;
+	sql_query(count_stored_sql(target, range));
+	count = DatumGetInt64(sql_value(0, 1, NULL));
+	PopActiveSnapshot();
+	sql_end(&session);
+	return count;
+}
+
+/*
+ * Call it if other rows were written than expected.  A trigger may have wished it so.  Or
+ * another session has committed a key after the UPDATE missed it, and the INSERT has
+ * then left it out too.  So we compare the table then and now, without our own writes.
+ */
+static void
+check_no_key_appeared(const Target *target, MessageRange range, Snapshot start)
+{
+	if (!mpp_is_coordinator() &&
+		count_stored_keys(target, range, start, start->curcid) !=
+			count_stored_keys(target, range, GetLatestSnapshot(), start->curcid))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("another session has written keys of %s during an upsert",
+							   qualified_name(target->pair->table))));
+}
+
+static int64
+apply_last_messages(const Target *target, MessageRange range, char **survey,
+					Snapshot start)
+{
+	int64 deleted = is_true(survey[SURVEY_HAS_DELETES])
+						? run_statement(delete_sql(target, range, NULL))
+						: 0;
+	Written written = write_last_states(target, range, NULL);
+
+	if (written.updated + written.inserted < int64_of(survey[SURVEY_ROWS]) &&
+		list_length(target->keys) < list_length(target->pair->paired))
+		check_no_key_appeared(target, range, start);
+	return deleted + written.updated + written.inserted;
+}
+
+static int64
+apply_history(const Target *target, MessageRange range, Snapshot start)
+{
+	Written written = {0};
+	Outcome *outcome;
+	int64 deleted = 0;
+
+	/* The outcome rests on the rows that are there.  A view may have none to lock. */
+	if (!mpp_is_coordinator() && get_rel_relkind(target->pair->table) != RELKIND_VIEW &&
+		update_sql(target, range, NULL) != NULL)
+		run_statement(lock_rows_sql(target, range));
+
+	outcome = work_out_outcome(target, history_sql(target, range));
+	if (outcome->deleted_keys.len > 0)
+		deleted = run_statement(delete_sql(target, range, outcome->deleted_keys.data));
+	if (outcome->old_keys.len > 0)
+		change_keys(target, range, outcome);
+	if (outcome->changes.len > 0)
+		written = write_last_states(target, range, outcome);
+	if (written.inserted != outcome->new_rows)
+		check_no_key_appeared(target, range, start);
+	return deleted + written.updated + written.inserted;
 }
 
 /* Returns the number of rows that were written or deleted. */
 int64
-upsert_messages(const Target *target, MessageRange range)
+upsert_messages(Target *target, MessageRange range)
 {
 	char **survey = linitial(run_query(survey_sql(target, range)));
-	List *candidates = gap_candidates(target);
-	List *gaps = NIL;
-	int column = SURVEY_COLUMNS;
-	int64 rows = 0;
-	ListCell *cell;
+	Snapshot start;
+	int64 rows;
 
-	if (is_true(survey[SURVEY_TRUNCATES]))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_DATA_EXCEPTION),
-			 errmsg(
-				 "a sink cannot apply a truncate event, which has no order among the partitions"),
-			 errhint(
-				 "Truncate the table yourself, and move the offset of every partition past the time of the event.")));
 	if (is_true(survey[SURVEY_LACKS_KEY]))
 		ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION),
 						errmsg("the message has no value for the key (%s)",
 							   join_identifiers(target->keys, "", ", "))));
-	foreach(cell, candidates)
-		if (is_true(survey[column++]))
-			gaps = lappend(gaps, lfirst(cell));
+	if (is_true(survey[SURVEY_LACKS_VERSION]))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_NOT_NULL_VIOLATION),
+			 errmsg("the message has no value for version.field (%s)", target->version),
+			 errhint(
+				 "Choose a field that every change has, deletes too, such as Debezium's source.lsn.")));
+	target->has_split_key |= is_true(survey[SURVEY_HAS_SPLIT_KEY]);
 
-	if (is_true(survey[SURVEY_KEY_CHANGES]) && candidates != NIL &&
-		can_follow_key_changes(target))
-		foreach(cell, query_message_ids(key_changes_sql(target, range)))
-		{
-			MessageId id = *(MessageId *) lfirst(cell);
-			MessageRange before = {range.first, id};
-
-			before.last.offset--;
-			rows += merge(target, before, true, gaps);
-			run_statement(delete_new_key_sql(target, id));
-			rows += run_statement(change_key_sql(target, id));
-			range.first = id;
-			range.first.offset++;
-		}
-	return rows + merge(target, range, is_true(survey[SURVEY_DELETES]), gaps);
+	CommandCounterIncrement();
+	start = RegisterSnapshot(GetLatestSnapshot());
+	if (is_true(survey[SURVEY_NEEDS_HISTORY]) || is_true(survey[SURVEY_HAS_SPLIT_KEY]) ||
+		(is_true(survey[SURVEY_HAS_DELETES]) && target->marks_deletes) ||
+		target->version != NULL || target->is_replay)
+		rows = apply_history(target, range, start);
+	else
+		rows = apply_last_messages(target, range, survey, start);
+	UnregisterSnapshot(start);
+	return rows;
 }

@@ -25,6 +25,13 @@ refuse_call_on_segment(void)
 		 errhint("Call it in a statement of its own, such as in a loop in a DO block.")));
 }
 
+bool
+is_kafka_server(Oid serverid)
+{
+	return strcmp(GetForeignDataWrapper(GetForeignServer(serverid)->fdwid)->fdwname,
+				  "kafka_fdw") == 0;
+}
+
 /* The caller needs USAGE on it. */
 Oid
 usable_server_oid(const char *name)
@@ -35,7 +42,7 @@ usable_server_oid(const char *name)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("permission denied for foreign server %s", name),
 						errhint("GRANT USAGE ON FOREIGN SERVER to this role.")));
-	if (strcmp(GetForeignDataWrapper(server->fdwid)->fdwname, "kafka_fdw") != 0)
+	if (!is_kafka_server(server->serverid))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("server \"%s\" does not belong to kafka_fdw", name)));
 	return server->serverid;

@@ -102,7 +102,8 @@ topic_count_partitions(Client *client, const ServerOptions *server, const char *
 	}
 }
 
-static rd_kafka_resp_err_t
+/* A BlockingCall that looks up the points in the client's list of partitions. */
+rd_kafka_resp_err_t
 call_list_offsets(Client *client, int timeout_ms)
 {
 	rd_kafka_topic_partition_list_t *list = client->partitions;

@@ -17,6 +17,7 @@ extern const struct rd_kafka_metadata *cluster_metadata(Client *client,
 extern char *cluster_id(Client *client);
 extern int topic_count_partitions(Client *client, const ServerOptions *server,
 								  const char *topic);
+extern rd_kafka_resp_err_t call_list_offsets(Client *client, int timeout_ms);
 extern void topic_list_offsets(Client *client, const char *topic, int npartitions,
 							   int64 *points, const Deadline *deadline);
 extern int64 *topic_offsets_at(Client *client, const char *topic, int npartitions,

@@ -44,6 +44,7 @@ extern void mpp_resume(MppState state);
 /* readers.c */
 extern void mpp_check_table(Oid relid);
 extern int mpp_count_readers(Oid relid);
+extern int mpp_count_server_readers(Oid serverid);
 extern int mpp_segment_index(void);
 extern int mpp_reader_index(EState *estate, int nreaders);
 extern void mpp_check_plan_shape(PlannedStmt *statement, Plan *scan);

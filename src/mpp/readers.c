@@ -57,16 +57,23 @@ int
 mpp_count_readers(Oid relid)
 {
 	ForeignTable *table = GetForeignTable(relid);
-	ForeignServer *server = GetForeignServer(table->serverid);
+	int count = mpp_count_server_readers(table->serverid);
 
-	check_num_segments("server", server->servername, server->num_segments);
 #if PG_VERSION_NUM >= 140000
 	/* Cloudberry's tables have the option too.  The lesser suits a plan for either. */
 	check_num_segments("table", get_rel_name(relid), table->num_segments);
-	return Min(table->num_segments, server->num_segments);
-#else
-	return server->num_segments;
+	count = Min(table->num_segments, count);
 #endif
+	return count;
+}
+
+int
+mpp_count_server_readers(Oid serverid)
+{
+	ForeignServer *server = GetForeignServer(serverid);
+
+	check_num_segments("server", server->servername, server->num_segments);
+	return server->num_segments;
 }
 
 static void
@@ -160,6 +167,12 @@ mpp_check_table(Oid relid)
 
 int
 mpp_count_readers(Oid relid)
+{
+	return 1;
+}
+
+int
+mpp_count_server_readers(Oid serverid)
 {
 	return 1;
 }

@@ -67,6 +67,15 @@ typedef struct GroupSink
 	bool ignores_kafka_offsets; /* even while it has no stored position */
 } GroupSink;
 
+/* One row of kafka.positions, for those who want a whole group's. */
+typedef struct StoredPosition
+{
+	const char *server;
+	const char *topic;
+	int partition;
+	int64 offset;
+} StoredPosition;
+
 /* lifecycle.c */
 extern void positions_lock(const ServerOptions *server, const char *group,
 						   const char *topic);
@@ -97,6 +106,7 @@ extern void kafka_store_write_pins(const Positions *positions);
 
 /* table_store.c */
 extern GroupSink table_store_find_sink(const char *group);
+extern List *table_store_list(const char *group);
 extern void table_store_read(Positions *positions, bool for_update);
 extern void table_store_write(const Positions *positions);
 

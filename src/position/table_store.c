@@ -23,7 +23,7 @@ static const OwnTable table = {"positions", "positions_pkey"};
 
 SQL_FUNCTION(kafka_fdw_positions_are_stale);
 
-/* The sink whose group this is. */
+/* The sink whose group this is.  One of a JDBC class takes Kafka's offsets by default. */
 GroupSink
 table_store_find_sink(const char *group)
 {
@@ -37,15 +37,41 @@ table_store_find_sink(const char *group)
 	rows = sql_rows(
 		&session,
 		psprintf(
-			"SELECT owner, coalesce(lower(config->>'offsets.initial') = 'group', takes_group_offsets)"
+			"SELECT owner, coalesce(lower(config->>'offsets.initial') = 'group',"
+			" takes_group_offsets OR lower(config->>'connector.class') <> 'sink')"
 			" FROM kafka._connectors JOIN kafka._task_states USING (connector)"
-			" WHERE connector = %s AND task = 0 AND lower(config->>'connector.class') = 'sink'",
+			" WHERE connector = %s AND task = 0 AND lower(config->>'connector.class') <> 'source'",
 			quote_literal_cstr(group + strlen(SINK_GROUP_PREFIX))));
 	sql_end(&session);
 	if (rows == NIL)
 		return (GroupSink){NULL};
 	row = linitial(rows);
 	return (GroupSink){.owner = row[0], .ignores_kafka_offsets = row[1][0] == 'f'};
+}
+
+/* A StoredPosition for each of a group's rows.  Pending positions are not among them. */
+List *
+table_store_list(const char *group)
+{
+	SqlSession session;
+	List *rows;
+	ListCell *cell;
+
+	sql_begin_privileged(&session);
+	rows = sql_rows(&session, psprintf("SELECT server, topic, \"partition\", next_offset"
+									   " FROM kafka.positions WHERE consumer_group = %s",
+									   quote_literal_cstr(group)));
+	sql_end(&session);
+	foreach(cell, rows)
+	{
+		char **row = lfirst(cell);
+		StoredPosition *position = palloc(sizeof(StoredPosition));
+
+		*position =
+			(StoredPosition){row[0], row[1], (int) int64_of(row[2]), int64_of(row[3])};
+		lfirst(cell) = position;
+	}
+	return rows;
 }
 
 static char *

@@ -12,6 +12,7 @@
 #include "util/arena.h"
 #include "util/encoding.h"
 #include "util/json.h"
+#include "util/strings.h"
 
 char *
 jsonb_to_string(Datum jsonb)
@@ -71,4 +72,27 @@ json_quote(const char *text)
 	initStringInfo(&quoted);
 	escape_json(&quoted, text);
 	return quoted.data;
+}
+
+char *
+strings_to_json(const List *strings)
+{
+	List *items = NIL;
+	ListCell *cell;
+
+	foreach(cell, strings)
+		items = lappend(items, json_quote(lfirst(cell)));
+	return psprintf("[%s]", join_strings(items, ","));
+}
+
+/* Anything but an array has none. */
+List *
+strings_from_json(const Variant *array)
+{
+	List *strings = NIL;
+
+	for (const Variant *item = variant_element(array, 0); item; item = item->next)
+		if (item->kind != VALUE_NULL)
+			strings = lappend(strings, json_text(item));
+	return strings;
 }

@@ -5,6 +5,8 @@
 #ifndef KAFKA_FDW_UTIL_JSON_H
 #define KAFKA_FDW_UTIL_JSON_H
 
+#include "nodes/pg_list.h"
+
 #include "format/value/variant.h"
 
 extern char *jsonb_to_string(Datum jsonb);
@@ -18,5 +20,7 @@ extern const Variant *json_member(const Variant *object, const char *name);
 extern char *json_text(const Variant *value);
 
 extern char *json_quote(const char *text);
+extern char *strings_to_json(const List *strings);
+extern List *strings_from_json(const Variant *array);
 
 #endif

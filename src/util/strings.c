@@ -1,6 +1,6 @@
 /*
  * strings.c
- *		Lists of strings.
+ *		Lists of strings, and the bytes of a bytea.
  */
 #include "postgres.h"
 
@@ -8,7 +8,10 @@
 #include "lib/stringinfo.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/bytea.h"
+#include "utils/fmgroids.h"
 
+#include "compat/compat.h"
 #include "util/strings.h"
 
 Datum
@@ -38,6 +41,26 @@ text_array_items(Datum array)
 	for (int i = 0; i < count; i++)
 		strings = lappend(strings, TextDatumGetCString(items[i]));
 	return strings;
+}
+
+List *
+parse_text_array(const char *text)
+{
+	return text_array_items(OidInputFunctionCall(F_ARRAY_IN, (char *) text, TEXTOID, -1));
+}
+
+Bytes
+bytea_bytes(Datum bytea_datum)
+{
+	bytea *bytes = DatumGetByteaPP(bytea_datum);
+
+	return (Bytes){VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes)};
+}
+
+Bytes
+parse_bytea(const char *text)
+{
+	return bytea_bytes(DirectFunctionCall1(byteain, CStringGetDatum(text)));
 }
 
 bool

@@ -10,6 +10,14 @@ from sandboxlib.system import wait_until
 from support import unique
 from support.session import Session
 
+UNCHANGED = "__debezium_unavailable_value"
+UPSERT = {"insert_mode": "upsert", "pk_fields": "id", "delete_enabled": True}
+
+
+def event(op, **row):
+    """A change event as Debezium writes it without a schema."""
+    return {"op": op, "before": row if op == "d" else None, "after": None if op in "dt" else row}
+
 
 @contextlib.contextmanager
 def own_database(with_extension=True):
@@ -25,16 +33,19 @@ def own_database(with_extension=True):
 
 
 class Connector:
-    """Underscores in the settings' names stand for dots."""
+    """Underscores in the settings' names stand for dots, unless they have dots."""
 
     def __init__(self, db, kind, foreign_table, table, name=None, **settings):
         self.db = db
         self.name = name or unique("connector")
         self.config = {"connector.class": kind, "foreign.table": foreign_table, "table.name": table}
+        self.config = {key: value for key, value in self.config.items() if value}
         self.call("create_connector", self._with(settings))
 
     def _with(self, settings):
-        self.config |= {key.replace("_", "."): value for key, value in settings.items()}
+        self.config |= {
+            key if "." in key else key.replace("_", "."): value for key, value in settings.items()
+        }
         return json.dumps(self.config)
 
     def call(self, function, *arguments):
@@ -54,6 +65,12 @@ class Connector:
 
     def status(self, column="state"):
         return self.db.value(f"SELECT {column} FROM kafka.connector_status WHERE name = %s", self.name)
+
+    def topics(self, columns):
+        query = (
+            f'SELECT {columns} FROM kafka.connector_topics WHERE connector = %s ORDER BY topic COLLATE "C"'
+        )
+        return self.db.rows(query, self.name)
 
     def wait_for(self, value, column="state"):
         wait_until(lambda: self.status(column) == value, f"{column} {value}", 60)

@@ -1,0 +1,262 @@
+/*
+ * load.c
+ *		Loads one topic's next messages, or its dead letters, into its table.
+ */
+#include "postgres.h"
+
+#include "commands/defrem.h"
+#include "utils/builtins.h"
+
+#include "connector/apply.h"
+#include "connector/fetch.h"
+#include "connector/letters.h"
+#include "connector/sink.h"
+#include "functions/infer.h"
+#include "util/arena.h"
+#include "util/strings.h"
+
+#define MAX_IGNORED_FIELDS 100
+
+/* The second covers all, unless a reader then gets further than it did in the first. */
+#define MAX_STAGINGS 10
+
+#define TRUNCATE_NOT_APPLIED                                                             \
+	"a truncate event was not applied, so the table may have rows that the source has not; see truncate.enabled"
+#define TOMBSTONE_NOT_READ                                                               \
+	"a tombstone was passed over, since its key could not be read or lacks the key's fields; see key_format"
+#define KEY_IN_SEVERAL_PARTITIONS                                                        \
+	"a key came in several partitions; across batches only version.field settles which change is the latest"
+
+static bool
+is_given(const TablePair *pair, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, pair->made_up_options)
+		if (strcmp(((DefElem *) lfirst(cell))->defname, name) == 0)
+			return true;
+	return false;
+}
+
+static List *
+inferred_options(const Inference *inference)
+{
+	List *options = list_make2(
+		make_option("format", option_keyword("format", inference->format)),
+		make_option("envelope", option_keyword("envelope", inference->envelope)));
+
+	if (inference->format != FORMAT_CSV)
+		return options;
+	options = lappend(options, make_option("csv_delimiter", inference->delimiter));
+	return lappend(options,
+				   make_option("csv_header", inference->csv_header ? "true" : "false"));
+}
+
+/* Works out the options that were not given, once the topic has a message to show them.
+ */
+static void
+infer_options(TopicPlan *plan)
+{
+	TablePair *pair = plan->pair;
+	bool has_format = is_given(pair, "format");
+	const Inference *inference;
+	TablePair *complete;
+
+	if (OidIsValid(pair->foreign_table) || plan->layout->options != NIL ||
+		(inference = infer_topic(pair->server, pair->options, has_format)) == NULL)
+		return;
+	if (inference->format == FORMAT_RAW && !has_format)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg("could not tell the format of topic \"%s\"", plan->record->topic),
+			 errhint(
+				 "Set reader.format. For Avro or Protobuf, set the server's schema_registry_url.")));
+
+	plan->layout->options = inferred_options(inference);
+	if (inference->format == FORMAT_CSV)
+		outline_merge(&plan->layout->row, &inference->row, arena_create());
+	complete = kafka_table_for(plan->sink, plan->record, plan->layout);
+	pair->made_up_options = complete->made_up_options;
+	pair->options = complete->options;
+}
+
+/* Returns false if the stage can be applied.  Otherwise it makes the table follow. */
+static bool
+follow_layout(TopicPlan *plan, const StageResult *staged, int stagings)
+{
+	const Layout *earlier = plan->layout;
+
+	if (bytes_equal(layout_print(staged->layout), layout_print(earlier)))
+		return false;
+	if (stagings >= MAX_STAGINGS ||
+		(earlier->options == NIL && staged->layout->row.kind != VALUE_NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("topic \"%s\" has messages unlike those that were looked at",
+					plan->record->topic),
+			 errhint(
+				 "Try again. If that is no help, set reader.format and reader.envelope.")));
+	plan->layout = staged->layout;
+	plan_topic(plan, earlier);
+	return true;
+}
+
+/* Fails if the staged messages have changes that would go nowhere. */
+static void
+check_applicable(const TopicPlan *plan, const StageResult *staged)
+{
+	const TablePair *pair = plan->pair;
+	bool has_changes =
+		staged->rows > 0 || (plan->target.applies_deletes && OidIsValid(pair->table) &&
+							 staged->messages > staged->bad_messages + staged->truncates);
+
+	if (has_changes && plan->target.keys == NIL &&
+		config_is(&plan->sink->connector->config, "insert.mode", "upsert"))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg("the messages of topic \"%s\" have no key whose fields can be read",
+					plan->record->topic),
+			 errhint(
+				 "%s",
+				 plan->layout->key.kind != VALUE_NULL
+					 ? "The key is one bare value. Name its column in pk.fields."
+					 : "Give the source's table a primary key, or set key_format; or name the key's columns in pk.fields, under pk.mode record_value.")));
+	if (staged->rows > 0 && pair->paired == NIL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DATA_EXCEPTION),
+			 errmsg("the messages of topic \"%s\" have no field for a column of table %s",
+					plan->record->topic, quote_identifier(pair->table_name->relname)),
+			 errhint(
+				 "Check the names of the columns, and reader.envelope; or set auto.evolve.")));
+}
+
+static bool
+is_loaded(const TablePair *pair, const char *field)
+{
+	ListCell *cell;
+
+	foreach(cell, pair->foreign_columns)
+	{
+		const Column *column = lfirst(cell);
+
+		if (strcmp(column->field != NULL ? column->field : column->name, field) == 0)
+			return list_has_string(pair->paired, column->name);
+	}
+	return false;
+}
+
+/* Keeps what the status should show, and what the next batch must know. */
+static void
+update_record(TopicPlan *plan, const StageResult *staged)
+{
+	TopicRecord *record = plan->record;
+	const Target *target = &plan->target;
+	List *fields = list_concat(list_copy(record->ignored_fields), staged->ignored_fields);
+	ListCell *cell;
+
+	record->layout = layout_print(plan->layout);
+	record->truncated_version = target->truncated_version;
+	if (OidIsValid(plan->pair->table))
+		record->table = qualified_name(plan->pair->table);
+
+	record->ignored_fields = NIL;
+	foreach(cell, fields)
+		if (list_length(record->ignored_fields) < MAX_IGNORED_FIELDS &&
+			!list_has_string(record->ignored_fields, lfirst(cell)) &&
+			!is_loaded(plan->pair, lfirst(cell)))
+			record->ignored_fields = lappend(record->ignored_fields, lfirst(cell));
+
+	if (target->has_truncates &&
+		(target->truncates == TRUNCATE_IGNORED || target->truncates == TRUNCATE_REFUSED))
+		add_warning(record, TRUNCATE_NOT_APPLIED);
+	if (staged->unread_tombstones > 0)
+		add_warning(record, TOMBSTONE_NOT_READ);
+	if (target->has_split_key && target->version == NULL)
+		add_warning(record, KEY_IN_SEVERAL_PARTITIONS);
+}
+
+/*
+ * Applies what was staged, and adds its rows to the batch's totals.  Returns the number
+ * of dead letters.
+ */
+static int64
+apply(Batch *batch, TopicPlan *plan, const StageResult *staged)
+{
+	List *refusals = NIL;
+	int64 letters = 0;
+
+	check_applicable(plan, staged);
+	if (staged->messages > staged->bad_messages && OidIsValid(plan->pair->table))
+	{
+		if (staged->truncates > 0)
+			plan_truncates(plan);
+		batch->totals.rows +=
+			apply_stage(&plan->target, plan->request.is_tolerant, &refusals);
+	}
+	if (staged->bad_messages > 0 || refusals != NIL)
+		letters = keep_dead_letters(batch->connector, plan->record->topic, refusals,
+									plan->target.is_replay);
+
+	/*
+	 * The positions have passed these messages, so a letter that is missing would be
+	 * a lost row.
+	 */
+	if (letters < staged->bad_messages + list_length(refusals))
+		elog(ERROR, "a sink has kept fewer dead letters than it set aside");
+	update_record(plan, staged);
+	return letters;
+}
+
+/* Returns the sum of the topic's ends before the batch, which grows with any message. */
+int64
+load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
+{
+	TopicPlan *plan = begin_topic_plan(sink, topic);
+	TopicFetch *fetch =
+		topic_fetch_begin(plan->pair, batch->task, sink->connector->ntasks);
+	const TopicState *state = fetch->outcome.state;
+	StageResult staged;
+	int stagings = 0;
+	int64 end_sum = 0;
+
+	plan->npartitions = state->npartitions;
+	infer_options(plan);
+	plan_topic(plan, plan->layout);
+	do
+		staged = topic_fetch_stage(fetch, &plan->request);
+	while (follow_layout(plan, &staged, ++stagings));
+	topic_fetch_end(fetch);
+
+	batch->totals.dead_letters += apply(batch, plan, &staged);
+	batch->totals.messages += staged.messages;
+	batch->has_more |= fetch->is_short || staged.messages >= state->table->max_messages;
+	for (int p = 0; p < state->npartitions; p++)
+		end_sum += state->ends[p];
+	return end_sum;
+}
+
+/* The batch counts the letters that go through. */
+void
+replay_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
+{
+	TopicPlan *plan = begin_topic_plan(sink, topic);
+	StageResult staged;
+	int stagings = 0;
+
+	plan->target.is_replay = true;
+	infer_options(plan);
+	plan_topic(plan, plan->layout);
+
+	/* Letters can be taken only once, so the table must have followed them by then. */
+	if (plan->request.outlines_rows || plan->request.outlines_keys)
+		do
+			staged = stage_dead_letters(sink->connector, &plan->request, false);
+		while (follow_layout(plan, &staged, ++stagings));
+	staged = stage_dead_letters(sink->connector, &plan->request, true);
+	(void) follow_layout(plan, &staged, MAX_STAGINGS);
+	batch->totals.messages += staged.messages - apply(batch, plan, &staged);
+}

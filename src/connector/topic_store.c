@@ -1,0 +1,178 @@
+/*
+ * topic_store.c
+ *		What the extension's tables keep of each of a sink's topics, but for positions.
+ */
+#include "postgres.h"
+
+#include "connector/naming.h"
+#include "connector/topic_store.h"
+#include "row/convert/convert.h"
+#include "util/own_table.h"
+#include "util/sql.h"
+#include "util/strings.h"
+
+/* The columns of kafka._topics, and then one more of the query that reads it. */
+typedef enum TopicColumn
+{
+	TOPIC_CONNECTOR,
+	TOPIC_NAME,
+	TOPIC_TABLE,
+	TOPIC_LAYOUT,
+	TOPIC_TRUNCATED_VERSION,
+	TOPIC_ERROR,
+	TOPIC_HAS_FAILED,
+	TOPIC_IGNORED_FIELDS,
+	TOPIC_WARNINGS,
+	TOPIC_LAGS
+} TopicColumn;
+
+static const OwnTable topics_table = {"_topics", "_topics_pkey"};
+
+static const char *
+or_empty(const char *text)
+{
+	return text != NULL ? text : "";
+}
+
+static char *
+describe(const TopicRecord *record)
+{
+	return psprintf("%s\n%.*s\n%s\n%s\n%d\n%s\n%s", or_empty(record->table),
+					(int) record->layout.len, or_empty(record->layout.data),
+					or_empty(record->truncated_version), or_empty(record->error),
+					record->has_failed, join_strings(record->ignored_fields, "\n"),
+					join_strings(record->warnings, "\n"));
+}
+
+List *
+read_topic_records(const Connector *connector)
+{
+	const char *name = quote_literal_cstr(connector->name);
+	SqlSession session;
+	List *rows;
+	ListCell *cell;
+
+	sql_begin_privileged(&session);
+	rows = sql_rows(
+		&session,
+		psprintf(
+			"SELECT t.*, coalesce(lags, '{}') FROM kafka._topics t LEFT JOIN"
+			" (SELECT topic, array_agg(task::text || ' ' || lag::text) AS lags"
+			" FROM kafka._task_topics WHERE connector = %s GROUP BY topic) l USING (topic)"
+			" WHERE connector = %s",
+			name, name));
+	sql_end(&session);
+
+	foreach(cell, rows)
+	{
+		char **row = lfirst(cell);
+		TopicRecord *record = palloc(sizeof(TopicRecord));
+
+		*record = (TopicRecord){row[TOPIC_NAME],
+								row[TOPIC_TABLE],
+								parse_bytea(row[TOPIC_LAYOUT]),
+								row[TOPIC_TRUNCATED_VERSION],
+								row[TOPIC_ERROR],
+								row[TOPIC_HAS_FAILED][0] == 't',
+								parse_text_array(row[TOPIC_IGNORED_FIELDS]),
+								parse_text_array(row[TOPIC_WARNINGS]),
+								.lags = parse_text_array(row[TOPIC_LAGS])};
+		record->stored = describe(record);
+		lfirst(cell) = record;
+	}
+	return rows;
+}
+
+void
+record_topic(StringInfo changes, const Connector *connector, const TopicRecord *record)
+{
+	Datum values[] = {CStringGetTextDatum(connector->name),
+					  CStringGetTextDatum(record->topic),
+					  text_or_null(record->table),
+					  varlena_of(record->layout),
+					  text_or_null(record->truncated_version),
+					  text_or_null(record->error),
+					  BoolGetDatum(record->has_failed),
+					  text_array(record->ignored_fields),
+					  text_array(record->warnings)};
+	bool nulls[lengthof(values)] = {[TOPIC_TABLE] = record->table == NULL,
+									[TOPIC_TRUNCATED_VERSION] =
+										record->truncated_version == NULL,
+									[TOPIC_ERROR] = record->error == NULL};
+
+	if (record->stored == NULL || strcmp(record->stored, describe(record)) != 0)
+		own_table_replace(changes, &topics_table, values, 2, values, nulls);
+}
+
+void
+record_topic_lag(StringInfo changes, const Connector *connector,
+				 const TopicRecord *record, int task, int64 lag)
+{
+	if (!list_has_string(record->lags, psprintf("%d " INT64_FORMAT, task, lag)))
+		record_lag(changes, connector, task, record->topic, lag);
+}
+
+/* These two leave the old list as it is, which a copy of the record may share. */
+void
+add_warning(TopicRecord *record, const char *warning)
+{
+	if (!list_has_string(record->warnings, warning))
+		record->warnings = lappend(list_copy(record->warnings), (char *) warning);
+}
+
+void
+remove_warning(TopicRecord *record, const char *warning)
+{
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach(cell, record->warnings)
+		if (strcmp(lfirst(cell), warning) != 0)
+			others = lappend(others, lfirst(cell));
+	record->warnings = others;
+}
+
+/*
+ * "topics" is NIL, or else all that the connector now has: each of them gets a record,
+ * and the others lose theirs.  So do those that its topics.regex does not match.
+ */
+void
+renew_topic_records(const Connector *connector, const List *topics, int forget)
+{
+	const char *regex = config_given(&connector->config, "topics.regex");
+	List *recorded = NIL;
+	StringInfoData changes;
+	ListCell *cell;
+
+	initStringInfo(&changes);
+	foreach(cell, read_topic_records(connector))
+	{
+		TopicRecord *record = lfirst(cell);
+
+		recorded = lappend(recorded, (char *) record->topic);
+		if (forget & FORGET_FAILURES)
+		{
+			record->error = NULL;
+			record->has_failed = false;
+			record->ignored_fields = record->warnings = NIL;
+		}
+		if (forget & FORGET_TRUNCATES)
+			record->truncated_version = NULL;
+		if (forget & FORGET_LAYOUTS)
+			record->layout.len = 0;
+
+		if (connector_is_sink(connector) &&
+			((topics == NIL && regex == NULL) ||
+			 topic_is_wanted(record->topic, topics, regex)))
+			record_topic(&changes, connector, record);
+		else
+			own_table_delete(&changes, &topics_table,
+							 (Datum[]){CStringGetTextDatum(connector->name),
+									   CStringGetTextDatum(record->topic)},
+							 2);
+	}
+	foreach(cell, topics)
+		if (!list_has_string(recorded, lfirst(cell)))
+			record_topic(&changes, connector, &(TopicRecord){lfirst(cell)});
+	own_table_apply(&changes);
+}
