@@ -3,7 +3,8 @@
 import re
 
 from sandboxlib.system import REPO
-from support.client import Client
+from support.client import Client, Message
+from support.connectors import event
 
 PAGES = {page.name: page for page in [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]}
 SERVER = """
@@ -33,6 +34,7 @@ SCRIPTS = {
         SERVER + "{} {} {} {} TABLE orders;",
         "1|teapot|18",
     ),
+    "mirroring.md": (SERVER + "{} SELECT id, item, price FROM ods.orders;", "1|teapot|18"),
     "security.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
     "monitoring.md": (
         SERVER + "{}" * 6 + "SELECT rolconfig FROM pg_roles WHERE rolname = 'etl';",
@@ -71,9 +73,8 @@ def test_the_examples_run(private_database, private_kafka, registry):
     kafka.topic(name="orders")
     kafka.topic(name="order-events")
     kafka.topic(1, [{"id": n, "kind": "click"} for n in range(2000)], name="events")
-    kafka.topic(
-        1, [{"op": "c", "after": {"id": 1, "item": "teapot", "price": 18}}], name="shop.public.orders"
-    )
+    order = event("c", id=1, item="teapot", price=18) | {"source": {}}
+    kafka.topic(1, [Message(order, '{"id": 1}')], name="shop.public.orders")
 
     for number, (name, (script, last_line)) in enumerate(SCRIPTS.items()):
         text = script.format(*(f"\n{example}" for example in examples(name)))
