@@ -3,8 +3,8 @@
 import pytest
 
 from sandboxlib.connect import JSON_CONVERTER, KafkaConnect
-from sandboxlib.database import DATABASE, USER, Database
-from sandboxlib.system import HOST, wait_until
+from sandboxlib.sources import PostgresSource
+from sandboxlib.system import wait_until
 from support import unique
 
 # Greenplum has no pgoutput for the connector to read; the events' reader is the same on both.
@@ -40,9 +40,7 @@ def as_text(names):
 def test_all_common_types_with_schemas_on_and_off(db, kafka, sandbox, server, table):
     connect = KafkaConnect(sandbox.scratch("connect"))
     connect.launch(kafka.bootstrap)
-    source = Database.create(
-        sandbox.scratch("source"), sandbox.database.installation, settings={"wal_level": "logical"}
-    )
+    source = PostgresSource(sandbox.scratch("source"))
     columns = "id int, " + ", ".join(f"{name} {kind}" for name, (kind, _, _) in COLUMNS.items())
     values = ", ".join(f"'{value}'" for _, value, _ in COLUMNS.values())
     topics = {}
@@ -51,20 +49,8 @@ def test_all_common_types_with_schemas_on_and_off(db, kafka, sandbox, server, ta
         for schemas in (True, False):
             name = unique("cdc")
             topics[schemas] = kafka.topic(1, name=f"{name}.public.t")
-            config = {
-                "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-                "database.hostname": HOST,
-                "database.port": source.coordinator.port,
-                "database.user": USER,
-                "database.dbname": DATABASE,
-                "plugin.name": "pgoutput",
-                "slot.name": name,
-                "publication.name": name,
-                "topic.prefix": name,
-                "value.converter": JSON_CONVERTER,
-                "value.converter.schemas.enable": schemas,
-            }
-            connect.add(name, config)
+            converter = {"value.converter": JSON_CONVERTER, "value.converter.schemas.enable": schemas}
+            connect.add(name, source.debezium(name) | converter)
         wait_until(lambda: all(kafka.ends(topic) == [1] for topic in topics.values()), "the snapshots")
         source.sql(f"INSERT INTO t VALUES (2); UPDATE t SET ({', '.join(COLUMNS)}) = ({values}) WHERE id = 2")
         source.sql("DELETE FROM t WHERE id = 1")

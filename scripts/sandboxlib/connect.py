@@ -71,9 +71,10 @@ class KafkaConnect(Daemon):
         status, answer = self.request("PUT", f"/connectors/{name}/config", dict(config))
         if status not in (200, 201):
             raise SandboxError(f"Kafka Connect refused the connector {name}: {answer}")
-        wait_until(lambda: self._tasks_run(name), f"the tasks of the connector {name}")
+        wait_until(lambda: self.tasks_run(name), f"the tasks of the connector {name}")
 
-    def _tasks_run(self, name: str) -> bool:
+    def tasks_run(self, name: str) -> bool:
+        """An error if one has failed."""
         status, answer = self.request("GET", f"/connectors/{name}/status")
         if status != 200:
             return False

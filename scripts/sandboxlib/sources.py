@@ -39,7 +39,7 @@ class PostgresSource:
 
 
 class MariaDBSource(Daemon):
-    """It reads none of the system's option files."""
+    """Its user is root, with no password. It reads none of the system's option files."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__(server_folder(folder))
@@ -53,15 +53,10 @@ class MariaDBSource(Daemon):
         address = [f"--bind-address={HOST}", f"--port={self.port}", "--socket=socket"]
         binlog = ["--log-bin=binlog", "--binlog-format=ROW", "--server-id=1"]
         settings = ["--character-set-server=utf8mb4", "--default-time-zone=+00:00"]
-        self.spawn([server, *files, *address, *binlog, *settings, "--innodb-flush-log-at-trx-commit=0"])
+        (folder / "init.sql").write_text(f"CREATE DATABASE {DATABASE};\n")
+        settings += ["--innodb-flush-log-at-trx-commit=0", f"--init-file={folder / 'init.sql'}"]
+        self.spawn([server, *files, *address, *binlog, *settings])
         self.wait_ready(lambda: "ready for connections" in self.recent_log())
-        self.sql(f"CREATE DATABASE {DATABASE}", "mysql")
-
-    def sql(self, statements: str, database: str = DATABASE) -> str:
-        """The result has a line for each row, with tabs between the values."""
-        login = [f"--host={HOST}", f"--port={self.port}", "--user=root", "--default-character-set=utf8mb4"]
-        output = ["--batch", "--raw", "--skip-column-names"]
-        return run(["mariadb", "--no-defaults", *login, *output, database], input=statements).strip("\n")
 
     def debezium(self, prefix: str) -> dict[str, object]:
         """The configuration of a connector, whose topics are PREFIX.sandbox.TABLE."""
