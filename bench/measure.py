@@ -10,6 +10,8 @@ from pathlib import Path
 
 from sandboxlib.system import SandboxError
 
+IDLE_SECONDS = 8
+
 
 class Unavailable(Exception):
     """A peer or a server that this machine lacks. The report says so."""
@@ -62,6 +64,13 @@ def timed(action: Callable[[], object], rows: int, *servers: int | None) -> Samp
     action()
     wall = time.perf_counter() - started
     return Sample(wall, cpu + sum(cpu_seconds(pid) for pid in servers if pid), rows)
+
+
+def idle_share(*servers: int | None) -> float:
+    """The percentage of a core that these processes take, once they have settled."""
+    time.sleep(2)
+    sample = timed(lambda: time.sleep(IDLE_SECONDS), 0, *servers)
+    return 100 * sample.cpu / sample.wall
 
 
 def race(contenders: Mapping[str, Contender], rounds: int) -> dict[str, Sample]:

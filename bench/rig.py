@@ -1,6 +1,8 @@
 """What the sections share: the servers, and the data in them."""
 
+import contextlib
 import itertools
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +17,7 @@ from sandboxlib.sandbox import Sandbox
 from sandboxlib.system import HOST, server_folder, wait_until
 
 from .bare import Bare
-from .measure import Contender, Sample, expect, timed
+from .measure import Contender, Sample, Unavailable, expect, timed
 from .session import Session, literal
 from .workloads import SEED, Workload
 
@@ -64,11 +66,37 @@ class Rig:
     def name(self, prefix: str) -> str:
         return f"{prefix}_{next(self._numbers)}"
 
+    def unique_name(self) -> str:
+        """One that no earlier run in this sandbox has used."""
+        return self.name(f"bench_{self._run_id}")
+
     def empty_topic(self, partitions: int = PARTITIONS, config: dict[str, str] | None = None) -> str:
-        topic = self.name(f"bench_{self._run_id}")
-        self.admin.create_topics([NewTopic(topic, partitions, config=config or {})])[topic].result()
-        wait_until(lambda: self._has_leaders(topic, partitions), f"the topic {topic}", 300)
+        topic = self.unique_name()
+        self.create_topics([topic], partitions, config)
         return topic
+
+    def create_topics(self, topics: list[str], partitions: int, config: dict[str, str] | None = None) -> None:
+        created = self.admin.create_topics(
+            [NewTopic(topic, partitions, config=config or {}) for topic in topics]
+        )
+        for topic in topics:
+            created[topic].result()
+            wait_until(partial(self._has_leaders, topic, partitions), f"the topic {topic}", 300)
+
+    @contextlib.contextmanager
+    def greenplum(self) -> Iterator[tuple[Database, Session]]:
+        """It runs only while it is measured."""
+        if not Path(os.environ["GPHOME"], "bin/pg_config").exists():
+            raise Unavailable("there is no Greenplum at GPHOME")
+        cluster = self.sandbox.up_database("greenplum")
+        try:
+            db = connect(cluster)
+            db.start_afresh(self.brokers)
+            yield cluster, db
+        finally:
+            cluster.stop()
+            # The sandbox's current database is the one that came up last.
+            self.sandbox.up_database("postgres")
 
     def _has_leaders(self, topic: str, partitions: int) -> bool:
         # Without this, the client would remember that the topic was once unknown.

@@ -12,7 +12,7 @@ from confluent_kafka import Producer
 from sandboxlib.system import wait_until
 from sandboxlib.worker import Worker
 
-from ..measure import Sample, cpu_seconds, expect, race, timed
+from ..measure import Sample, expect, idle_share, race, timed
 from ..peers.jdbc_sink import JdbcSink
 from ..report import Report
 from ..rig import Data, Rig
@@ -23,7 +23,6 @@ RATE = 10_000
 STREAM_SECONDS = 8
 TICKS_A_SECOND = 20
 IDLE_CONNECTORS = 50
-IDLE_SECONDS = 8
 
 
 @contextlib.contextmanager
@@ -151,12 +150,8 @@ def _idleness(rig: Rig, report: Report, worker: Worker) -> None:
             connectors.enter_context(_sink(rig, source, "appended"))
         settled = "SELECT count(*) FROM kafka.connector_status WHERE lag = 0"
         wait_until(lambda: rig.db.value(settled) == IDLE_CONNECTORS, "the idle sinks")
-        time.sleep(2)
-        servers = [pid for pid in (worker.pid, rig.db.postmaster) if pid]
-        before = sum(map(cpu_seconds, servers))
-        time.sleep(IDLE_SECONDS)
-        share = (sum(map(cpu_seconds, servers)) - before) / IDLE_SECONDS
-    report.at_most(f"{IDLE_CONNECTORS} idle sinks: CPU of worker and database", 100 * share, 5, "% of a core")
+        share = idle_share(worker.pid, rig.db.postmaster)
+    report.at_most(f"{IDLE_CONNECTORS} idle sinks: CPU of worker and database", share, 5, "% of a core")
 
 
 def run(rig: Rig, report: Report) -> None:

@@ -1,14 +1,14 @@
 """What spreading a scan over segments costs, and what a segment can load."""
 
-import os
 import statistics
 from functools import partial
-from pathlib import Path
 
-from ..measure import Contender, Sample, Unavailable, cpu_seconds, expect, race, timed
+from sandboxlib.database import Database
+
+from ..measure import Contender, Sample, cpu_seconds, expect, race, timed
 from ..report import Report
-from ..rig import Rig, connect
-from ..session import options
+from ..rig import Rig
+from ..session import Session, options
 from ..workloads import EVENT, EVENT_TOTALS
 
 
@@ -24,15 +24,15 @@ def _extrapolate(report: Report, load: Sample, size: int) -> None:
 
 
 def run(rig: Rig, report: Report) -> None:
-    if not Path(os.environ["GPHOME"], "bin/pg_config").exists():
-        raise Unavailable("there is no Greenplum at GPHOME")
+    with rig.greenplum() as (cluster, db):
+        _measure(rig, report, cluster, db)
+
+
+def _measure(rig: Rig, report: Report, cluster: Database, db: Session) -> None:
     data = rig.data(EVENT, 0.5)
     topic = rig.topic(data.json, "none")
     totals = rig.db.run(f"SELECT {EVENT_TOTALS} FROM {data.table}")
-    cluster = rig.sandbox.up_database("greenplum")
     servers = [server.pid for server in cluster.servers]
-    db = connect(cluster)
-    db.start_afresh(rig.brokers)
     db.run(
         "DROP SERVER IF EXISTS narrow CASCADE; CREATE SERVER narrow FOREIGN DATA WRAPPER kafka_fdw"
         f" {options({'brokers': rig.brokers, 'num_segments': 1})};"
@@ -73,9 +73,6 @@ def run(rig: Rig, report: Report) -> None:
         expect(f"the number of segments that read {table}", len(set(readers)), segments)
     results = race(contenders, rig.rounds)
     version = db.value("SELECT substring(version() FROM 'Greenplum Database ([0-9.]+)')")
-    cluster.stop()
-    # The sandbox's current database is the one that came up last.
-    rig.sandbox.up_database("postgres")
 
     report.race(f"Greenplum {version}", results)
     one, three, loaded = results.values()
