@@ -40,14 +40,50 @@ SELECT * FROM sales ORDER BY id;
 
 -- 9. A connector keeps a table up to date with no more statements. This one keeps
 --    each order's latest state; a kafka-fdw-connect worker is running beside us.
-SELECT kafka.create_connector('mirror', '{
+SELECT kafka.create_connector('book', '{
     "connector.class": "sink", "foreign.table": "orders", "table.name": "order_book",
     "auto.create": true, "insert.mode": "upsert", "pk.fields": "id"}');
 INSERT INTO orders (__key, id, item, price) VALUES ('bob', 2, 'teapot', 15.00);
 
 -- 10. A moment later it has read all five messages, and the teapot has its new price.
-DO $$ BEGIN FOR attempt IN 1..300 LOOP
-    EXIT WHEN (SELECT messages FROM kafka.connector_status) = 5; PERFORM pg_sleep(0.1);
-END LOOP; END $$;
+CREATE FUNCTION wait_for(connector text, total int) RETURNS text LANGUAGE plpgsql AS $$ BEGIN
+    FOR attempt IN 1..300 LOOP
+        IF messages = total FROM kafka.connector_status WHERE name = connector THEN RETURN 'done'; END IF;
+        PERFORM pg_sleep(0.1);
+    END LOOP;
+    RAISE 'the connector % has not read % messages', connector, total;
+END $$;
+SELECT wait_for('book', 5);
 SELECT name, class, messages, lag FROM kafka.connector_status;
 SELECT id, item, price FROM order_book ORDER BY id;
+
+-- 11. One statement mirrors a database: each topic that Debezium writes becomes a table.
+CREATE SCHEMA ods;
+SELECT kafka.create_connector('shop', '{"connector.class": "sink", "topics.regex": "shop[.]public[.].*",
+    "table.name.format": "ods.${table}", "insert.mode": "upsert", "pk.mode": "record_key",
+    "delete.enabled": true, "truncate.enabled": true, "auto.create": true, "auto.evolve": true}');
+
+-- 12. This function stands in for Debezium: it sends a row's change, with its schema.
+CREATE FOREIGN TABLE changes (__key text, __value text)
+    SERVER kafka OPTIONS (topic 'shop.public.customers', format 'raw');
+CREATE FUNCTION debezium(op text, fields json, new json) RETURNS void LANGUAGE sql AS $$
+    INSERT INTO changes VALUES (
+        format('{"schema": {"type": "struct", "fields": [%s]}, "payload": {"id": %s}}', fields->0, new->'id'),
+        format('{"schema": {"type": "struct", "name": "customers.Envelope", "fields": [
+                   {"field": "before", "type": "struct", "optional": true, "fields": %1$s},
+                   {"field": "after", "type": "struct", "optional": true, "fields": %1$s},
+                   {"field": "op", "type": "string"}]},
+                 "payload": {"before": null, "after": %2$s, "op": "%3$s"}}', fields, new, op)) $$;
+SELECT debezium('c', '[{"field": "id", "type": "int32"}, {"field": "name", "type": "string"}]',
+    '{"id": 1, "name": "Ann"}');
+SELECT debezium('c', '[{"field": "id", "type": "int32"}, {"field": "name", "type": "string"}]',
+    '{"id": 2, "name": "Bob"}');
+SELECT wait_for('shop', 2);
+SELECT * FROM ods.customers ORDER BY id;
+
+-- 13. The source adds a date column and sets it for Bob. The mirror follows.
+SELECT debezium('u', '[{"field": "id", "type": "int32"}, {"field": "name", "type": "string"},
+    {"field": "born", "type": "int32", "optional": true, "name": "io.debezium.time.Date"}]',
+    '{"id": 2, "name": "Bob", "born": 7305}');
+SELECT wait_for('shop', 3);
+SELECT * FROM ods.customers ORDER BY id;

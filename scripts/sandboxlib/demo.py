@@ -11,24 +11,25 @@ from .sandbox import SEGMENTS, Sandbox
 from .system import REPO, SandboxError, say
 from .worker import Worker
 
-TOPIC = "orders"
-PARTITIONS = 3
+PARTITIONS = {"orders": 3, "shop.public.customers": 1}
 
 
 @contextlib.contextmanager
 def _brokers(sandbox: Sandbox, kind: str) -> Iterator[str]:
-    """Start the database, and a broker with the topic."""
+    """Start the database, and a broker with the topics."""
     try:
         jars()
     except SandboxError as error:
         say(f"{error}\nKafka could not be installed, so librdkafka's built-in mock broker stands in for it.")
         sandbox.up_database(kind)
         with MockCluster() as mock:
-            mock.create_topic(TOPIC, PARTITIONS)
+            for topic, partitions in PARTITIONS.items():
+                mock.create_topic(topic, partitions)
             yield mock.bootstrap
     else:
         sandbox.up(kind)
-        sandbox.kafka.create_topic(TOPIC, PARTITIONS)
+        for topic, partitions in PARTITIONS.items():
+            sandbox.kafka.create_topic(topic, partitions)
         yield sandbox.kafka.bootstrap
 
 

@@ -10,7 +10,7 @@ from sandboxlib.installation import Installation
 from sandboxlib.system import REPO, run
 from sandboxlib.worker import Worker
 
-# They share the demo's topic.
+# They share the demo's topics.
 pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("demo")]
 
 
@@ -62,14 +62,17 @@ def test_the_demo_runs(install, sandbox, kafka, segments, tmp_path):
     worker = Worker(home / "worker")
     worker.start(database)
     kafka.topic(3, name="orders")
+    kafka.topic(1, name="shop.public.customers")
     database.sql(f"\\set brokers {kafka.bootstrap}\n" + (REPO / "scripts" / "demo.sql").read_text())
 
     assert database.sql("SELECT count(*), sum(price) FROM sales") == "4|53.65"
     assert database.sql("SELECT count(*), sum(price) FROM order_book") == "4|50.65"
+    assert database.sql("SELECT * FROM ods.customers ORDER BY id") == "1|Ann|\n2|Bob|1990-01-01"
     assert database.sql("SELECT count(problem) FROM kafka.check('kafka')") == "0"
     worker.kill()
     database.stop()
     kafka.delete_topic("orders")
+    kafka.delete_topic("shop.public.customers")
 
 
 def test_pgxn_is_told_the_version(db):
