@@ -29,7 +29,8 @@ from support.workload import COMPACTED, LOSSY, NULLS, SPREAD, TOAST, TRUNCATED, 
 
 SEED = int(os.environ.get("MIRROR_SEED", 1))
 ROUNDS = int(os.environ.get("MIRROR_ROUNDS", 3))
-PATIENCE = 180
+# Seconds without progress.
+PATIENCE = 60
 
 pytestmark = [pytest.mark.xdist_group("mirror"), pytest.mark.timeout(300 + 200 * ROUNDS)]
 
@@ -127,8 +128,10 @@ class Scene:
 
     def _wait(self, problems):
         """Until problems() finds none. No topic may fail meanwhile."""
-        deadline = time.monotonic() + PATIENCE
+        earlier = None
         while found := problems():
+            if found != earlier:
+                earlier, deadline = found, time.monotonic() + PATIENCE
             failures = [f"{topic}: {error}" for m in self.mirrors for topic, error in m.failures().items()]
             if failures or time.monotonic() > deadline:
                 report = [f"MIRROR_SEED={SEED}", *(failures or found), self.worker.recent_log()[-2000:]]

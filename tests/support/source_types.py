@@ -91,8 +91,8 @@ POSTGRES = [
     Kind("timestamp(3)", moment(1000), wider=TIMESTAMP),
     Kind("time", lambda rng: moment(1)(rng).time()),
     Kind("timetz", lambda rng: time(rng.randrange(24), 30, 1, 500, UTC)),
-    # Debezium turns months into days.
-    Kind("interval", lambda rng: timedelta(rng.randrange(-400, 400), microseconds=rng.randrange(10**10))),
+    # Debezium turns months into days, and adds up the seconds in a double, which can lose a microsecond.
+    Kind("interval", lambda rng: timedelta(rng.randrange(-400, 400), rng.randrange(10**5) / 8)),
     Kind("json", document),
     Kind("jsonb", document),
     Kind("xml", one_of("<a/>", '<a b="ü">c</a>')),
@@ -136,5 +136,10 @@ MARIADB = [
     Kind("year", lambda rng: rng.randrange(1950, 2100)),
     Kind("enum('sad','fine')", one_of("sad", "fine")),
     Kind("set('a','b')", one_of("", "b", "a,b")),
-    Kind("json", document),
+    # Debezium sends it as text if a snapshot found the column, and as Json if it saw the DDL.
+    Kind(
+        "json",
+        lambda rng: json.dumps({"a": text(rng)}),
+        plain=lambda value: json.loads(value) if isinstance(value, str) else value,
+    ),
 ]
