@@ -35,6 +35,10 @@ SCRIPTS = {
         "1|teapot|18",
     ),
     "mirroring.md": (SERVER + "{} SELECT id, item, price FROM ods.orders;", "1|teapot|18"),
+    "kafka-connect.md": (
+        SERVER + "{} SELECT kafka.run_connector('shop-sink'); TABLE ods_shop_public_orders;",
+        "1|teapot|18",
+    ),
     "security.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
     "monitoring.md": (
         SERVER + "{}" * 6 + "SELECT rolconfig FROM pg_roles WHERE rolname = 'etl';",

@@ -1,0 +1,24 @@
+<!-- The jars of Kafka Connect and of Debezium's JDBC sink. Nothing is built from this. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>kafka_fdw</groupId>
+  <artifactId>test-jdbc-sink</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-runtime</artifactId>
+      <version>4.2.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+    <dependency>
+      <groupId>io.debezium</groupId>
+      <artifactId>debezium-connector-jdbc</artifactId>
+      <version>3.5.0.Final</version>
+    </dependency>
+  </dependencies>
+</project>
