@@ -325,5 +325,6 @@ def test_another_sessions_insert_drops_no_message(
 def test_a_trigger_may_suppress_a_write(db, kafka, table, sink):
     connector = sink(table("id int, v int", kafka.topic(1, [{"id": 1, "v": 1}])), "id int, v int", **UPSERT)
     db.run("""INSERT INTO t VALUES (1, 1);
-        CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE PROCEDURE suppress_redundant_updates_trigger()""")
+        CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW
+            EXECUTE PROCEDURE suppress_redundant_updates_trigger()""")
     assert (connector.run(), db.rows("SELECT * FROM t")) == (1, [(1, 1)])

@@ -7,8 +7,9 @@ import pytest
 
 from sandboxlib.system import wait_until
 from sandboxlib.worker import Worker
+from support import unique
 from support.client import Message
-from support.connectors import Connector, own_database
+from support.connectors import UPSERT, Connector, own_database
 from support.workspace import Workspace
 
 pytestmark = pytest.mark.greenplum
@@ -71,6 +72,33 @@ def test_a_worker_keeps_a_columnar_partitioned_table_in_step(private_database, k
     send(range(100), [3, 1, 2], 5)
     wait_until(is_in_step, "the moved rows")
     connector.wait_for([0, 1305], "ARRAY[lag, messages]")
+
+
+def test_append_optimized_tables_evolve_after_a_restart(private_database, kafka):
+    workspace = Workspace(port=private_database.coordinator.port)
+    owner, server = workspace.role(), workspace.server(kafka.bootstrap)
+    workspace.db.run(f"GRANT USAGE ON FOREIGN SERVER {server} TO {owner}")
+    prefix = unique("shop")
+    topics = [kafka.topic(1, name=f"{prefix}.{name}") for name in ("sales", "made")]
+    db = workspace.connect(user=owner)
+    db.run(SALES)
+    settings = {
+        "auto_create": True,
+        "auto_evolve": True,
+        "auto_create_storage": "ao_row",
+        "table_name_format": "${table}",
+    }
+    connector = Connector(db, "sink", None, None, topics=",".join(topics), **UPSERT | settings)
+
+    steps = ({"id": 1, "day": "2026-01-15"}, {"id": 2, "note": 1}, {"id": 2, "note": 1.5})
+    for row in steps:
+        for topic in topics:
+            kafka.produce(topic, [{"day": "2026-02-15"} | row])
+        assert (connector.run(), connector.db.warnings) == (2, [])
+        private_database.restart()
+        connector.db = workspace.connect(user=owner)
+    for name in ("sales", "made"):
+        assert connector.db.rows(f"SELECT id, note::text FROM {name} ORDER BY id") == [(1, None), (2, "1.5")]
 
 
 def test_a_row_with_no_partition_is_a_dead_letter(ordinary_db, kafka, table):

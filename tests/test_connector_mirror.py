@@ -173,6 +173,18 @@ def test_an_existing_table_keeps_its_own_columns(db, kafka, topic, mirror, creat
     assert (db.value("SELECT sum(extra) FROM t"), connector.status("ignored_fields")) == (3, None)
 
 
+def test_rows_whose_field_was_ignored_do_not_get_its_default(db, kafka, topic, mirror):
+    db.run("CREATE TABLE t (id int)")
+    fields = {"id": "int32", "level": {"type": "int32", "default": 7}}
+    name = topic("t", [change("c", fields, 1, 1)])
+    connector = mirror()
+    connector.run()
+    connector.alter(auto_evolve=True)
+    kafka.produce(name, [change("c", fields, 2, 2)])
+    connector.run()
+    assert db.rows("SELECT * FROM t ORDER BY id") == [(1, None), (2, 2)]
+
+
 def test_each_topic_has_its_own_format(db, topic, mirror):
     topic("csv", ["id;name\n1;a", "id;name\n2;b"])
     topic("history", [event("c", id=1) | {"source": {}}, event("d", id=1) | {"source": {}}])

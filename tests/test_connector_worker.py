@@ -11,7 +11,7 @@ import pytest
 from sandboxlib.connect import KafkaConnect
 from sandboxlib.system import SandboxError, run, wait_until
 from support import unique
-from support.connectors import Connector, own_database, request
+from support.connectors import UPSERT, Connector, own_database, request
 
 pytestmark = pytest.mark.xdist_group("connector_worker")
 
@@ -162,6 +162,9 @@ def test_connectors_survive_a_dump(sandbox, dbname, workspace, db, kafka, table)
     db.run("CREATE TABLE t (id int)")
     connector = Connector(db, "sink", table("id int", topic), "t", errors_tolerance="all")
     connector.run()
+    named = kafka.topic(1, [{"id": 1, "note": "x"}])
+    mirror = Connector(db, "sink", None, "m", topics=named, auto_create=True, **UPSERT)
+    mirror.run()
     dump = run(
         [sandbox.database.installation.bin / "pg_dump", dbname],
         env=os.environ | sandbox.database.installation.environment,
@@ -172,6 +175,11 @@ def test_connectors_survive_a_dump(sandbox, dbname, workspace, db, kafka, table)
         kafka.produce(topic, [{"id": 1}])
         assert (connector.run(), connector.dead_letters()) == (1, [(1,)])
         wait_for_rows(connector.db, 2)
+
+        # It still knows that the topic has notes.
+        mirror.db = connector.db
+        kafka.produce(named, [{"id": 1}])
+        assert (mirror.run(), mirror.db.rows("TABLE m")) == (1, [(1, None)])
         connector.db.run("DROP EXTENSION kafka_fdw CASCADE")
         assert connector.db.value("SELECT count(*) FROM pg_namespace WHERE nspname = 'kafka'") == 0
         connector.db.close()

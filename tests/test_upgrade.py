@@ -17,7 +17,7 @@ from sandboxlib.worker import Worker
 from support import unique
 from support.catalog import describe_extension
 from support.client import Client
-from support.connectors import Connector
+from support.connectors import UPSERT, Connector
 from support.session import Session
 
 pytestmark = [pytest.mark.xdist_group("upgrade"), pytest.mark.timeout(600)]
@@ -219,6 +219,16 @@ def test_an_old_position_serves_the_new_options(released, segments):
     for _ in range(2):
         db.run("INSERT INTO later SELECT * FROM positioned")
     assert db.column("TABLE later ORDER BY 1") == waiting
+    db.run("ROLLBACK")
+
+
+def test_an_upgraded_database_takes_a_sink_of_topics(released):
+    db = released.connect(user="etl")
+    topic = released.kafka.topic(1, [{"id": 1}, {"id": 1, "note": "x"}])
+    db.run("BEGIN")
+    settings = {"topics": topic, "auto_create": True, "auto_create_storage": "ao_column"}
+    connector = Connector(db, "sink", None, "mirrored", **UPSERT | settings)
+    assert (connector.run(), db.rows("TABLE mirrored"), connector.topics("lag")) == (2, [(1, "x")], [(0,)])
     db.run("ROLLBACK")
 
 

@@ -18,11 +18,11 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-/* A column that is added to a table with rows gives them its default. */
+/* The rows from before a field get its default.  Those that had it ignored stay NULL. */
 static char *
 column_definition(const Column *column, bool has_rows)
 {
-	const char *value = has_rows ? column->default_value : NULL;
+	const char *value = has_rows && column->is_new ? column->default_value : NULL;
 
 	return psprintf("%s %s%s%s", quote_identifier(column->name),
 					format_type_with_typemod(column->type, column->typmod),

@@ -125,6 +125,7 @@ add_field(Making *making, const char *field, const Variant *outline,
 
 	column = add_column(making, name, type_for_outline(outline));
 	column->field = field;
+	column->is_new = earlier == NULL;
 	column->is_guessed = !outline->declared;
 	if (stored != NULL && making->adds_columns)
 	{

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "compat/catalog.h"
 #include "connector/ddl.h"
 #include "connector/fields.h"
 #include "connector/naming.h"
@@ -92,7 +93,11 @@ refuse_collision(const TopicPlan *plan)
 static bool
 deletes_cascade(Oid table)
 {
-	return !mpp_is_coordinator() && OidIsValid(table) &&
+	Relation rel = relation_open(table, AccessShareLock);
+	bool has_triggers = rel->trigdesc != NULL;
+
+	relation_close(rel, AccessShareLock);
+	return has_triggers && !mpp_is_coordinator() &&
 		   run_query(psprintf(
 			   "WITH RECURSIVE reached (relid) AS (SELECT conrelid FROM pg_catalog.pg_constraint"
 			   " WHERE confrelid = %u AND confdeltype IN ('c', 'n', 'd') UNION SELECT conrelid"
@@ -118,6 +123,7 @@ begin_topic_plan(const Sink *sink, SinkTopic *topic)
 
 	options = plan->pair->options;
 	plan->target.deletes_cascade = config_is(config_of(plan), "delete.enabled", "true") &&
+								   OidIsValid(plan->pair->table) &&
 								   deletes_cascade(plan->pair->table);
 	if (plan->target.deletes_cascade)
 		options->max_messages = Min(options->max_messages, MAX_CASCADING_BATCH);

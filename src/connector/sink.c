@@ -96,60 +96,91 @@ try_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	return error;
 }
 
-/* kafka.run_connector tries a failed topic too, as it would have if the call had failed.
- */
 static bool
-has_work(const Batch *batch, SinkTopic *topic)
+is_behind(const SinkTopic *topic, int task, int ntasks)
 {
 	const ListedTopic *listed = topic->listed;
-	TopicRecord *record = &topic->record;
-	bool is_behind = false;
-
-	(listed == NULL ? add_warning : remove_warning)(record, TOPIC_IS_MISSING);
-	(listed != NULL && listed->lacks_leader ? add_warning
-											: remove_warning)(record, TOPIC_LACKS_LEADER);
-	if (listed == NULL || listed->lacks_leader ||
-		(record->has_failed && batch->task != ALL_TASKS))
-		return false;
 
 	for (int p = 0; p < listed->npartitions; p++)
-		if (task_has_partition(batch->task, batch->connector->ntasks, p))
-			is_behind |= listed->ends[p] != (topic->positions[p] != NO_POSITION
-												 ? topic->positions[p]
-												 : listed->log_starts[p]);
-	return is_behind || record->error != NULL;
+		if (task_has_partition(task, ntasks, p) &&
+			listed->ends[p] != (topic->positions[p] != NO_POSITION
+									? topic->positions[p]
+									: listed->log_starts[p]))
+			return true;
+	return false;
 }
 
-/* Each batch begins with another of them, so that a long backlog starves no topic. */
+/* Notes what the list of topics has shown of one.  Returns whether it can be read. */
+static bool
+note_listing(SinkTopic *topic)
+{
+	TopicRecord *record = &topic->record;
+
+	remove_warning(record, TOPIC_IS_MISSING);
+	remove_warning(record, TOPIC_LACKS_LEADER);
+	if (topic->listed == NULL || topic->listed->lacks_leader)
+	{
+		add_warning(record,
+					topic->listed == NULL ? TOPIC_IS_MISSING : TOPIC_LACKS_LEADER);
+		return false;
+	}
+	if (!record->has_failed && !is_behind(topic, ALL_TASKS, 1))
+		record->error = NULL;
+	return true;
+}
+
+static List *
+rotate(List *list, int64 count)
+{
+	int first = list != NIL ? (int) (count % list_length(list)) : 0;
+	List *rest = list_copy_tail(list, first);
+
+	return list_concat(rest, list_truncate(list, first));
+}
+
+/*
+ * Each batch begins with another of them, so that a long backlog starves no topic.
+ * Those with an error come last, since they may take long to fail again.  Workers leave
+ * a failed one alone, but kafka.run_connector tries it, as it would after a failed call.
+ */
 static List *
 topics_with_work(const Batch *batch, const Sink *sink)
 {
-	const Task *task = &batch->connector->tasks[Max(batch->task, 0)];
-	List *topics = NIL;
+	const Connector *connector = batch->connector;
+	List *healthy = NIL;
+	List *troubled = NIL;
 
 	for (int i = 0; i < sink->ntopics; i++)
-		if (has_work(batch, sink->topics[i]))
-			topics = lappend(topics, sink->topics[i]);
-	for (int64 i = topics != NIL ? task->totals.batches % list_length(topics) : 0; i > 0;
-		 i--)
 	{
-		void *first = linitial(topics);
+		SinkTopic *topic = sink->topics[i];
 
-		topics = lappend(list_delete_first(topics), first);
+		if (!note_listing(topic) ||
+			!(topic->record.has_failed
+				  ? batch->task == ALL_TASKS
+				  : is_behind(topic, batch->task, connector->ntasks)))
+			continue;
+		if (topic->record.error == NULL)
+			healthy = lappend(healthy, topic);
+		else
+			troubled = lappend(troubled, topic);
 	}
-	return topics;
+	return list_concat(
+		rotate(healthy, connector->tasks[Max(batch->task, 0)].totals.batches),
+		rotate(troubled, batch->totals.last_run_at));
 }
 
-/* One with no messages is never full, since to its caller that means there are none. */
+/* To its caller, a batch with no messages and nothing to retry means that there is
+ * nothing to do. */
 static bool
-is_full(const Batch *batch, int ntopics)
+is_full(const Batch *batch, int ntopics, bool will_retry)
 {
-	return batch->totals.messages > 0 &&
-		   (batch->totals.messages >=
-				config_int(&batch->connector->config, "batch.size") ||
-			ntopics >= MAX_TOPICS_IN_BATCH ||
-			TimestampDifferenceExceeds(batch->totals.last_run_at, GetCurrentTimestamp(),
-									   MAX_BATCH_MS));
+	int64 messages = batch->totals.messages;
+
+	if (TimestampDifferenceExceeds(batch->totals.last_run_at, GetCurrentTimestamp(),
+								   MAX_BATCH_MS))
+		return messages > 0 || will_retry;
+	return messages >= config_int(&batch->connector->config, "batch.size") ||
+		   (messages > 0 && ntopics >= MAX_TOPICS_IN_BATCH);
 }
 
 /* Tells the caller of kafka.run_connector: by an error, if no topic is left to commit. */
@@ -184,7 +215,7 @@ load_named_topics(Batch *batch, Sink *sink)
 		SinkTopic *topic = lfirst(cell);
 		ErrorData *error;
 
-		if (is_full(batch, ntopics++))
+		if (is_full(batch, ntopics++, will_retry))
 		{
 			batch->has_more = true;
 			break;

@@ -30,6 +30,7 @@ typedef struct Column
 	/* Of a Kafka table's column */
 	List *options;			   /* DefElems */
 	const char *field;		   /* that a made-up one is for */
+	bool is_new;			   /* no message of an earlier batch had that field */
 	bool is_guessed;		   /* no schema gave that field's type */
 	const char *default_value; /* by the topic's schema, for messages from before it */
 } Column;
