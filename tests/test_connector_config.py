@@ -257,9 +257,9 @@ def test_confluents_names_and_whitelist(db, kafka, workspace, load):
     rows = [Message({"Name": "a", "Other": 1}, json.dumps({"Id": n})) for n in (1, 2)]
     topic = kafka.topic(1, [*rows, Message(None, '{"Id": 2}')], name=f"{workspace.schema}.Orders")
     settings = {"topics": topic, "insert.mode": "upsert", "pk.mode": "record_key", "delete.enabled": True}
-    load(CONFLUENT, settings | {"fields.whitelist": "Name", "pk.fields": "Id"})
+    load(CONFLUENT, settings | {"fields.whitelist": "Name"})
     assert db.rows('SELECT to_json(t) FROM "Orders" t') == [({"Id": 1, "Name": "a"},)]
-    load(CONFLUENT, settings | {"quote.sql.identifiers": "never"})
+    load(CONFLUENT, settings | {"quote.sql.identifiers": "never", "pk.fields": "Id"})
     assert db.rows("SELECT to_json(t) FROM orders t") == [({"id": 1, "name": "a", "other": 1},)]
 
 

@@ -105,12 +105,13 @@ refuse_collision(const Column *column, const char *field)
 
 /* Returns NULL if the field is to have no column. */
 static Column *
-add_field(Making *making, const char *field, const Variant *outline,
+add_field(Making *making, const char *field, bool is_key, const Variant *outline,
 		  const Variant *earlier)
 {
 	TablePair *pair = making->pair;
 	bool is_csv = pair->options->format == FORMAT_CSV;
-	const char *name = column_for_field(making->config, field);
+	const char *name = is_key ? column_for_key_field(making->config, field)
+							  : column_for_field(making->config, field);
 	const Column *stored = name != NULL ? stored_column_for(making, field, name) : NULL;
 	Column *column;
 
@@ -209,7 +210,7 @@ add_row_fields(Making *making, const Variant *earlier)
 		if (is_op)
 			add_system_column(making, "__op");
 		else if (member->kind != VALUE_INVALID && is_storable(member->name))
-			add_field(making, server_string(member->name), member,
+			add_field(making, server_string(member->name), false, member,
 					  variant_member(earlier, member->name));
 	}
 }
@@ -221,7 +222,7 @@ add_key_field(Making *making, const char *field, const Variant *outline,
 	Column *column;
 
 	if (column_of_field(making->pair, field) == NULL &&
-		(column = add_field(making, field, outline, earlier)) != NULL)
+		(column = add_field(making, field, true, outline, earlier)) != NULL)
 		column->options = lappend(column->options, make_option("origin", "key"));
 }
 
@@ -240,9 +241,13 @@ add_key_fields(Making *making, const Variant *earlier)
 		return;
 	}
 	for (const Variant *member = key->first; member; member = member->next)
-		if (chosen == NIL || list_has_string(chosen, server_string(member->name)))
-			add_key_field(making, server_string(member->name), member,
-						  variant_member(earlier, member->name));
+	{
+		const char *field = server_string(member->name);
+
+		if (chosen == NIL || list_has_string(chosen, field) ||
+			list_has_string(chosen, column_for_key_field(making->config, field)))
+			add_key_field(making, field, member, variant_member(earlier, member->name));
+	}
 }
 
 /* For a column that the configuration names, though no message so far has the field. */

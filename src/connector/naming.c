@@ -157,15 +157,19 @@ is_reserved(const char *name)
 }
 
 char *
-column_for_field(const Config *config, const char *field)
+column_for_key_field(const Config *config, const char *field)
 {
 	if (config_is_jdbc(config))
-	{
-		if (!jdbc_takes_field(config->jdbc, field))
-			return NULL;
 		field = jdbc_folded_name(config->jdbc, field);
-	}
 	if (is_reserved(field))
 		return hashed_name(field + strspn(field, "_"), field);
 	return fitted_name(field);
+}
+
+char *
+column_for_field(const Config *config, const char *field)
+{
+	if (config_is_jdbc(config) && !jdbc_takes_field(config->jdbc, field))
+		return NULL;
+	return column_for_key_field(config, field);
 }

@@ -25,4 +25,7 @@ extern bool topics_share_table(const Config *config, const char *a, const char *
 /* The name of a new column for a field, or NULL if the sink is to leave it out. */
 extern char *column_for_field(const Config *config, const char *field);
 
+/* The same for a field of the row's key, which is never left out. */
+extern char *column_for_key_field(const Config *config, const char *field);
+
 #endif

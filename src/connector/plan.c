@@ -259,7 +259,9 @@ plan_truncates(TopicPlan *plan)
 	target->has_truncates = true;
 	if (!config_is(config_of(plan), "truncate.enabled", "true"))
 	{
-		if (config_is(config_of(plan), "delete.enabled", "true"))
+		/* Kafka Connect's JDBC sinks pass over them, so their classes only warn. */
+		if (config_is(config_of(plan), "delete.enabled", "true") &&
+			!config_is_jdbc(config_of(plan)))
 			refuse_truncates(target, "truncate.enabled is not set",
 							 "Set truncate.enabled to true.");
 	}
