@@ -65,8 +65,10 @@ def released_source():
 
 def visible_state(db):
     """All that the public objects show of what is stored."""
+    # The status has gained columns at its end.
     state = {
-        view: sorted(map(repr, db.rows(f"SELECT * FROM kafka.{view}"))) for view in [*VIEWS, "positions"]
+        view: sorted(repr(row[:16]) for row in db.rows(f"SELECT * FROM kafka.{view}"))
+        for view in [*VIEWS, "positions"]
     }
     for name in db.column("SELECT name FROM kafka.connector_status"):
         state[name] = db.value("SELECT kafka.connector_offsets(%s)", name)
