@@ -167,7 +167,7 @@ def test_an_avro_table_registers_its_keys_schema(db, kafka, registry, framed_tab
         (f"a int {KEY}, b int {KEY}", {"key_format": "text"}, "a single column"),
         (f"a text {KEY}, b int", {"key_format": "int"}, "bigint"),
         (f"a int {KEY}, __key text", {}, "both a __key"),
-        (f"a int {KEY}, b int", {"key_avro_schema": '"boolean"'}, "cannot write a key"),
+        (f"a int {KEY}, b int", {"key_avro_schema": '"boolean"'}, "in its key"),
         ("a int, b int", {"envelope": "maxwell"}, "envelope 'maxwell'"),
     ],
 )

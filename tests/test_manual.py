@@ -30,6 +30,7 @@ SCRIPTS = {
         "CREATE EXTENSION kafka_fdw; {} DROP FOREIGN TABLE orders; {} SELECT item FROM orders;",
         "kettle",
     ),
+    "change-events.md": (SERVER + "{} TABLE order_changes;", "c|1|teapot|"),
     "connectors.md": (
         SERVER + "{} {} {} {} TABLE orders;",
         "1|teapot|18",

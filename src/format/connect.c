@@ -64,7 +64,7 @@ static const struct
 	 {.kind = VALUE_DECIMAL, .scale = SCALE_IN_VALUE}},
 };
 
-/* What infinity and -infinity become on their way through Java's types. */
+/* What infinity and -infinity become in Java's types, which differs between versions. */
 static const struct
 {
 	ValueKind kind;
@@ -72,8 +72,10 @@ static const struct
 	int64_t plus;
 	int64_t minus;
 } infinities[] = {
+	{VALUE_DATE, 0, 2146033979, -2147472691},
 	{VALUE_DATE, 0, -2147472692, -2147472691},
 	{VALUE_TIMESTAMP, SCALE_MILLIS, PLUS_INFINITY / 1000, MINUS_INFINITY / 1000},
+	{VALUE_TIMESTAMP, SCALE_MICROS, INT64_MAX, INT64_MIN},
 	{VALUE_TIMESTAMP, SCALE_NANOS, INT64_MAX, INT64_MIN},
 	{VALUE_TIMESTAMP, SCALE_NANOS, INT64_C(-29575808000), INT64_C(22375808000)},
 };

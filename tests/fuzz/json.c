@@ -12,8 +12,10 @@ check_connect(const Variant *schema, Variant *payload)
 	if (schema == NULL || schema->kind != VALUE_OBJECT || payload == NULL)
 		return;
 	connect_outline(schema, &outline, arena);
+	outline_merge(arena_zero(arena, sizeof(Variant)), &outline, arena);
 	connect_apply(connect_compile(schema, arena), payload, arena);
 	check_printing(payload);
+	check_printing(json_open_string(payload, arena));
 }
 
 static void

@@ -466,7 +466,7 @@ json_open_string(const Variant *value, Arena *arena)
 	if ((value->kind != VALUE_STRING && value->kind != VALUE_TEXT) ||
 		(value->escaped && !json_unescape(value->bytes, arena, &text)))
 		return value;
-	s = (Scanner){text.data, text.data + text.len};
+	s = (Scanner){text.data, text.data + text.len, arena, &fault};
 	if (!is_nested_at(&s, skip_space(&s, s.start)))
 		return value;
 	tree = arena_alloc(arena, sizeof(Variant));

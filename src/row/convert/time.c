@@ -121,11 +121,17 @@ is_zoned(const Conversion *conversion, const Variant *value)
 		   ends_in_zone(value->bytes);
 }
 
-/* Java gives a sign to years outside 0 to 9999, and its year 0 is 1 BC. */
+/*
+ * Java gives a sign to years outside 0 to 9999, and its year 0 is 1 BC.  Debezium's
+ * infinities are far-off dates, which differ between its versions.
+ */
 static char *
 respell_for_sql(char *text)
 {
 	static const char *const infinities[][2] = {
+		{"+292278994-08-16T23:00:00Z", "infinity"},
+		{"-292275055-05-16T23:00:00Z", "-infinity"},
+		{"+5877611-06-21Z", "infinity"},
 		{"+294247-01-10T04:00:25.2Z", "infinity"},
 		{"-290308-12-21T19:59:27.6Z", "-infinity"},
 		{"-5877611-06-21Z", "infinity"},

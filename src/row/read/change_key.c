@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+
 #include "row/headers.h"
 #include "row/read/change_key.h"
 #include "row/read/filler.h"
@@ -116,34 +118,44 @@ find_in_row(ChangeKey *key)
 	return NULL;
 }
 
-/* Kafka Connect is often set to send a schema with the value, and none with the key. */
+/*
+ * Kafka Connect may send a schema with only one of the key and the value.  A field must
+ * convert alike from both, or a delete would miss its row.
+ */
 static void
-type_by_row(RowPlan *plan, KeyColumn *column)
+match_row(const ChangeKey *key, KeyColumn *column)
 {
+	RowPlan *plan = key->plan;
+	bool key_has_schema = plan->keys.key.schema != NULL;
+	Oid type = column->item->converter->type;
 	Variant typed = column->value;
-	const Variant *model;
+	const Variant *in_row;
 	Variant space;
 
-	if (plan->keys.key.schema != NULL || column->format != FORMAT_JSON ||
-		plan->unwrapper->schema == NULL ||
-		!is_debezium_envelope(envelope_of(&plan->conversion)))
+	if (key_has_schema == (plan->unwrapper->schema != NULL) ||
+		!is_debezium_envelope(envelope_of(&plan->conversion)) ||
+		!is_usable(key, in_row = find_value(plan, column->item, &space)))
 		return;
-	model = find_value(plan, column->item, &space);
-	if (model != NULL && connect_type_like(&typed, model, plan->conversion.scratch))
-		column->value = typed;
+	if (!key_has_schema)
+	{
+		if (column->format == FORMAT_JSON &&
+			connect_type_like(&typed, in_row, plan->conversion.scratch))
+			column->value = typed;
+	}
+	else if (!key->rules->keys_from_message && (type == TEXTOID || type == VARCHAROID) &&
+			 typed.kind >= VALUE_BYTES)
+	{
+		/* A text column has a date as its number, and bytes as base64. */
+		column->value = *in_row;
+	}
 }
 
 static const Variant *
 field_of(const ChangeKey *key, const MessageKey *message_key, const KeyColumn *column)
 {
-	const Conversion *conversion = &key->plan->conversion;
-
 	if (key_is_bare(message_key))
 		return key->count == 1 ? &message_key->value : NULL;
-	return key_field(message_key, column->item->column,
-					 is_change_envelope(envelope_of(conversion)) &&
-						 message_key->format == FORMAT_JSON,
-					 conversion->scratch);
+	return key_field(&key->plan->keys, message_key, column->item->column);
 }
 
 static const KeyColumn *
@@ -163,7 +175,7 @@ find_in_message_key(ChangeKey *key)
 			return column;
 		column->value = *value;
 		column->format = message_key->format;
-		type_by_row(key->plan, column);
+		match_row(key, column);
 	}
 	return NULL;
 }

@@ -80,10 +80,7 @@ find_in_key(RowPlan *plan, const TableColumn *column)
 	if (key_is_bare(key) && plan->key_fields == 1 &&
 		(column->options->path == NULL || key->value.kind != VALUE_ARRAY))
 		return &key->value;
-	return key_field(key, column,
-					 is_change_envelope(envelope_of(&plan->conversion)) &&
-						 key->format == FORMAT_JSON,
-					 plan->conversion.scratch);
+	return key_field(&plan->keys, key, column);
 }
 
 /* The writer's schema, as the object {"id": .., "name": ..}. */

@@ -14,6 +14,25 @@
 #include "row/read/filler.h"
 
 static bool
+is_string_type(const Converter *converter)
+{
+	return TypeCategory(converter->type) == TYPCATEGORY_STRING;
+}
+
+bool
+fillers_need_subtransactions(const RowPlan *plan)
+{
+	for (int i = 0; i < plan->per_record.count; i++)
+	{
+		const Converter *converter = plan->per_record.items[i].converter;
+
+		if (OidIsValid(converter->domain) && is_string_type(converter))
+			return is_debezium_envelope(envelope_of(&plan->conversion));
+	}
+	return false;
+}
+
+static bool
 takes_empty_string(RowPlan *plan, const ColumnPlan *item, const Variant *value)
 {
 	ColumnPlan trial = *item;
@@ -22,7 +41,7 @@ takes_empty_string(RowPlan *plan, const ColumnPlan *item, const Variant *value)
 
 	/* Where an error cannot be caught, the type must tell. */
 	if (item->needs_subtransaction && !mpp_can_begin_subtransaction())
-		return TypeCategory(item->converter->type) == TYPCATEGORY_STRING;
+		return is_string_type(item->converter);
 	trial.index = 0;
 	return try_column(plan, &trial, value, plan->conversion.format, &datum, &isnull);
 }
@@ -49,7 +68,7 @@ is_in_key(RowPlan *plan, const ColumnPlan *item)
 {
 	const MessageKey *key = key_read(&plan->keys, plan->conversion.place.message);
 
-	return key_field(key, item->column, false, plan->conversion.scratch) != NULL;
+	return key_field(&plan->keys, key, item->column) != NULL;
 }
 
 void

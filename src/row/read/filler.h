@@ -14,6 +14,9 @@ is_empty_string(const Variant *value)
 		   value->bytes.len == 0;
 }
 
+/* Whether only a domain's constraints can tell if some column takes a filler. */
+extern bool fillers_need_subtransactions(const RowPlan *plan);
+
 /* Whether a value is the empty string, and the column cannot take that. */
 extern bool is_refused_filler(RowPlan *plan, ColumnPlan *item, const Variant *value);
 

@@ -203,17 +203,21 @@ key_in_header(KeyReader *reader, Wrapper *wrapper, Bytes header)
 }
 
 const Variant *
-key_field(const MessageKey *key, const TableColumn *column, bool opens_strings,
-		  Arena *arena)
+key_field(const KeyReader *reader, const MessageKey *key, const TableColumn *column)
 {
+	bool has_changes = is_change_envelope(reader->options->envelope);
 	const Variant *found;
 
 	if (column->options->path == NULL)
 		return variant_member_any_case(&key->value, column->path->key);
-	found = path_follow(column->path, &key->value, opens_strings, arena);
+	found = path_follow(column->path, &key->value,
+						has_changes && key->format == FORMAT_JSON, reader->arena);
 
-	/* The path of a row's column need not be that of its field in the key. */
-	if (found == NULL && column->role == ROLE_PAYLOAD)
+	/*
+	 * The path of a row's column need not be that of its field in the key.  But a change
+	 * event's key has the row's own names, so there this would find another field.
+	 */
+	if (found == NULL && column->role == ROLE_PAYLOAD && !has_changes)
 		found = variant_member_any_case(&key->value, to_utf8(bytes_of(column->name)));
 	return found;
 }

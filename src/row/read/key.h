@@ -54,7 +54,7 @@ key_is_bare(const MessageKey *key)
 }
 
 /* What a column's path, or else its name, leads to in a key.  NULL if nothing. */
-extern const Variant *key_field(const MessageKey *key, const TableColumn *column,
-								bool opens_strings, Arena *arena);
+extern const Variant *key_field(const KeyReader *reader, const MessageKey *key,
+								const TableColumn *column);
 
 #endif

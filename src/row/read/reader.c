@@ -136,7 +136,9 @@ row_reader_needs_headers(const RowReader *reader)
 bool
 row_reader_needs_subtransactions(const RowReader *reader)
 {
-	return reader->plan.catches_errors && reader->plan.conversion.needs_subtransaction;
+	return (reader->plan.catches_errors &&
+			reader->plan.conversion.needs_subtransaction) ||
+		   fillers_need_subtransactions(&reader->plan);
 }
 
 void

@@ -32,7 +32,7 @@ extern RowReader *row_reader_for_columns(const List *columns, int natts,
 /* Whether messages must come with their headers. */
 extern bool row_reader_needs_headers(const RowReader *reader);
 
-/* Whether it begins subtransactions, to catch the errors of bad messages. */
+/* Whether it begins subtransactions, to catch the errors of bad messages or fillers. */
 extern bool row_reader_needs_subtransactions(const RowReader *reader);
 
 /* Begins a message, which must stay valid until row_reader_next returns false. */

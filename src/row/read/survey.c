@@ -202,6 +202,11 @@ outline_key(Survey *survey)
 
 	if (key->value.kind == VALUE_NULL || key->value.kind == VALUE_INVALID)
 		return;
+
+	/* No outline covers both a bare key and one with fields, so the first kind stays. */
+	if (outline->kind != VALUE_NULL &&
+		(outline->kind != VALUE_OBJECT) != key_is_bare(key))
+		return;
 	if (schema != NULL && schema->outline.kind != VALUE_JSON)
 	{
 		if (!schema->is_merged)

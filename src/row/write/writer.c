@@ -266,11 +266,11 @@ encode(RowWriter *writer, Encoder *encoder, const Variant *value, size_t likely_
 
 	buf_reserve(&out, Min(2 * likely_size, ARENA_BLOCK_SIZE / 2));
 	if (!encoder->encode(encoder, value, &out, &fault))
-		ereport(ERROR,
-				(errcode(ERRCODE_DATA_EXCEPTION),
-				 errmsg("cannot write a %s to topic \"%s\": %s",
-						value == &writer->key ? "key" : "row", writer->options->topic,
-						excerpt(bytes_of(fault.message), writer->scratch))));
+		ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+						errmsg("cannot write a row to topic \"%s\": %s%s",
+							   writer->options->topic,
+							   value == &writer->key ? "in its key, " : "",
+							   excerpt(bytes_of(fault.message), writer->scratch))));
 	return buf_bytes(&out);
 }
 
