@@ -230,6 +230,7 @@ typedef struct TableOptions
 	/* No option sets these; a sink does */
 	bool ignores_kafka_offsets; /* also while kafka.positions has none */
 	bool returns_bad_messages;	/* in place of error_action; see row_reader_problem */
+	bool always_unwraps;		/* also for a column named "schema" or "payload" */
 } TableOptions;
 
 typedef struct ColumnOptions

@@ -55,7 +55,7 @@ unwrapper_add_fields(Unwrapper *unwrapper, const List *columns, bool wants_op)
 		return;
 
 	if (options->format == FORMAT_JSON &&
-		(is_change_envelope(options->envelope) ||
+		(is_change_envelope(options->envelope) || options->always_unwraps ||
 		 !(table_reads("schema", columns, row) || table_reads("payload", columns, row))))
 	{
 		unwrapper->schema_field =
