@@ -9,7 +9,7 @@ def test_system_columns_are_no_part_of_the_payload(read):
     columns = "__offset bigint, __partition int, __timestamp bigint, __key text, __topic text, __value text"
     value = '{"__offset":7,"__key":"x","__op":"c"}'
     rows = read.rows(f"{columns}, __error text, __op text", [Message(value, "ключ", timestamp=1790812800123)])
-    assert rows == [("0", "0", "1790812800123", "ключ", read.topic, value, None, None)]
+    assert rows == [("0", "0", "1790812800123", "ключ", read.topic, value, None, "c")]
     assert read.column("__timestamp timestamptz", None) == ["2026-10-01 00:00:00.123+00"]
 
 
