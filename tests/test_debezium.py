@@ -2,12 +2,14 @@
 
 import contextlib
 
+import pymysql
 import pytest
 
 from sandboxlib.connect import JSON_CONVERTER, KafkaConnect
+from sandboxlib.database import DATABASE
 from sandboxlib.registry import SchemaRegistry
 from sandboxlib.sources import MariaDBSource, PostgresSource
-from sandboxlib.system import wait_until
+from sandboxlib.system import HOST, wait_until
 from support import unique
 
 pytestmark = pytest.mark.xdist_group("debezium")
@@ -157,6 +159,15 @@ def test_postgresqls_edges_in_each_mode(db, kafka, sandbox, workspace, capture):
             assert rows == [("2024-03-05", *row), ("2024-03-06", *row)]
 
 
+class MariaDB(MariaDBSource):
+    def sql(self, statements):
+        with pymysql.connect(
+            host=HOST, port=self.port, user="root", database=DATABASE, autocommit=True
+        ) as session:
+            for statement in statements.split(";"):
+                session.cursor().execute(statement)
+
+
 # MariaDB's type and value; then ours, and how it prints
 MARIADB_EDGES = [
     ("bit(12)", "b'000100000010'", "bit(12)", "000100000010"),
@@ -181,7 +192,7 @@ def test_mariadbs_edges(db, sandbox, table, capture):
     names = [f"c{number}" for number in range(len(kinds))]
     columns, ours = (", ".join(map(" ".join, zip(names, each, strict=True))) for each in (kinds, our_kinds))
     (topic,) = capture(
-        MariaDBSource(sandbox.scratch("source")),
+        MariaDB(sandbox.scratch("source")),
         "sandbox",
         f"CREATE TABLE t (id int PRIMARY KEY, {columns}); INSERT INTO t VALUES (1, {', '.join(values)})",
         f"INSERT INTO t VALUES (2, {', '.join(values)})",

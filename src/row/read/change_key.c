@@ -17,10 +17,6 @@
 
 #define NEW_KEY_HEADER "__debezium.newkey"
 
-#define foreach_key_column(column, key)                                                  \
-	for (KeyColumn *column = (key)->columns; column < (key)->columns + (key)->count;     \
-		 column++)
-
 static void
 add_key_columns(ChangeKey *key, ColumnPlans *group)
 {
@@ -42,6 +38,7 @@ change_key_plan(ChangeKey *key)
 		palloc((plan->per_record.count + plan->per_message.count) * sizeof(KeyColumn));
 	add_key_columns(key, &plan->per_record);
 	add_key_columns(key, &plan->per_message);
+	key->end = key->columns + key->count;
 	if (key->count != list_length(key->rules->key_columns))
 		elog(ERROR, "a sink's key columns are not among those that it reads");
 	key->other_values = palloc(key->natts * sizeof(Datum));
@@ -96,7 +93,7 @@ find_in_row(ChangeKey *key)
 	RowPlan *plan = key->plan;
 	bool may_omit = envelope_of(&plan->conversion) == ENVELOPE_GOLDENGATE;
 
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		const Variant *value;
 		Variant space;
@@ -164,7 +161,7 @@ find_in_message_key(ChangeKey *key)
 	const MessageKey *message_key = &key->plan->keys.key;
 
 	Assert(key->plan->keys.is_current);
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		const Variant *value;
 
@@ -221,7 +218,7 @@ refuse_message_key(ChangeKey *key, const KeyColumn *column)
 static void
 convert_fields(ChangeKey *key, Datum *values, bool *nulls)
 {
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		if (!column->is_own)
 			convert_column(key->plan, column->item, &column->value, column->format,
@@ -232,7 +229,7 @@ convert_fields(ChangeKey *key, Datum *values, bool *nulls)
 static bool
 try_fields(ChangeKey *key, Datum *values, bool *nulls)
 {
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		if (!column->is_own && !try_column(key->plan, column->item, &column->value,
 										   column->format, values, nulls))
@@ -273,7 +270,7 @@ try_for_tombstone(ChangeKey *key, Datum *values, bool *nulls)
 {
 	if (find_in_message_key(key) != NULL)
 		return false;
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		if (!column->is_own)
 			continue;
@@ -298,7 +295,7 @@ change_key_fill(ChangeKey *key, ChangeKind kind, Datum *values, bool *nulls)
 		is_change_envelope(envelope_of(&key->plan->conversion)))
 		return try_for_tombstone(key, values, nulls);
 
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		if (!column->is_own)
 			continue;
@@ -341,7 +338,7 @@ fill_old_key(ChangeKey *key)
 	bool has_only_changes = envelope == ENVELOPE_CANAL || envelope == ENVELOPE_MAXWELL;
 	bool may_differ = false;
 
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		const Variant *old;
 
@@ -408,7 +405,7 @@ fill_new_key(ChangeKey *key, Bytes text)
 
 	if (header.value.kind != VALUE_OBJECT)
 		return false;
-	foreach_key_column(column, key)
+	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		if ((column->is_own && column->item->column->role != ROLE_KEY_FIELD) ||
 			!fill_new_field(key, column, &header))

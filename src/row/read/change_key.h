@@ -27,6 +27,7 @@ typedef struct ChangeKey
 	int natts;
 
 	KeyColumn *columns;
+	KeyColumn *end;
 	int count;
 	Wrapper header_wrapper;
 	Datum *other_values;
