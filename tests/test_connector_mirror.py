@@ -95,6 +95,7 @@ def columns_of(db, table):
 
 
 def test_tables_follow_their_sources(db, kafka, topic, mirror, storage, segments):
+    db.run("SET extra_float_digits = 3")
     old = {"id": "int32", "n": "int16", "price": decimal(5, 2), "ratio": "float", "code": "int32"}
     new = {"id": "int64", "n": "int32", "price": decimal(6, 4), "ratio": "double", "code": "string"}
     new |= {"note": "string", "level": {"type": "int32", "default": 7}}
@@ -110,12 +111,12 @@ def test_tables_follow_their_sources(db, kafka, topic, mirror, storage, segments
     ]
 
     wide = change("c", new, 1 << 40, 70000, unscaled(12345), 0.1, "x", "new", None)
-    kafka.produce(orders, [change("c", old, 3, 1, None, None, None), change("d", old, 2), wide])
+    kafka.produce(orders, [change("c", old, 3, 1, None, 0.1, None), change("d", old, 2), wide])
     topic("Items", [change("c", old, 1), change("t", old), change("c", old, 2)])
     assert connector.drain() == 6
     assert db.rows("SELECT id, n, price::text, ratio, code, note, level FROM orders ORDER BY id") == [
         (1, 1, "999.5000", 0.5, "10", None, 7),
-        (3, 1, None, None, None, None, 7),
+        (3, 1, None, db.value("SELECT 0.1::real::float8"), None, None, 7),
         (1 << 40, 70000, "1.2345", 0.1, "x", "new", None),
     ]
     assert db.column('SELECT id FROM "Items"') == [2]
@@ -201,6 +202,13 @@ def test_reader_options_overrule_what_is_inferred(db, topic, mirror):
     topic("t", ["1|a,b"])
     mirror(**{"reader.csv_delimiter": ","}).run()
     assert db.rows("SELECT * FROM t") == [("1|a", "b")]
+
+
+def test_a_field_may_be_named_as_the_wrappers_are(db, kafka, topic, mirror):
+    schema = struct({"id": "int32", "payload": "string"})
+    topic("outbox", [{"schema": schema, "payload": {"id": 1, "payload": "x"}}])
+    mirror().run()
+    assert db.rows("SELECT * FROM outbox") == [(1, "x")]
 
 
 def test_a_version_comes_from_debeziums_source(db, topic, mirror):

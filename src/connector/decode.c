@@ -59,6 +59,13 @@ reader_options(const StageRequest *request)
 	options->error_action = ON_ERROR_FAIL;
 	options->returns_bad_messages = true;
 
+	/*
+	 * Made-up columns are the fields inside any wrapper.  One may have been widened, and
+	 * a message from before that must give what the widening gave the rows.
+	 */
+	options->always_unwraps = options->casts_floats =
+		!OidIsValid(request->pair->foreign_table);
+
 	/* A tombstone has no version, and so might be older than the row. */
 	options->tombstones = request->changes.wants_deletes && request->version == NULL
 							  ? TOMBSTONES_KEEP

@@ -58,14 +58,16 @@ static void
 infer_options(TopicPlan *plan)
 {
 	TablePair *pair = plan->pair;
-	bool has_format = is_given(pair, "format");
+	Given known = !is_given(pair, "format")			? GIVEN_NOTHING
+				  : is_given(pair, "csv_delimiter") ? GIVEN_DELIMITER
+													: GIVEN_FORMAT;
 	const Inference *inference;
 	TablePair *complete;
 
 	if (OidIsValid(pair->foreign_table) || plan->layout->options != NIL ||
-		(inference = infer_topic(pair->server, pair->options, has_format)) == NULL)
+		(inference = infer_topic(pair->server, pair->options, known)) == NULL)
 		return;
-	if (inference->format == FORMAT_RAW && !has_format)
+	if (inference->format == FORMAT_RAW && known == GIVEN_NOTHING)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_DATA_EXCEPTION),

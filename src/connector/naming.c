@@ -16,14 +16,11 @@
 #include "connector/jdbc.h"
 #include "connector/naming.h"
 #include "connector/pattern.h"
+#include "functions/infer.h"
 #include "row/column.h"
 #include "util/strings.h"
 
 #define HASH_DIGITS 8
-
-/* What one server or another gives every table. */
-static const char *const server_columns[] = {"ctid", "xmin",	 "xmax", "cmin",
-											 "cmax", "tableoid", "oid",	 "gp_segment_id"};
 
 bool
 topic_is_wanted(const char *topic, const List *topics, const char *regex)
@@ -150,10 +147,8 @@ topics_share_table(const Config *config, const char *a, const char *b)
 static bool
 is_reserved(const char *name)
 {
-	for (int i = 0; i < lengthof(server_columns); i++)
-		if (strcmp(server_columns[i], name) == 0)
-			return true;
-	return is_system_column(name) || key_suffix(name, "__sink.") != NULL;
+	return is_reserved_column_name(name) || is_system_column(name) ||
+		   key_suffix(name, "__sink.") != NULL;
 }
 
 char *

@@ -192,7 +192,10 @@ compile(const Variant *schema, ConnectType *type, Arena *arena)
 		type->kind = VALUE_BYTES;
 	else if (bytes_are(base, "string") || bytes_are(base, "float") ||
 			 bytes_are(base, "double"))
+	{
 		type->kind = VALUE_STRING;
+		type->meaning = bytes_are(base, "float") ? VALUE_FLOAT : VALUE_NULL;
+	}
 	else if (items != NULL)
 		type->items = connect_compile(items, arena);
 	else if (fields != NULL && fields->kind == VALUE_ARRAY)
@@ -420,7 +423,9 @@ connect_apply(const ConnectType *type, Variant *value, Arena *arena)
 			return apply_children(type, value, arena);
 		case VALUE_STRING:
 			value->declared = true;
-			if (value->kind == VALUE_STRING)
+			if (value->kind == VALUE_NUMBER)
+				value->is_single = type->meaning == VALUE_FLOAT;
+			else if (value->kind == VALUE_STRING)
 				value->is_zoned = type->meaning == VALUE_TIMESTAMPTZ ||
 								  type->meaning == VALUE_TIMESTAMP ||
 								  type->meaning == VALUE_DATE;

@@ -86,12 +86,11 @@ sample_topic(const ServerOptions *server, const TableOptions *given)
 
 /* The result, and the sample with it, are in the current memory context. */
 Inference *
-infer_topic(const ServerOptions *server, const TableOptions *given, bool format_is_given)
+infer_topic(const ServerOptions *server, const TableOptions *given, Given known)
 {
 	List *messages = sample_topic(server, given);
 
-	return messages != NIL ? infer_format(server, given, format_is_given, messages)
-						   : NULL;
+	return messages != NIL ? infer_format(server, given, known, messages) : NULL;
 }
 
 /* The CREATE FOREIGN TABLE statement for a topic, from a sample of its messages. */
@@ -103,7 +102,7 @@ infer_table(const ServerOptions *server, const char *topic)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	TableOptions *options = options_for_topic(topic);
 	List *messages = sample_topic(server, options);
-	Inference *inference = infer_format(server, options, false, messages);
+	Inference *inference = infer_format(server, options, GIVEN_NOTHING, messages);
 	char *ddl = write_ddl(inference, server->name, topic);
 
 	if (inference->format == FORMAT_RAW && messages == NIL)

@@ -25,9 +25,17 @@ typedef struct Inference
 	bool has_misfits;		/* some messages are not in the format */
 } Inference;
 
+/* How much of a table's options is to be taken as it is. */
+typedef enum Given
+{
+	GIVEN_NOTHING,
+	GIVEN_FORMAT,
+	GIVEN_DELIMITER /* and the format, csv */
+} Given;
+
 /* infer_format.c; the list is of Message pointers */
 extern Inference *infer_format(const ServerOptions *server, const TableOptions *given,
-							   bool format_is_given, List *messages);
+							   Given known, List *messages);
 
 /* infer_envelope.c; it takes a record's tree, or its schema's outline */
 extern Envelope guess_envelope(const Variant *record, bool is_outline);
@@ -43,7 +51,7 @@ extern bool is_reserved_column_name(const char *name);
 
 /* infer.c; infer_topic gives no NOTICE, and NULL if no message has a value */
 extern Inference *infer_topic(const ServerOptions *server, const TableOptions *given,
-							  bool format_is_given);
+							  Given known);
 extern char *infer_table(const ServerOptions *server, const char *topic);
 
 /* import.c */

@@ -381,8 +381,7 @@ is_borne_out(Inference *inference, int count, const Sample *sample)
 	return 2 * count > total;
 }
 
-/* Tries each of the usual delimiters, unless the user has named another than the default.
- */
+/* Tries each of the usual delimiters. */
 static bool
 choose_delimiter(Inference *inference, const TableOptions *given, const Sample *sample)
 {
@@ -391,8 +390,7 @@ choose_delimiter(Inference *inference, const TableOptions *given, const Sample *
 
 	for (int i = 0; i < lengthof(delimiters); i++)
 	{
-		if (strcmp(given->csv_delimiter, ",") == 0)
-			options.csv_delimiter = delimiters[i];
+		options.csv_delimiter = delimiters[i];
 		if (is_borne_out(inference, guess_csv(inference, options, false, sample), sample))
 			return true;
 	}
@@ -416,7 +414,7 @@ choose_format(Inference *inference, const ServerOptions *server,
 
 static void
 follow_format(Inference *inference, const ServerOptions *server,
-			  const TableOptions *given, const Sample *sample)
+			  const TableOptions *given, Given known, const Sample *sample)
 {
 	int count = list_length(sample->messages);
 
@@ -425,7 +423,7 @@ follow_format(Inference *inference, const ServerOptions *server,
 		count = guess_json(inference, sample);
 	else if (given->format == FORMAT_CSV)
 	{
-		if (choose_delimiter(inference, given, sample))
+		if (known != GIVEN_DELIMITER && choose_delimiter(inference, given, sample))
 			return;
 		*inference = (Inference){FORMAT_CSV, .delimiter = given->csv_delimiter};
 		count = guess_csv(inference, *given, true, sample);
@@ -471,7 +469,7 @@ choose_envelope(Inference *inference, const Sample *sample)
 }
 
 Inference *
-infer_format(const ServerOptions *server, const TableOptions *given, bool format_is_given,
+infer_format(const ServerOptions *server, const TableOptions *given, Given known,
 			 List *messages)
 {
 	Sample sample = {messages, arena_create(), arena_create(),
@@ -485,7 +483,10 @@ infer_format(const ServerOptions *server, const TableOptions *given, bool format
 
 	sample.placeholder = placeholder_create(DEBEZIUM_PLACEHOLDER, sample.arena);
 	inference->format = FORMAT_RAW;
-	(format_is_given ? follow_format : choose_format)(inference, server, given, &sample);
+	if (known == GIVEN_NOTHING)
+		choose_format(inference, server, given, &sample);
+	else
+		follow_format(inference, server, given, known, &sample);
 	choose_envelope(inference, &sample);
 
 	foreach(cell, messages)

@@ -64,7 +64,8 @@ typedef struct Variant
 	union
 	{
 		int32_t days;
-		bool is_zoned; /* a string that a schema calls a point in time */
+		bool is_zoned;	/* a string that a schema calls a point in time */
+		bool is_single; /* a number that a schema calls a float */
 	};
 	Bytes bytes;
 	union

@@ -102,6 +102,17 @@ convert_float4(Converter *converter, const Variant *value)
 }
 
 static Datum
+convert_float8_by_cast(Converter *converter, const Variant *value)
+{
+	if (value->kind == VALUE_FLOAT)
+		return Float8GetDatum(value->real);
+	if (value->kind == VALUE_NUMBER && value->is_single)
+		return Float8GetDatum(DatumGetFloat4(
+			DirectFunctionCall1(float4in, CStringGetDatum(server_string(value->bytes)))));
+	return convert_float8(converter, value);
+}
+
+static Datum
 convert_numeric(Converter *converter, const Variant *value)
 {
 	Bytes text = number_text(converter, value);
@@ -182,7 +193,9 @@ plan_number(Converter *converter)
 			converter->convert = convert_float4;
 			break;
 		case FLOAT8OID:
-			converter->convert = convert_float8;
+			converter->convert = converter->conversion->place.options->casts_floats
+									 ? convert_float8_by_cast
+									 : convert_float8;
 			break;
 		case NUMERICOID:
 			converter->convert = convert_numeric;
