@@ -214,6 +214,41 @@ def test_a_truncate_is_applied_or_leaves_a_warning(db, kafka, table, sink, setti
     assert (connector.call("replay_dead_letters"), connector.dead_letters()) == (0, letters)
 
 
+def test_one_message_may_shift_keys(db, kafka, table, sink):
+    ids = range(5, 0, -1)
+    rows = {"isDdl": False, "type": "INSERT", "data": [{"id": n, "a": n} for n in ids]}
+    shift = rows | {
+        "type": "UPDATE",
+        "data": [{"id": n + 1, "a": n} for n in ids],
+        "old": [{"id": n} for n in ids],
+    }
+    source = table("id int, a int", kafka.topic(1, [rows, shift]), envelope="canal")
+    connector = sink(source, "id int PRIMARY KEY, a int", batch_size=1, **UPSERT)
+    assert connector.drain() == 2
+    assert db.rows("SELECT * FROM t ORDER BY id") == [(n + 1, n) for n in range(1, 6)]
+    config = json.dumps(connector.config | {"pk.mode": "record_key"})
+    assert "use record_value" in connector.error("alter_connector", config)
+
+
+@pytest.mark.parametrize("batch_size", [1, 100])
+@pytest.mark.parametrize(("keys", "left"), [("12", [2]), ("21", [1, 2])])
+def test_a_bare_key_deletes_only_if_it_is_the_rows(db, kafka, table, sink, keys, left, batch_size):
+    """The delete event has been compacted away."""
+    messages = [Message(event("c", id=1), keys[0]), Message(event("c", id=2), keys[1]), Message(None, "1")]
+    source = table("id int", kafka.topic(1, messages), envelope="debezium")
+    connector = sink(source, "id int", batch_size=batch_size, **UPSERT)
+    assert (connector.drain(), db.column("SELECT id FROM t ORDER BY 1")) == (3, left)
+    assert (connector.status("warning") is None) == (left == [2])
+
+
+def test_an_update_moves_a_row_only_if_its_key_changed(db, kafka, table, sink):
+    update = event("u", id=5) | {"before": {"id": 5}}
+    messages = [Message(event("c", id=1), '{"id": 5}'), Message(update, '{"id": 77}')]
+    source = table("id int", kafka.topic(1, messages), envelope="debezium")
+    sink(source, "id int", pk_mode="record_key", **UPSERT).run()
+    assert db.column("SELECT id FROM t ORDER BY 1") == [5, 77]
+
+
 def test_a_change_needs_its_version(kafka, table, sink):
     source = table("id int, v int", kafka.topic(1, [{"id": 1, "v": 1}, Message(None, "1"), {"id": 1}]))
     error = sink(source, "id int, v int", version_field="v", **UPSERT).error("run_connector")
@@ -319,6 +354,22 @@ def test_another_sessions_insert_drops_no_message(
         other.run("SELECT pg_advisory_unlock_all()")
         assert batch.result() == 1
     assert db.column("SELECT who FROM t") == [winner]
+
+
+@pytest.mark.postgres
+def test_another_sessions_change_of_key_drops_no_message(workspace, db, kafka, table, sink):
+    topic = kafka.topic(1, [{"id": n, "who": "ours"} for n in (1, 2)])
+    connector = sink(table("id int, who text", topic), "id int PRIMARY KEY, who text", **UPSERT)
+    db.run("INSERT INTO t VALUES (1, 'theirs')")
+    other = workspace.connect()
+    other.run("BEGIN; UPDATE t SET id = 2")
+    with ThreadPoolExecutor() as pool:
+        batch = pool.submit(connector.run)
+        waits = f"SELECT count(*) FROM pg_locks WHERE pid = {db.pid} AND NOT granted"
+        wait_until(lambda: other.value(waits), "the batch to wait")
+        other.run("COMMIT")
+        assert batch.result() == 2
+    assert db.column("SELECT who FROM t") == ["ours", "ours"]
 
 
 @pytest.mark.postgres

@@ -8,7 +8,7 @@ import pytest
 from sandboxlib.system import wait_until
 from support import unique
 from support.client import Message
-from support.connectors import UPSERT, Connector, event
+from support.connectors import UNCHANGED, UPSERT, Connector, event
 
 pytestmark = pytest.mark.xdist_group("connector_mirror")
 
@@ -21,6 +21,8 @@ MIRROR = {
     "auto_evolve": True,
 }
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
+MILLIS = {"type": "int64", "name": "io.debezium.time.Timestamp"}
+ZONED = {"type": "string", "name": "io.debezium.time.ZonedTimestamp"}
 
 
 @pytest.fixture
@@ -215,6 +217,90 @@ def test_a_version_comes_from_debeziums_source(db, topic, mirror):
     topic("t", [event("u", id=1, v=lsn) | {"source": {"lsn": lsn}} for lsn in (5, 4)])
     mirror(version_field="lsn", **UPSERT).run()
     assert db.rows("SELECT * FROM t") == [(1, 5, 5)]
+
+
+def test_the_first_key_has_the_keys_fields(db, topic, mirror, storage):
+    keys = ['{"id": 1}', '{"ping": 1}', '{"id": 1, "shop": 2}', '{"id": 2}']
+    topic("t", [Message({"v": n}, key) for n, key in enumerate(keys)])
+    connector = mirror(errors_tolerance="all", auto_create_storage=storage, **MIRROR)
+    assert (connector.run(), db.rows("SELECT * FROM t ORDER BY id")) == (4, [(0, 1), (3, 2)])
+    assert ["pk.fields" in error for (error,) in connector.dead_letters("error")] == [False, True]
+
+
+def test_events_after_plain_rows_are_not_taken_for_rows(db, kafka, topic, mirror):
+    name = topic("t", [{"id": 1}])
+    connector = mirror(auto_evolve=True)
+    connector.run()
+    kafka.produce(name, [event("c", id=2)])
+    assert "reader.envelope to debezium" in connector.error("run_connector")
+    connector.alter(reader_envelope="debezium")
+    assert (connector.run(), db.rows("SELECT * FROM t ORDER BY id")) == (1, [(1,), (2,)])
+
+
+def test_a_placeholder_is_known_in_a_fields_first_message(db, topic, mirror):
+    db.run("CREATE TABLE t (id int, big text)")
+    topic("t", [event("u", id=1, big=UNCHANGED)])
+    assert "unchanged value" in mirror(**UPSERT).error("run_connector")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "value", "column", "stored"),
+    [
+        ("float", decimal(15, 2), unscaled(123456789012345), "numeric", "1234567890123.45"),
+        (MILLIS, ZONED, "2024-01-01T03:00:00+03:00", "timestamp without time zone", "2024-01-01 00:00:00"),
+        ("int32", struct({"a": "int32"}), {"a": 1}, "text", '{"a": 1}'),
+    ],
+)
+def test_a_change_of_type_loses_nothing(db, kafka, topic, mirror, old, new, value, column, stored):
+    name = topic("t", [change("c", {"id": "int32", "v": old}, 1, 1)])
+    connector = mirror(**MIRROR)
+    connector.run()
+    kafka.produce(name, [change("c", {"id": "int32", "v": new}, 2, value)])
+    connector.run()
+    assert (columns_of(db, "t")[1], db.value("SELECT v::text FROM t WHERE id = 2")) == (f"v {column}", stored)
+
+
+def test_a_change_that_the_server_refuses_has_a_cure(db, kafka, topic, mirror, segments):
+    name = topic("t", [Message({"id": 1}, '{"id": 1}')])
+    connector = mirror(**MIRROR)
+    connector.run()
+    db.run("CREATE VIEW v AS TABLE t")
+    kafka.produce(name, [Message({"id": "a"}, '{"id": "a"}')])
+    error = connector.error("run_connector")
+    assert ("ALTER id TYPE text" in error, "DISTRIBUTED RANDOMLY" in error) == (True, True)
+    db.run("DROP VIEW v; ALTER TABLE t DROP CONSTRAINT t_pkey")
+    db.run("ALTER TABLE t SET DISTRIBUTED RANDOMLY;" * bool(segments) + "ALTER TABLE t ALTER id TYPE text")
+    assert (connector.run(), db.column("SELECT id FROM t ORDER BY 1")) == (1, ["1", "a"])
+
+
+def test_a_default_that_the_column_cannot_take_is_none(db, topic, mirror):
+    db.run("CREATE TABLE t (id int, n int)")
+    topic("t", [change("c", {"id": "int32", "n": {"type": "string", "default": ""}}, 1, "5")])
+    assert (mirror().run(), db.rows("SELECT * FROM t")) == (1, [(1, 5)])
+
+
+def test_a_truncate_by_version_waits_for_its_table(db, kafka, topic, mirror):
+    name = topic("t", [event("t") | {"source": {"lsn": 50}}], partitions=2)
+    connector = mirror(version_field="lsn", truncate_enabled=True, **UPSERT)
+    assert "begins with a truncate" in connector.error("run_connector")
+    kafka.produce(name, [event("c", id=lsn) | {"source": {"lsn": lsn}} for lsn in (40, 60)], partition=1)
+    assert (connector.run(), db.column("SELECT id FROM t")) == (3, [60])
+
+
+def test_a_table_that_is_made_again_says_so(db, kafka, topic, mirror):
+    name = topic("t", [{"id": 1}])
+    connector = mirror()
+    connector.run()
+    db.run("DROP TABLE t")
+    kafka.produce(name, [{"id": 2}])
+    assert (connector.run(), "created anew" in connector.status("warning")) == (1, True)
+
+
+def test_a_topic_that_gives_no_name_fails_alone(db, kafka):
+    names = [kafka.topic(1, [{"id": 1}], name=unique(stem)) for stem in ("a.b.c.d", "good")]
+    config = {"connector.class": "io.confluent.connect.jdbc.JdbcSinkConnector", "auto.create": True}
+    connector = Connector(db, "sink", None, None, topics_regex="|".join(names), **config)
+    assert (connector.run(), connector.topics("state")) == (1, [("FAILED",), ("RUNNING",)])
 
 
 def test_a_bare_key_needs_a_name(db, topic, mirror):

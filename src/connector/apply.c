@@ -102,6 +102,7 @@ try_range(Target *target, MessageRange range, int64 *rows)
 		error = run_in_subtransaction(apply_range, &attempt);
 	} while (error != NULL && may_be_race(&attempt, error, retries++));
 
+	/* This is true of the messages, whether or not they went in. */
 	target->has_split_key = attempt.target.has_split_key;
 	if (error != NULL && !may_be_refusal(error->sqlerrcode))
 		ReThrowError(error);

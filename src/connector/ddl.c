@@ -15,6 +15,7 @@
 
 #include "compat/catalog.h"
 #include "connector/ddl.h"
+#include "util/guard.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
@@ -197,4 +198,26 @@ table_ddl(const TablePair *pair, const Connector *connector, const List *keys)
 	if (config_is(&connector->config, "auto.evolve", "true"))
 		return alter_table(pair, connector);
 	return NIL;
+}
+
+static void
+run_unguarded(void *statement)
+{
+	run_statement(statement);
+}
+
+/* The server's own error would not say what was being done. */
+void
+run_ddl(char *statement)
+{
+	ErrorData *error = run_in_subtransaction(run_unguarded, statement);
+
+	if (error == NULL)
+		return;
+	error->message = psprintf("could not run %s: %s", statement, error->message);
+	if (error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED)
+		error->hint =
+			"Make this change yourself, and restart the connector. Drop a view or index on the column meanwhile;"
+			" for a distribution key, drop the primary key and SET DISTRIBUTED RANDOMLY meanwhile.";
+	ReThrowError(error);
 }

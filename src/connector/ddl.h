@@ -9,5 +9,6 @@
 
 extern List *table_ddl(const TablePair *pair, const Connector *connector,
 					   const List *keys);
+extern void run_ddl(char *statement);
 
 #endif

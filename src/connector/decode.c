@@ -17,6 +17,7 @@
 #include "row/headers.h"
 #include "row/read/reader.h"
 #include "util/arena.h"
+#include "util/guard.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
@@ -26,6 +27,7 @@
 typedef struct DefaultValue
 {
 	int index;
+	const Column *column;
 	Datum value;
 } DefaultValue;
 
@@ -73,6 +75,19 @@ reader_options(const StageRequest *request)
 	return options;
 }
 
+static void
+convert_default(void *arg)
+{
+	DefaultValue *fallback = arg;
+	const Column *column = fallback->column;
+	Oid input;
+	Oid parameter;
+
+	getTypeInputInfo(column->type, &input, &parameter);
+	fallback->value = OidInputFunctionCall(input, (char *) column->default_value,
+										   parameter, column->typmod);
+}
+
 /* Makes a paired column the stage's next. */
 static void
 plan_staged_column(SinkDecoder *decoder, int index, const Column *column)
@@ -84,14 +99,11 @@ plan_staged_column(SinkDecoder *decoder, int index, const Column *column)
 	else if (column->default_value != NULL)
 	{
 		DefaultValue *fallback = palloc(sizeof(DefaultValue));
-		Oid input;
-		Oid parameter;
 
-		getTypeInputInfo(column->type, &input, &parameter);
-		*fallback = (DefaultValue){
-			index, OidInputFunctionCall(input, (char *) column->default_value, parameter,
-										column->typmod)};
-		decoder->defaults = lappend(decoder->defaults, fallback);
+		/* One that a user's column cannot take is as good as none. */
+		*fallback = (DefaultValue){index, column};
+		if (run_guarded(convert_default, fallback, true) == NULL)
+			decoder->defaults = lappend(decoder->defaults, fallback);
 	}
 }
 
@@ -365,6 +377,7 @@ sink_decoder_end(SinkDecoder *decoder)
 
 	result->ignored_fields = list_concat(result->ignored_fields, summary.ignored_fields);
 	result->unread_tombstones = summary.unread_tombstones;
+	result->layout->has_foreign_bare_key |= summary.has_foreign_bare_key;
 	result->layout->lacks_schema |= summary.lacks_schema;
 	return *result;
 }

@@ -92,7 +92,7 @@ run_readers(TopicFetch *fetch, const StageRequest *request, const Span *spans,
 
 	foreach(cell, rows)
 	{
-		Bytes read = add_stage_result(result, lfirst(cell));
+		Bytes read = add_stage_result(result, request, lfirst(cell));
 
 		for (size_t at = 0; at < read.len; at += sizeof(Span))
 		{

@@ -132,7 +132,9 @@ add_field(Making *making, const char *field, bool is_key, const Variant *outline
 	{
 		ColumnType type =
 			widened_type((ColumnType){stored->type, stored->typmod}, outline, earlier,
-						 list_has_string(making->layout->made_columns, name));
+						 list_has_string(making->layout->made_columns, name),
+						 is_key || has_member(&making->layout->key, field) ||
+							 list_has_string(config_key_columns(making->config), name));
 
 		column->type = type.type;
 		column->typmod = type.typmod;

@@ -374,8 +374,7 @@ take_confluent_keys(Config *native, const Config *given)
 		set_native(native, "reader.envelope", "auto", "connector.class");
 }
 
-/* By default the sink goes on from where Kafka Connect's connector of its name stopped.
- */
+/* By default it goes on where Kafka Connect's connector of its name stopped. */
 static void
 take_start(Config *native, const Config *given)
 {

@@ -30,8 +30,10 @@ jdbc_routed_topic(const Jdbc *jdbc, const char *topic)
 	return topic;
 }
 
-/* Debezium's sink lowers every letter.  Confluent's leaves it to SQL, which lowers A to
- * Z. */
+/*
+ * Debezium's sink lowers every letter.  Confluent's leaves it to SQL, which lowers A to
+ * Z.
+ */
 char *
 jdbc_folded_name(const Jdbc *jdbc, const char *name)
 {

@@ -94,8 +94,7 @@ read_unwrap(const Transform *transform, bool sink_deletes)
 {
 	const Config *keys = &transform->keys;
 
-	/* Headers are not stored, and the last four matter only beside a key that is refused.
-	 */
+	/* These concern headers, which are not stored, or keys that are refused. */
 	refuse_other_keys(
 		transform, (const char *const[]){
 					   DELETE_MODE, "delete.handling.mode", "drop.tombstones",

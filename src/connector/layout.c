@@ -98,6 +98,8 @@ layout_print(const Layout *layout)
 	print_outline(&out, &layout->row);
 	buf_add_string(&out, ",\"key\":");
 	print_outline(&out, &layout->key);
+	buf_add_string(&out,
+				   layout->has_foreign_bare_key ? ",\"has_foreign_bare_key\":true" : "");
 	buf_add_string(&out, layout->lacks_schema ? ",\"lacks_schema\":true}" : "}");
 	return buf_bytes(&out);
 }
@@ -173,16 +175,21 @@ layout_parse(Bytes json)
 	layout->made_columns = strings_from_json(json_member(&tree, "made_columns"));
 	parse_outline(json_member(&tree, "row"), &layout->row, arena);
 	parse_outline(json_member(&tree, "key"), &layout->key, arena);
+	layout->has_foreign_bare_key = json_member(&tree, "has_foreign_bare_key") != NULL;
 	layout->lacks_schema = json_member(&tree, "lacks_schema") != NULL;
 	return layout;
 }
 
+/* If the first key's fields are the whole key, the other layout adds none to them. */
 void
-layout_merge(Layout *layout, const Layout *other)
+layout_merge(Layout *layout, const Layout *other, bool keys_are_whole)
 {
 	Arena *arena = arena_create();
 
 	outline_merge(&layout->row, &other->row, arena);
-	outline_merge(&layout->key, &other->key, arena);
+	if (!keys_are_whole || layout->key.kind == VALUE_NULL ||
+		outline_has_same_members(&layout->key, &other->key))
+		outline_merge(&layout->key, &other->key, arena);
+	layout->has_foreign_bare_key |= other->has_foreign_bare_key;
 	layout->lacks_schema |= other->lacks_schema;
 }

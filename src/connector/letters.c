@@ -210,7 +210,7 @@ stage_dead_letters(const Connector *connector, const StageRequest *request,
 										takes_them ? "true" : "false"));
 	sql_end(&session);
 	foreach(cell, rows)
-		(void) add_stage_result(&result, lfirst(cell));
+		(void) add_stage_result(&result, request, lfirst(cell));
 	return result;
 }
 

@@ -15,9 +15,8 @@
 #include "util/arena.h"
 #include "util/strings.h"
 
-#define MAX_IGNORED_FIELDS 100
-
-/* The second covers all, unless a reader then gets further than it did in the first. */
+/* A batch is staged again after the table has changed.  It may then reach more messages.
+ */
 #define MAX_STAGINGS 10
 
 #define TRUNCATE_NOT_APPLIED                                                             \
@@ -52,8 +51,7 @@ inferred_options(const Inference *inference)
 				   make_option("csv_header", inference->csv_header ? "true" : "false"));
 }
 
-/* Works out the options that were not given, once the topic has a message to show them.
- */
+/* Infers the options that were not given, once the topic has a message. */
 static void
 infer_options(TopicPlan *plan)
 {
@@ -110,12 +108,13 @@ static void
 check_applicable(const TopicPlan *plan, const StageResult *staged)
 {
 	const TablePair *pair = plan->pair;
+	const Config *config = &plan->sink->connector->config;
 	bool has_changes =
 		staged->rows > 0 || (plan->target.applies_deletes && OidIsValid(pair->table) &&
 							 staged->messages > staged->bad_messages + staged->truncates);
 
 	if (has_changes && plan->target.keys == NIL &&
-		config_is(&plan->sink->connector->config, "insert.mode", "upsert"))
+		config_is(config, "insert.mode", "upsert"))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_DATA_EXCEPTION),
@@ -126,6 +125,16 @@ check_applicable(const TopicPlan *plan, const StageResult *staged)
 				 plan->layout->key.kind != VALUE_NULL
 					 ? "The key is one bare value. Name its column in pk.fields."
 					 : "Give the source's table a primary key, or set key_format; or name the key's columns in pk.fields, under pk.mode record_value.")));
+	if (staged->truncates > 0 && !OidIsValid(pair->table) && plan->npartitions > 1 &&
+		config_is(config, "truncate.enabled", "true") &&
+		config_given(config, "version.field") != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg(
+				 "topic \"%s\" begins with a truncate, whose version cannot be kept without a table",
+				 plan->record->topic),
+			 errhint("It is applied once the topic has a row. Or create the table.")));
 	if (staged->rows > 0 && pair->paired == NIL)
 		ereport(
 			ERROR,
@@ -133,7 +142,7 @@ check_applicable(const TopicPlan *plan, const StageResult *staged)
 			 errmsg("the messages of topic \"%s\" have no field for a column of table %s",
 					plan->record->topic, quote_identifier(pair->table_name->relname)),
 			 errhint(
-				 "Check the names of the columns, and reader.envelope; or set auto.evolve.")));
+				 "Check what the messages have, the names of the columns, reader.envelope and auto.evolve.")));
 }
 
 static bool
@@ -254,10 +263,9 @@ replay_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	plan_topic(plan, plan->layout);
 
 	/* Letters can be taken only once, so the table must have followed them by then. */
-	if (plan->request.outlines_rows || plan->request.outlines_keys)
-		do
-			staged = stage_dead_letters(sink->connector, &plan->request, false);
-		while (follow_layout(plan, &staged, ++stagings));
+	do
+		staged = stage_dead_letters(sink->connector, &plan->request, false);
+	while (follow_layout(plan, &staged, ++stagings));
 	staged = stage_dead_letters(sink->connector, &plan->request, true);
 	(void) follow_layout(plan, &staged, MAX_STAGINGS);
 	batch->totals.messages += staged.messages - apply(batch, plan, &staged);

@@ -65,8 +65,7 @@ put_placeholder(StringInfo name, const char **cursor, const char *topic)
 	return true;
 }
 
-/* Gives the table's name, after its schema's if it has one.  Returns a problem or NULL.
- */
+/* Gives the schema's name, if any, and the table's.  Returns a problem or NULL. */
 static const char *
 expand_format(const char *format, const char *topic, List **names)
 {

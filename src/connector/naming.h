@@ -9,8 +9,7 @@
 
 #include "connector/config.h"
 
-/* Whether a topic is one of "topics", or all of it matches "topics.regex".  One is NULL.
- */
+/* Whether all of a topic's name matches the regex or, with none, it is listed. */
 extern bool topic_is_wanted(const char *topic, const List *topics, const char *regex);
 
 /* The table's schema is NULL if it is to be found along the search path. */

@@ -336,6 +336,18 @@ list_written_rows(const History *history, Outcome *outcome)
 			outcome->older_columns = lappend(outcome->older_columns, list_nth(paired, i));
 }
 
+static int64
+find_middle(const History *history)
+{
+	int64 *ordinals = palloc(history->nchanges * sizeof(int64));
+	int count = 0;
+
+	for (int i = 0; i < history->nchanges; i++)
+		if (history->changes[i].kind == STAGED_OLD_KEY)
+			ordinals[count++] = history->changes[i].state.ordinal;
+	return count > 1 ? ordinals[count / 2] : 0;
+}
+
 static char *
 flags_for_key_only(const Target *target)
 {
@@ -368,6 +380,7 @@ work_out_outcome(const Target *target, const char *history_query)
 	read_history(&history, history_query);
 	apply_changes(&history);
 	list_key_changes(&history, outcome);
+	outcome->middle = find_middle(&history);
 	list_written_rows(&history, outcome);
 	return outcome;
 }

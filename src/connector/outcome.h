@@ -42,6 +42,7 @@ typedef struct Outcome
 	StringInfoData vacated_keys; /* those of the old keys that no row keeps */
 	bool needs_copies;			 /* a row stays under its old key too */
 	bool reuses_keys;			 /* a new key is another row's old one */
+	int64 middle; /* the ordinal at which half the updates of keys are done, or 0 */
 
 	/*
 	 * Then rows are written.  These three list the changes that each takes values from,

@@ -43,8 +43,7 @@ whole_pattern(const char *pattern)
 		psprintf("%s^(?:%s)$", body != pattern ? IGNORE_CASE : "", body));
 }
 
-/* The server keeps the patterns that it compiled last.  Under "C", classes are ASCII's.
- */
+/* The server caches compiled patterns.  Under "C", classes are ASCII's. */
 bool
 pattern_matches(const char *pattern, const char *name)
 {

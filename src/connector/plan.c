@@ -12,13 +12,15 @@
 #include "connector/fields.h"
 #include "connector/naming.h"
 #include "connector/sink.h"
+#include "util/guard.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
-/* Each delete then takes statements of its own, and each of those reads the whole stage.
- */
+/* Where deletes cascade, each takes statements that read the whole stage. */
 #define MAX_CASCADING_BATCH 1000
 
+#define TABLE_MADE_AGAIN                                                                 \
+	"its table was missing and was created anew, without the earlier rows; to load those, reset the offsets"
 #define GUESSED_TYPES                                                                    \
 	"its columns' types were guessed, since its change events have no schema; dates and decimals may be wrong"
 
@@ -40,7 +42,22 @@ upserts(const TopicPlan *plan)
 	return config_is(config_of(plan), "insert.mode", "upsert");
 }
 
-/* The sink's other topics that have the same table. */
+typedef struct Naming
+{
+	const Config *config;
+	const char *topic;
+	RangeVar *table;
+} Naming;
+
+static void
+name_table(void *arg)
+{
+	Naming *naming = arg;
+
+	naming->table = table_for_topic(naming->config, naming->topic);
+}
+
+/* The sink's other topics that have the same table.  One with a bad name fails alone. */
 static List *
 topics_of_table(const TopicPlan *plan)
 {
@@ -49,10 +66,11 @@ topics_of_table(const TopicPlan *plan)
 	for (int i = 0; i < plan->sink->ntopics; i++)
 	{
 		SinkTopic *other = plan->sink->topics[i];
+		Naming naming = {config_of(plan), other->record.topic};
 
 		if (strcmp(other->record.topic, plan->record->topic) != 0 &&
-			equal(table_for_topic(config_of(plan), other->record.topic),
-				  plan->pair->table_name))
+			run_check(name_table, &naming) == NULL &&
+			equal(naming.table, plan->pair->table_name))
 			topics = lappend(topics, other);
 	}
 	return topics;
@@ -173,8 +191,16 @@ void
 plan_columns(TopicPlan *plan, const Layout *earlier)
 {
 	const Config *config = config_of(plan);
+	Envelope envelope = plan->pair->options->envelope;
 	ListCell *cell;
 
+	if (config_is(config, "pk.mode", "record_key") &&
+		(envelope == ENVELOPE_CANAL || envelope == ENVELOPE_MAXWELL))
+		refuse_key(
+			"pk.mode", ERRCODE_INVALID_PARAMETER_VALUE,
+			psprintf(
+				"cannot be record_key for envelope %s, whose messages' keys are not their rows'; use record_value and pk.fields",
+				option_keyword("envelope", envelope)));
 	if (is_made_up(plan))
 		make_up_columns(plan->pair, config, plan->layout, earlier);
 	pair_columns(plan->pair, plan->sink->connector);
@@ -211,8 +237,7 @@ note_new_columns(TopicPlan *plan)
 	return has_guess;
 }
 
-/* Without a schema, Debezium's date is a number like any other, and its decimal a string.
- */
+/* Without a schema, Debezium's date is just a number, and its decimal a string. */
 static void
 check_may_guess(TopicPlan *plan)
 {
@@ -282,8 +307,7 @@ plan_truncates(TopicPlan *plan)
 			"Set version.field to a column that has the change's place in the source's log.");
 }
 
-/* Under envelope 'auto' the flags are plain fields for a table that has a column for one.
- */
+/* Under envelope 'auto', a table with a column for either flag just stores them. */
 static bool
 obeys_delete_flag(const TopicPlan *plan)
 {
@@ -318,6 +342,12 @@ plan_request(TopicPlan *plan)
 		 .keys_from_message = has_key && config_is(config, "pk.mode", "record_key"),
 		 .wants_deletes = target->applies_deletes,
 		 .obeys_delete_flag = obeys_delete_flag(plan),
+		 .distrusts_bare_keys = plan->layout->has_foreign_bare_key,
+		 .keys_are_whole =
+			 learns_key_from_messages(pair, config) && config_key_columns(config) == NIL,
+		 .refuses_events = plan->layout->options != NIL &&
+						   pair->options->envelope == ENVELOPE_AUTO &&
+						   config_given(config, "reader.envelope") == NULL,
 
 		 /* Only within one partition are the two halves of a change of key in order. */
 		 .wants_new_keys = has_key && target->applies_deletes && plan->npartitions == 1,
@@ -356,8 +386,11 @@ plan_topic(TopicPlan *plan, const Layout *earlier)
 	{
 		if (note_new_columns(plan) && is_debezium_envelope(plan->pair->options->envelope))
 			check_may_guess(plan);
+		if (!OidIsValid(plan->pair->table) && plan->record->table != NULL &&
+			plan->record->layout.len > 0)
+			add_warning(plan->record, TABLE_MADE_AGAIN);
 		foreach(cell, statements)
-			run_statement(lfirst(cell));
+			run_ddl(lfirst(cell));
 		find_table(plan->pair, plan->sink->connector);
 		plan_columns(plan, plan->layout);
 	}

@@ -36,6 +36,9 @@ static const size_t flags[] = {offsetof(StageRequest, changes.keys_from_message)
 							   offsetof(StageRequest, changes.wants_deletes),
 							   offsetof(StageRequest, changes.obeys_delete_flag),
 							   offsetof(StageRequest, changes.wants_new_keys),
+							   offsetof(StageRequest, changes.distrusts_bare_keys),
+							   offsetof(StageRequest, changes.keys_are_whole),
+							   offsetof(StageRequest, changes.refuses_events),
 							   offsetof(StageRequest, records_deletes),
 							   offsetof(StageRequest, records_truncates),
 							   offsetof(StageRequest, is_tolerant),
@@ -185,7 +188,7 @@ return_stage_result(FunctionCallInfo fcinfo, const StageResult *result, Bytes ow
 
 /* Adds one segment's row, and returns the function's own bytes from it. */
 Bytes
-add_stage_result(StageResult *sum, char **row)
+add_stage_result(StageResult *sum, const StageRequest *request, char **row)
 {
 	sum->messages += int64_of(row[RESULT_MESSAGES]);
 	sum->bad_messages += int64_of(row[RESULT_BAD_MESSAGES]);
@@ -194,6 +197,7 @@ add_stage_result(StageResult *sum, char **row)
 	sum->unread_tombstones += int64_of(row[RESULT_UNREAD_TOMBSTONES]);
 	sum->ignored_fields =
 		list_concat(sum->ignored_fields, parse_text_array(row[RESULT_IGNORED_FIELDS]));
-	layout_merge(sum->layout, layout_parse(parse_bytea(row[RESULT_LAYOUT])));
+	layout_merge(sum->layout, layout_parse(parse_bytea(row[RESULT_LAYOUT])),
+				 request->changes.keys_are_whole);
 	return parse_bytea(row[RESULT_OWN]);
 }

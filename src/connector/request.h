@@ -51,6 +51,6 @@ extern StageRequest *request_from_arguments(FunctionCallInfo fcinfo);
 extern StageResult empty_stage_result(const StageRequest *request);
 extern void return_stage_result(FunctionCallInfo fcinfo, const StageResult *result,
 								Bytes own);
-extern Bytes add_stage_result(StageResult *sum, char **row);
+extern Bytes add_stage_result(StageResult *sum, const StageRequest *request, char **row);
 
 #endif

@@ -169,8 +169,7 @@ topics_with_work(const Batch *batch, const Sink *sink)
 		rotate(troubled, batch->totals.last_run_at));
 }
 
-/* To its caller, a batch with no messages and nothing to retry means that there is
- * nothing to do. */
+/* A batch with no messages and nothing to retry tells its caller that all is done. */
 static bool
 is_full(const Batch *batch, int ntopics, bool will_retry)
 {

@@ -96,8 +96,7 @@ record_lags(Batch *batch, const TopicRecord *record, int npartitions, const int6
 	}
 }
 
-/* Notes each topic's record and lag.  A sink that names its topics must have listed them.
- */
+/* Notes each topic's record and lag.  Named topics must have been listed. */
 void
 record_sink_topics(Batch *batch, Sink *sink)
 {

@@ -33,8 +33,7 @@ typedef struct MessageRange
 	MessageId first;
 	MessageId last;
 
-	/* If not 0, the ordinal of a truncate, of which only the rows on one side are meant
-	 */
+	/* If not 0, only the rows whose ordinals are between these are meant */
 	int64 after;
 	int64 before;
 } MessageRange;

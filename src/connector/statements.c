@@ -110,19 +110,20 @@ changes_from(const Target *target, MessageRange range, const char *alias)
 								 : (char *) quote_identifier(lfirst(cell)));
 
 	if (target->has_truncates)
+		conditions =
+			lappend(conditions, psprintf("\"__sink.kind\" <> %d", STAGED_TRUNCATE));
+	if (range.after != 0)
+		conditions = lappend(conditions,
+							 psprintf("\"__sink.ordinal\" > " INT64_FORMAT, range.after));
+	if (range.before != 0)
 		conditions = lappend(
-			conditions,
-			psprintf("\"__sink.kind\" <> %d AND \"__sink.ordinal\" > " INT64_FORMAT
-					 " AND \"__sink.ordinal\" < " INT64_FORMAT,
-					 STAGED_TRUNCATE, range.after,
-					 range.before != 0 ? range.before : PG_INT64_MAX));
+			conditions, psprintf("\"__sink.ordinal\" < " INT64_FORMAT, range.before));
 	if (target->truncated_version != NULL)
 		conditions = lappend(conditions, psprintf("(%s < %s) IS NOT TRUE",
 												  cast_column(target, target->version),
 												  truncated_version(target)));
 
-	/* The planner takes the coalesce to be true of half the rows, and "=" of hardly any.
-	 */
+	/* The planner expects half the rows to pass a coalesce, and hardly any an "=". */
 	return psprintf(
 		"(SELECT %s, coalesce(\"__sink.kind\" = %d, false) AS \"__sink.deletes\" FROM %s WHERE %s) %s",
 		join_strings(columns, ", "), STAGED_DELETE, stage_from(target, range),

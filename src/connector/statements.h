@@ -38,7 +38,7 @@ typedef enum SurveyColumn
 extern char *survey_sql(const Target *target, MessageRange range);
 extern char *history_sql(const Target *target, MessageRange range);
 extern char *lock_rows_sql(const Target *target, MessageRange range);
-extern char *count_stored_sql(const Target *target, MessageRange range);
+extern char *stored_keys_sql(const Target *target, MessageRange range);
 
 /* What writes.  With no Outcome, each key's last message is all that counts. */
 extern char *delete_sql(const Target *target, MessageRange range, const char *ordinals);

@@ -83,10 +83,8 @@ change_keys(const Target *target, MessageRange range, const Outcome *outcome)
 
 	/* Fewer messages at a time will do, which is what any refusal leads to. */
 	if (outcome->reuses_keys)
-		ereport(ERROR,
-				(errcode(ERRCODE_DATA_EXCEPTION),
-				 errmsg("the message gives one row the key that it takes from another"),
-				 errdetail("That cannot be done where the key chooses the partition.")));
+		ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+						errmsg("a row takes the key that another gives up")));
 	run_statement(copy_rows_sql(target, range, outcome));
 	if (outcome->vacated_keys.len == 0)
 		return;
@@ -113,21 +111,20 @@ write_last_states(const Target *target, MessageRange range, const Outcome *outco
 	return written;
 }
 
-static int64
-count_stored_keys(const Target *target, MessageRange range, Snapshot snapshot,
-				  CommandId before)
+static char *
+stored_keys(const Target *target, MessageRange range, Snapshot snapshot, CommandId before)
 {
 	SqlSession session;
-	int64 count;
+	char *digest;
 
 	sql_begin(&session);
 	PushCopiedSnapshot(snapshot);
 	GetActiveSnapshot()->curcid = before;
-	sql_query(count_stored_sql(target, range));
-	count = DatumGetInt64(sql_value(0, 1, NULL));
+	sql_query(stored_keys_sql(target, range));
+	digest = MemoryContextStrdup(session.caller, sql_text(0, 1));
 	PopActiveSnapshot();
 	sql_end(&session);
-	return count;
+	return digest;
 }
 
 /*
@@ -139,8 +136,8 @@ static void
 check_no_key_appeared(const Target *target, MessageRange range, Snapshot start)
 {
 	if (!mpp_is_coordinator() &&
-		count_stored_keys(target, range, start, start->curcid) !=
-			count_stored_keys(target, range, GetLatestSnapshot(), start->curcid))
+		strcmp(stored_keys(target, range, start, start->curcid),
+			   stored_keys(target, range, GetLatestSnapshot(), start->curcid)) != 0)
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 						errmsg("another session has written keys of %s during an upsert",
 							   qualified_name(target->pair->table))));
@@ -162,7 +159,7 @@ apply_last_messages(const Target *target, MessageRange range, char **survey,
 }
 
 static int64
-apply_history(const Target *target, MessageRange range, Snapshot start)
+apply_history(Target *target, MessageRange range, Snapshot start)
 {
 	Written written = {0};
 	Outcome *outcome;
@@ -174,6 +171,21 @@ apply_history(const Target *target, MessageRange range, Snapshot start)
 		run_statement(lock_rows_sql(target, range));
 
 	outcome = work_out_outcome(target, history_sql(target, range));
+
+	/* The search for refusals cannot halve one message, whose rows may shift their keys.
+	 */
+	if (outcome->reuses_keys && outcome->middle != 0 &&
+		compare_message_ids(&range.first, &range.last) == 0)
+	{
+		MessageRange rest = range;
+		int64 rows;
+
+		range.before = outcome->middle;
+		rest.after = outcome->middle - 1;
+		rows = upsert_messages(target, range);
+		return rows + upsert_messages(target, rest);
+	}
+
 	if (outcome->deleted_keys.len > 0)
 		deleted = run_statement(delete_sql(target, range, outcome->deleted_keys.data));
 	if (outcome->old_keys.len > 0)

@@ -90,12 +90,14 @@ lock_rows_sql(const Target *target, MessageRange range)
 		same_key(target));
 }
 
-/* Counts the changes whose key the table has. */
+/* A digest of which changes have a key that the table has. */
 char *
-count_stored_sql(const Target *target, MessageRange range)
+stored_keys_sql(const Target *target, MessageRange range)
 {
-	return psprintf("SELECT pg_catalog.count(*) FROM %s WHERE %s",
-					changes_from(target, range, "s"), is_stored(target));
+	return psprintf(
+		"SELECT pg_catalog.md5(coalesce(pg_catalog.string_agg(\"__sink.ordinal\"::text, ','"
+		" ORDER BY \"__sink.ordinal\"), '')) FROM %s WHERE %s",
+		changes_from(target, range, "s"), is_stored(target));
 }
 
 static char *
@@ -148,8 +150,7 @@ change_keys_sql(const Target *target, MessageRange range, const Outcome *outcome
 					join_strings(assignments, ", "), key_changes(target, range, outcome));
 }
 
-/* Inserts those rows again under their new keys.  Beside a soft delete, that is a new
- * row. */
+/* Inserts those rows again under their new keys; beside soft deletes, as new rows. */
 char *
 copy_rows_sql(const Target *target, MessageRange range, const Outcome *outcome)
 {

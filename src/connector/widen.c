@@ -92,7 +92,22 @@ wider_of(ColumnType column, ColumnType field)
 	}
 	if (is_number_type(column.type) && is_number_type(field.type))
 		return widened_number(column, field);
-	return column.type == DATEOID && field.type == TIMESTAMPOID ? field : column;
+
+	/* A value with a zone then lands there in UTC. */
+	if (column.type == DATEOID &&
+		(field.type == TIMESTAMPOID || field.type == TIMESTAMPTZOID))
+		return type_named("timestamp");
+	return column;
+}
+
+/* A time has many spellings, and as a key's text each would be another row. */
+static bool
+may_become_text(const Variant *earlier, bool is_key)
+{
+	if (is_key)
+		return earlier->kind == VALUE_INT || earlier->kind == VALUE_UUID;
+	return earlier->kind < VALUE_OBJECT && earlier->kind != VALUE_BYTES &&
+		   earlier->kind != VALUE_TEXT;
 }
 
 /*
@@ -102,15 +117,18 @@ wider_of(ColumnType column, ColumnType field)
  */
 ColumnType
 widened_type(ColumnType column, const Variant *outline, const Variant *earlier,
-			 bool is_own)
+			 bool is_own, bool is_key)
 {
 	ColumnType field = type_for_outline(outline);
 	bool has_followed = earlier != NULL && type_for_outline(earlier).type == column.type;
 
 	if (!outline->declared && !(is_own && has_followed))
 		return column;
-	if (has_followed && outline->kind == VALUE_STRING && earlier->kind < VALUE_OBJECT &&
-		earlier->kind != VALUE_BYTES)
+	if (has_followed && (outline->kind == VALUE_STRING || outline->kind == VALUE_JSON) &&
+		may_become_text(earlier, is_key))
+		return type_named("text");
+	if (has_followed && field.type == NUMERICOID &&
+		(column.type == FLOAT4OID || column.type == FLOAT8OID))
 		return field;
 	return wider_of(column, field);
 }

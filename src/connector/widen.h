@@ -15,6 +15,6 @@ typedef struct ColumnType
 
 extern ColumnType type_for_outline(const Variant *outline);
 extern ColumnType widened_type(ColumnType column, const Variant *outline,
-							   const Variant *earlier, bool is_own);
+							   const Variant *earlier, bool is_own, bool is_key);
 
 #endif

@@ -7,6 +7,9 @@
 #include "connector/apply.h"
 #include "util/sql.h"
 
+/* The column of message_ids_sql that follows the id's. */
+#define MESSAGE_HAS_DELETE 3
+
 /* From a row of message_ids_sql. */
 MessageId
 message_id_in(char **row)
@@ -68,7 +71,7 @@ upsert_between_deletes(Target *target, MessageRange range)
 	foreach(cell, messages)
 	{
 		char **message = lfirst(cell);
-		bool deletes = message[3][0] == 't';
+		bool deletes = message[MESSAGE_HAS_DELETE][0] == 't';
 
 		if (deletes != is_deleting && cell != list_head(messages))
 		{

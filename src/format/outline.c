@@ -115,6 +115,12 @@ is_local_time(ValueKind kind)
 	return kind == VALUE_DATE || kind == VALUE_TIMESTAMP;
 }
 
+static bool
+is_on_calendar(ValueKind kind)
+{
+	return is_local_time(kind) || kind == VALUE_TIMESTAMPTZ;
+}
+
 /* Makes it of a kind that covers the other's too; the caller sees to any children. */
 static void
 widen(Variant *outline, const Variant *other)
@@ -147,6 +153,9 @@ widen(Variant *outline, const Variant *other)
 		widen_to_decimal(outline, other);
 	else if (is_local_time(outline->kind) && is_local_time(other->kind))
 		outline->kind = VALUE_TIMESTAMP;
+	else if (outline->declared && is_on_calendar(outline->kind) &&
+			 is_on_calendar(other->kind))
+		outline->kind = VALUE_TIMESTAMPTZ;
 	else
 		variant_set_integer(outline, VALUE_STRING, 0, 0);
 }
@@ -162,6 +171,17 @@ child_for(Variant *outline, const Variant *child, Arena *arena)
 	if (outline->kind != VALUE_ARRAY)
 		return NULL;
 	return outline->first ? outline->first : variant_append(outline, NULL, arena);
+}
+
+bool
+outline_has_same_members(const Variant *outline, const Variant *other)
+{
+	if (outline->kind != VALUE_OBJECT || other->kind != VALUE_OBJECT)
+		return outline->kind != VALUE_OBJECT && other->kind != VALUE_OBJECT;
+	for (const Variant *member = other->first; member; member = member->next)
+		if (variant_member(outline, member->name) == NULL)
+			return false;
+	return outline->count == other->count;
 }
 
 void

@@ -50,6 +50,9 @@ extern void outline_set_decimal(Variant *outline, int64_t digits, int64_t scale)
 /* Notes a schema's default, unless it is one that only stands in for a function. */
 extern void outline_set_default(Variant *outline, const Variant *value, Arena *arena);
 
+/* Whether both are objects with the same names, or neither is an object. */
+extern bool outline_has_same_members(const Variant *outline, const Variant *other);
+
 /* These widen an outline to cover another, or a value from JSON or CSV. */
 extern void outline_merge(Variant *outline, const Variant *other, Arena *arena);
 extern void outline_observe(Variant *outline, const Variant *value, int depth,

@@ -37,9 +37,6 @@ typedef enum Given
 extern Inference *infer_format(const ServerOptions *server, const TableOptions *given,
 							   Given known, List *messages);
 
-/* infer_envelope.c; it takes a record's tree, or its schema's outline */
-extern Envelope guess_envelope(const Variant *record, bool is_outline);
-
 /* infer_ddl.c */
 extern char *write_ddl(const Inference *inference, const char *server, const char *topic);
 

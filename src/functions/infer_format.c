@@ -14,6 +14,7 @@
 #include "row/formats.h"
 #include "row/read/event.h"
 #include "row/read/filler.h"
+#include "row/read/guess.h"
 #include "row/read/placeholder.h"
 #include "row/schema.h"
 #include "util/arena.h"

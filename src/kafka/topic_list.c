@@ -57,8 +57,7 @@ find_offsets(Client *client, List *topics, int64 point, const Deadline *deadline
 	return err;
 }
 
-/* Returns a ListedTopic for each that is wanted.  The ends are as the table reads them.
- */
+/* A ListedTopic for each that is wanted, with ends at the table's isolation level. */
 List *
 list_topics(const ServerOptions *server, const TableOptions *table, TopicFilter is_wanted,
 			void *arg, bool with_log_starts)

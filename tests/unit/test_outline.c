@@ -140,8 +140,7 @@ TEST(merging_is_idempotent_and_in_no_order)
 	}
 }
 
-/* Kafka Connect prints a header with no schema, so the key's own values tell the types.
- */
+/* A header has no schema, so the key's own values tell the types. */
 TEST(a_value_is_typed_like_another)
 {
 	static const struct

@@ -12,13 +12,19 @@
 
 #include "format/value/variant.h"
 
+#define MAX_IGNORED_FIELDS 100
+
 typedef struct ChangeRules
 {
-	List *key_columns;		 /* names; NIL unless the sink upserts */
-	bool keys_from_message;	 /* a row's key is its message's, as a delete's is */
-	bool wants_deletes;		 /* else a delete's key need not be found */
-	bool obeys_delete_flag;	 /* under envelope 'auto', __op and __deleted count */
-	bool wants_new_keys;	 /* of deletes that are half of Debezium's change of key */
+	List *key_columns;		  /* names; NIL unless the sink upserts */
+	bool keys_from_message;	  /* a row's key is its message's, as a delete's is */
+	bool wants_deletes;		  /* else a delete's key need not be found */
+	bool obeys_delete_flag;	  /* under envelope 'auto', __op and __deleted count */
+	bool wants_new_keys;	  /* of deletes that are half of Debezium's change of key */
+	bool distrusts_bare_keys; /* an earlier batch had has_foreign_bare_key */
+	bool keys_are_whole; /* the key's columns are all the fields of the first message's
+							key */
+	bool refuses_events; /* since envelope 'auto' was only inferred */
 	const char *placeholder; /* for an unchanged value; if NULL, none is looked for */
 
 	/* If set, these outlines are widened to cover each well-formed message. */
@@ -51,9 +57,10 @@ typedef struct Change
 /* What all the messages so far have shown. */
 typedef struct ChangeSummary
 {
-	List *ignored_fields;	 /* names of the rows' fields that no column takes */
-	int64 unread_tombstones; /* passed over, since their keys could not be read */
-	bool lacks_schema;		 /* one of Debezium's own connectors sent an event with none */
+	List *ignored_fields;	   /* names of the rows' fields that no column takes */
+	int64 unread_tombstones;   /* passed over, since their keys could not be read */
+	bool has_foreign_bare_key; /* an event's bare key was not its row's key */
+	bool lacks_schema; /* one of Debezium's own connectors sent an event with none */
 } ChangeSummary;
 
 #endif

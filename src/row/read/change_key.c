@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "row/headers.h"
 #include "row/read/change_key.h"
@@ -41,6 +43,10 @@ change_key_plan(ChangeKey *key)
 	key->end = key->columns + key->count;
 	if (key->count != list_length(key->rules->key_columns))
 		elog(ERROR, "a sink's key columns are not among those that it reads");
+	key->has_foreign_bare_key = key->rules->distrusts_bare_keys;
+	key->checks_bare_keys = key->count == 1 && !key->columns->is_own &&
+							key->rules->wants_deletes && !key->rules->keys_from_message &&
+							has_events(envelope_of(&plan->conversion));
 	key->other_values = palloc(key->natts * sizeof(Datum));
 	key->other_nulls = palloc(key->natts * sizeof(bool));
 	if (key->rules->wants_new_keys)
@@ -178,7 +184,8 @@ find_in_message_key(ChangeKey *key)
 }
 
 static void
-refuse_key(ChangeKey *key, const KeyColumn *column, const char *reason, const char *hint)
+refuse_column(ChangeKey *key, const KeyColumn *column, const char *reason,
+			  const char *hint)
 {
 	Place *place = &key->plan->conversion.place;
 
@@ -189,7 +196,7 @@ refuse_key(ChangeKey *key, const KeyColumn *column, const char *reason, const ch
 static void
 refuse_row(ChangeKey *key, const KeyColumn *column)
 {
-	refuse_key(
+	refuse_column(
 		key, column, "a key column has no value",
 		"Every message needs one. Check pk.fields; if only the messages' keys have it, "
 		"set pk.mode to record_key.");
@@ -201,13 +208,13 @@ refuse_message_key(ChangeKey *key, const KeyColumn *column)
 	const MessageKey *message_key = &key->plan->keys.key;
 
 	if (message_key->value.kind == VALUE_INVALID)
-		refuse_key(key, column, key_fault(key->plan), KEY_FORMAT_HINT);
+		refuse_column(key, column, key_fault(key->plan), KEY_FORMAT_HINT);
 	if (message_key->value.kind == VALUE_NULL)
-		refuse_key(
+		refuse_column(
 			key, column, "the message has no key",
 			"Have the producer send keys. Debezium needs a primary key at the source, or "
 			"message.key.columns.");
-	refuse_key(
+	refuse_column(
 		key, column,
 		key_is_bare(message_key) && key->count > 1
 			? "the message's key is one value, and the target's has several columns"
@@ -268,7 +275,8 @@ fill_for_delete(ChangeKey *key, Datum *values, bool *nulls)
 static bool
 try_for_tombstone(ChangeKey *key, Datum *values, bool *nulls)
 {
-	if (find_in_message_key(key) != NULL)
+	if ((key->has_foreign_bare_key && key_is_bare(&key->plan->keys.key)) ||
+		find_in_message_key(key) != NULL)
 		return false;
 	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
@@ -284,6 +292,46 @@ try_for_tombstone(ChangeKey *key, Datum *values, bool *nulls)
 		return try_fields(key, values, nulls);
 	convert_fields(key, values, nulls);
 	return true;
+}
+
+/*
+ * A bare key does not say which field it is, and may be another than the target's key.
+ * Its tombstones would then delete other rows.  An event that has both can tell.
+ */
+static void
+check_bare_key(ChangeKey *key, const Datum *values)
+{
+	RowPlan *plan = key->plan;
+	const MessageKey *message_key = key_read(&plan->keys, plan->conversion.place.message);
+	const ColumnPlan *item = key->columns->item;
+	KeyColumn from_row = *key->columns;
+	int16 length;
+	bool is_by_value;
+
+	if (key_is_bare(message_key))
+	{
+		get_typlenbyval(item->converter->type, &length, &is_by_value);
+		key->has_foreign_bare_key |=
+			find_in_message_key(key) != NULL ||
+			!try_fields(key, key->other_values, key->other_nulls) ||
+			!datumIsEqual(values[item->index], key->other_values[item->index],
+						  is_by_value, length);
+		*key->columns = from_row;
+	}
+	key->checks_bare_keys =
+		message_key->value.kind != VALUE_OBJECT && !key->has_foreign_bare_key;
+}
+
+/* Rows that only such a field tells apart would be merged. */
+static void
+check_key_is_whole(ChangeKey *key)
+{
+	const Variant *fields = &key->plan->keys.key.value;
+
+	if (fields->kind == VALUE_OBJECT && fields->count > (uint32) key->count)
+		refuse_column(
+			key, key->columns, "the message's key has more fields than the topic's first",
+			"If the source's key has changed, give the table the same key, and name its columns in pk.fields.");
 }
 
 bool
@@ -306,6 +354,8 @@ change_key_fill(ChangeKey *key, ChangeKind kind, Datum *values, bool *nulls)
 			refuse_row(key, column);
 	}
 
+	if (key->rules->keys_are_whole)
+		check_key_is_whole(key);
 	if (kind == CHANGE_DELETE)
 		fill_for_delete(key, values, nulls);
 	else if (kind == CHANGE_TOMBSTONE || key->rules->keys_from_message)
@@ -314,6 +364,8 @@ change_key_fill(ChangeKey *key, ChangeKind kind, Datum *values, bool *nulls)
 		refuse_row(key, lacking);
 	else
 		convert_fields(key, values, nulls);
+	if (key->checks_bare_keys && kind != CHANGE_TOMBSTONE)
+		check_bare_key(key, values);
 	return true;
 }
 
@@ -341,6 +393,8 @@ fill_old_key(ChangeKey *key)
 	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		const Variant *old;
+		const Variant *after;
+		Variant space;
 
 		if (column->is_own ||
 			(has_only_changes && old_member(plan, column->item) == NULL))
@@ -348,7 +402,12 @@ fill_old_key(ChangeKey *key)
 		old = old_value(plan, column->item);
 		if (!is_usable(key, old) || is_refused_filler(plan, column->item, old))
 			return false;
-		may_differ |= !is_plainly_same(old, &column->value);
+
+		/* The message's key need not be made from the field that has its name. */
+		after =
+			key->rules->keys_from_message ? find_value(plan, column->item, &space) : NULL;
+		may_differ |=
+			!is_plainly_same(old, is_usable(key, after) ? after : &column->value);
 		column->value = *old;
 		column->format = plan->conversion.format;
 	}

@@ -32,6 +32,9 @@ typedef struct ChangeKey
 	Wrapper header_wrapper;
 	Datum *other_values;
 	bool *other_nulls;
+
+	bool checks_bare_keys; /* against the rows' keys, until there is no more to learn */
+	bool has_foreign_bare_key;
 } ChangeKey;
 
 /* The first four fields must be set, and the rest zero. */

@@ -132,6 +132,20 @@ fill_group(Follower *follower, const ColumnPlans *group, bool has_key, Datum *va
 	}
 }
 
+static void
+refuse_stray_event(Follower *follower)
+{
+	const char *envelope = option_keyword("envelope", follower->survey.stray_event);
+
+	follower->survey.stray_event = ENVELOPE_AUTO;
+	unconvertible(
+		&follower->plan->conversion.place, ERRCODE_DATA_EXCEPTION,
+		"it is a change event, and the topic's first messages were plain rows",
+		psprintf(
+			"Set reader.envelope to %s; or to auto, to store its fields as they are.",
+			envelope));
+}
+
 void
 follower_fill(Follower *follower, Datum *values, bool *nulls)
 {
@@ -140,6 +154,8 @@ follower_fill(Follower *follower, Datum *values, bool *nulls)
 	bool has_key = follower->key.count > 0 &&
 				   (kind == CHANGE_ROW || change_key_needs_message(&follower->key, kind));
 
+	if (unlikely(follower->survey.stray_event != ENVELOPE_AUTO))
+		refuse_stray_event(follower);
 	memset(nulls, true, follower->natts);
 	follower->change = (Change){kind};
 	follower->is_unread_tombstone =

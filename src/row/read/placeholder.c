@@ -127,8 +127,7 @@ placeholder_create(const char *setting, Arena *plan)
 	size_t prefix = strlen(HEX_PREFIX);
 	Bytes bytes;
 
-	/* PostgreSQL's connector reads "hex:" as a prefix, and Oracle's as part of the text.
-	 */
+	/* To PostgreSQL's connector "hex:" is a prefix, and to Oracle's it is text. */
 	if (strncmp(setting, HEX_PREFIX, prefix) == 0 &&
 		parse_hex((Bytes){text.data + prefix, text.len - prefix}, plan, &bytes))
 		first->other = create_forms(bytes, plan);

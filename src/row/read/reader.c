@@ -161,6 +161,7 @@ row_reader_summary(const RowReader *reader)
 	const Survey *survey = &reader->follower->survey;
 
 	return (ChangeSummary){survey->ignored_fields, reader->unread_tombstones,
+						   reader->follower->key.has_foreign_bare_key,
 						   survey->lacks_schema};
 }
 
@@ -389,8 +390,7 @@ wants_outlines(const RowReader *reader)
 										reader->follower->rules.key_outline != NULL);
 }
 
-/* Reads a message's records from the first.  Only if none is malformed are they surveyed.
- */
+/* Surveys a message's records from the first, unless any is malformed. */
 static bool
 survey_records(RowReader *reader)
 {

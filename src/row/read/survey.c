@@ -7,11 +7,10 @@
 #include "format/json/json.h"
 #include "format/outline.h"
 #include "row/read/filler.h"
+#include "row/read/guess.h"
 #include "row/read/survey.h"
 #include "util/encoding.h"
 #include "util/strings.h"
-
-#define MAX_IGNORED_FIELDS 100
 
 /* A field that tells of the change, and is none of the row's. */
 static bool
@@ -157,13 +156,14 @@ widen_members(Survey *survey, Variant *outline, const Variant *object, bool is_s
 		return;
 	for (const Variant *member = object->first; member; member = member->next)
 	{
-		bool says_nothing =
+		bool shows_no_type =
 			!is_schema && is_row &&
 			(is_placeholder(survey->placeholder, member, plan->conversion.scratch) ||
 			 (plan->unwrapper->event.op == 'd' && is_empty_string(member)));
 
-		if (says_nothing || (is_row && is_flag(survey, member->name)) ||
-			(place = next_member(outline, place, member->name, arena)) == NULL)
+		if ((is_row && is_flag(survey, member->name)) ||
+			(place = next_member(outline, place, member->name, arena)) == NULL ||
+			shows_no_type)
 			continue;
 		if (is_schema)
 			outline_merge(place, member, arena);
@@ -179,18 +179,25 @@ outline_row(Survey *survey)
 	Envelope envelope = envelope_of(&plan->conversion);
 	WriterSchema *schema = plan->unwrapper->schema;
 	const Variant *declared = schema ? &schema->outline : NULL;
+	const Variant *row;
+	bool is_schema;
 
 	if (declared != NULL && has_events(envelope))
 		declared = event_row_outline(envelope, declared);
-	if (declared != NULL && declared->kind == VALUE_OBJECT)
+	is_schema = declared != NULL && declared->kind == VALUE_OBJECT;
+	if (!is_schema && plan->shape->whole.kind == VALUE_NULL)
+		return;
+
+	row =
+		is_schema ? declared : json_expand(&plan->shape->whole, plan->conversion.scratch);
+	if (survey->rules->refuses_events && guess_envelope(row, is_schema) != ENVELOPE_AUTO)
+		survey->stray_event = guess_envelope(row, is_schema);
+	else if (!is_schema || !schema->is_merged)
 	{
-		if (!schema->is_merged)
-			widen_members(survey, survey->rules->row_outline, declared, true);
-		schema->is_merged = true;
+		widen_members(survey, survey->rules->row_outline, row, is_schema);
+		if (is_schema)
+			schema->is_merged = true;
 	}
-	else if (plan->shape->whole.kind != VALUE_NULL)
-		widen_members(survey, survey->rules->row_outline,
-					  json_expand(&plan->shape->whole, plan->conversion.scratch), false);
 }
 
 static void
@@ -206,6 +213,9 @@ outline_key(Survey *survey)
 	/* No outline covers both a bare key and one with fields, so the first kind stays. */
 	if (outline->kind != VALUE_NULL &&
 		(outline->kind != VALUE_OBJECT) != key_is_bare(key))
+		return;
+	if (survey->rules->keys_are_whole && outline->kind != VALUE_NULL &&
+		!outline_has_same_members(outline, &key->value))
 		return;
 	if (schema != NULL && schema->outline.kind != VALUE_JSON)
 	{

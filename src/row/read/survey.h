@@ -23,6 +23,8 @@ typedef struct Survey
 	int nidle;
 	bool *is_taken; /* by field */
 
+	Envelope
+		stray_event; /* of the current message, under refuses_events; or ENVELOPE_AUTO */
 	List *ignored_fields;
 	bool lacks_schema;
 } Survey;

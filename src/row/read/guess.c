@@ -1,10 +1,10 @@
 /*
- * infer_envelope.c
+ * guess.c
  *		Telling change events from plain records, by keys that only they have together.
  */
 #include "postgres.h"
 
-#include "functions/infer.h"
+#include "row/read/guess.h"
 
 static const Variant *
 member(const Variant *record, const char *name)
