@@ -175,7 +175,7 @@ def test_the_later_timestamp_wins_among_partitions(db, kafka, table, sink, has_b
     assert "version.field" in connector.status("warning")
 
 
-def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, table, sink):
+def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, server, table, sink):
     early = [at(1, event("c", id=1), partition=1), at(6, event("c", id=6), partition=1)]
     topic = kafka.topic(2, [*early, at(5, event("t"), partition=0), at(2, event("c", id=2), partition=1)])
     source = table(f"id int, {LSN}", topic, envelope="debezium")
@@ -189,6 +189,12 @@ def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, table, si
     kafka.produce(topic, [at(4, event("c", id=4))])
     assert connector.run() == 1
     assert db.column("SELECT id FROM t ORDER BY id") == [6, 7]
+
+    # A source that was built again begins its versions anew.
+    kafka.delete_topic(topic)
+    kafka.topic(2, [at(1, event("c", id=1))], name=topic)
+    db.run("SELECT kafka.reset_offsets(%s, %s, %s, 'earliest')", server, f"connect-{connector.name}", topic)
+    assert (connector.run(), db.column("SELECT id FROM t ORDER BY id")) == (1, [1, 6, 7])
 
 
 @pytest.mark.parametrize(
@@ -253,6 +259,20 @@ def test_a_change_needs_its_version(kafka, table, sink):
     source = table("id int, v int", kafka.topic(1, [{"id": 1, "v": 1}, Message(None, "1"), {"id": 1}]))
     error = sink(source, "id int, v int", version_field="v", **UPSERT).error("run_connector")
     assert "offset 2: the message has no value for version.field" in error
+
+
+@pytest.mark.parametrize(
+    ("envelope", "messages", "words"),
+    [
+        ("debezium", [event("c", id=1, v=5), event("d", id=1, v=0)], "source.lsn"),
+        ("auto", [{"id": 1, "v": 5}, Message(None, "1")], "no version"),
+    ],
+)
+def test_a_delete_that_lacks_its_version_leaves_a_warning(db, kafka, table, sink, envelope, messages, words):
+    source = table("id int, v int", kafka.topic(1, messages), envelope=envelope)
+    connector = sink(source, "id int, v int", version_field="v", **UPSERT)
+    assert (connector.run(), db.rows("SELECT * FROM t")) == (2, [(1, 5)])
+    assert words in connector.status("warning")
 
 
 def test_an_unread_tombstone_of_debeziums_leaves_a_warning(db, kafka, table, sink):

@@ -224,7 +224,7 @@ def test_the_first_key_has_the_keys_fields(db, topic, mirror, storage):
     topic("t", [Message({"v": n}, key) for n, key in enumerate(keys)])
     connector = mirror(errors_tolerance="all", auto_create_storage=storage, **MIRROR)
     assert (connector.run(), db.rows("SELECT * FROM t ORDER BY id")) == (4, [(0, 1), (3, 2)])
-    assert ["pk.fields" in error for (error,) in connector.dead_letters("error")] == [False, True]
+    assert ["more fields" in error for (error,) in connector.dead_letters("error")] == [False, True]
 
 
 def test_events_after_plain_rows_are_not_taken_for_rows(db, kafka, topic, mirror):
@@ -315,6 +315,7 @@ def test_a_bare_key_needs_a_name(db, topic, mirror):
     ("messages", "words"),
     [
         ([{"id": 1}], "primary key"),
+        ([Message(event("c", id=1, price="BOI="), '{"id": 1}')], "schemas.enable"),
         ([Message(b"\xff\xfe", "1")], "reader.format"),
         ([Message({f"f{n}": n for n in range(1001)}, '{"f0": 0}')], "more than 1000 fields"),
         (

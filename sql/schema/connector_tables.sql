@@ -67,6 +67,7 @@ BEGIN
 			table_name text,
 			layout bytea NOT NULL,
 			truncated_version text,
+			truncated_at bigint NOT NULL,
 			error text,
 			has_failed boolean NOT NULL,
 			ignored_fields text[] NOT NULL,

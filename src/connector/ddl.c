@@ -217,7 +217,7 @@ run_ddl(char *statement)
 	error->message = psprintf("could not run %s: %s", statement, error->message);
 	if (error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED)
 		error->hint =
-			"Make this change yourself, and restart the connector. Drop a view or index on the column meanwhile;"
+			"Turn auto.evolve off, or make this change yourself and restart the connector. Drop a view or index on the column meanwhile;"
 			" for a distribution key, drop the primary key and SET DISTRIBUTED RANDOMLY meanwhile.";
 	ReThrowError(error);
 }

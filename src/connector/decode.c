@@ -11,10 +11,10 @@
 
 #include "compat/catalog.h"
 #include "connector/decode.h"
-#include "option/catalog.h"
 #include "row/column.h"
 #include "row/convert/convert.h"
 #include "row/headers.h"
+#include "row/read/event.h"
 #include "row/read/reader.h"
 #include "util/arena.h"
 #include "util/guard.h"
@@ -132,9 +132,8 @@ create_decoder(const StageRequest *request)
 	foreach(cell, pair->foreign_columns)
 	{
 		const Column *column = lfirst(cell);
-		ColumnOptions *own = default_column_options();
+		const ColumnOptions *own = column_options(column);
 
-		parse_options(column->options, LEVEL_COLUMN, own);
 		if (list_has_string(pair->paired, column->name) && nstaged < staged->natts)
 		{
 			plan_staged_column(decoder, nstaged, column);
@@ -336,6 +335,8 @@ sink_decoder_add(SinkDecoder *decoder, const Message *message, int64 time)
 {
 	MemoryContext caller = MemoryContextSwitchTo(decoder->row_context);
 	MessageId id = {time, message->partition, message->offset};
+	const StageRequest *request = decoder->request;
+	int64 before = decoder->ordinal;
 	const Problem *problem;
 
 	row_reader_open(decoder->reader, message);
@@ -346,9 +347,14 @@ sink_decoder_add(SinkDecoder *decoder, const Message *message, int64 time)
 	}
 
 	problem = row_reader_problem(decoder->reader);
+
+	/* Where there are no events, the tombstone was the only word of its delete. */
+	if (problem == NULL && decoder->ordinal == before && request->version != NULL &&
+		request->changes.wants_deletes && !has_events(request->pair->options->envelope))
+		decoder->result.unread_tombstones++;
 	decoder->result.messages++;
 	decoder->result.bad_messages += problem != NULL;
-	if (decoder->request->is_tolerant)
+	if (request->is_tolerant)
 	{
 		stage_add_message(
 			decoder->stage,
@@ -376,7 +382,7 @@ sink_decoder_end(SinkDecoder *decoder)
 	SetUserIdAndSecContext(GetUserId(), decoder->security);
 
 	result->ignored_fields = list_concat(result->ignored_fields, summary.ignored_fields);
-	result->unread_tombstones = summary.unread_tombstones;
+	result->unread_tombstones += summary.unread_tombstones;
 	result->layout->has_foreign_bare_key |= summary.has_foreign_bare_key;
 	result->layout->lacks_schema |= summary.lacks_schema;
 	return *result;

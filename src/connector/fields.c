@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "commands/defrem.h"
 #include "mb/pg_wchar.h"
 
 #include "connector/fields.h"
@@ -128,7 +127,10 @@ add_field(Making *making, const char *field, bool is_key, const Variant *outline
 	column->field = field;
 	column->is_new = earlier == NULL;
 	column->is_guessed = !outline->declared;
-	if (stored != NULL && making->adds_columns)
+
+	/* A partitioning column keeps its type.  An integer that does not fit is refused. */
+	if (stored != NULL && making->adds_columns &&
+		!(stored->fixes_partition && outline->kind == VALUE_INT))
 	{
 		ColumnType type =
 			widened_type((ColumnType){stored->type, stored->typmod}, outline, earlier,
@@ -315,13 +317,10 @@ columns_from_key(const TablePair *pair)
 {
 	List *names = NIL;
 	ListCell *cell;
-	ListCell *option;
 
 	foreach(cell, pair->foreign_columns)
-		foreach(option, ((Column *) lfirst(cell))->options)
-			if (strcmp(((DefElem *) lfirst(option))->defname, "origin") == 0 &&
-				pg_strcasecmp(defGetString(lfirst(option)), "key") == 0)
-				names = lappend(names, ((Column *) lfirst(cell))->name);
+		if (column_options(lfirst(cell))->origin == ORIGIN_KEY)
+			names = lappend(names, ((Column *) lfirst(cell))->name);
 	return names;
 }
 

@@ -23,6 +23,10 @@
 	"a truncate event was not applied, so the table may have rows that the source has not; see truncate.enabled"
 #define TOMBSTONE_NOT_READ                                                               \
 	"a tombstone was passed over, since its key could not be read or lacks the key's fields; see key_format"
+#define TOMBSTONE_LACKS_VERSION                                                          \
+	"a tombstone was passed over, since it has no version; under version.field a delete must be an event or a flagged row"
+#define DELETE_MAY_BE_LOST                                                               \
+	"a delete was dropped for its lower version, which may be Debezium's filler; take version.field from source.lsn, or set REPLICA IDENTITY FULL"
 #define KEY_IN_SEVERAL_PARTITIONS                                                        \
 	"a key came in several partitions; across batches only version.field settles which change is the latest"
 
@@ -160,6 +164,17 @@ is_loaded(const TablePair *pair, const char *field)
 	return false;
 }
 
+/* Debezium may have only the key of a deleted row, and fills its other fields with zeros.
+ */
+static bool
+may_be_filler(const TablePair *pair, const char *column)
+{
+	return is_debezium_envelope(pair->options->envelope) &&
+		   strncmp(column, "__", 2) != 0 &&
+		   column_options(column_named(pair->foreign_columns, column))->origin ==
+			   ORIGIN_ROW;
+}
+
 /* Keeps what the status should show, and what the next batch must know. */
 static void
 update_record(TopicPlan *plan, const StageResult *staged)
@@ -185,7 +200,10 @@ update_record(TopicPlan *plan, const StageResult *staged)
 		(target->truncates == TRUNCATE_IGNORED || target->truncates == TRUNCATE_REFUSED))
 		add_warning(record, TRUNCATE_NOT_APPLIED);
 	if (staged->unread_tombstones > 0)
-		add_warning(record, TOMBSTONE_NOT_READ);
+		add_warning(record, target->version != NULL ? TOMBSTONE_LACKS_VERSION
+													: TOMBSTONE_NOT_READ);
+	if (target->has_dropped_delete && may_be_filler(plan->pair, target->version))
+		add_warning(record, DELETE_MAY_BE_LOST);
 	if (target->has_split_key && target->version == NULL)
 		add_warning(record, KEY_IN_SEVERAL_PARTITIONS);
 }
@@ -222,6 +240,16 @@ apply(Batch *batch, TopicPlan *plan, const StageResult *staged)
 	return letters;
 }
 
+static int64
+sum_of(const int64 *offsets, int count)
+{
+	int64 sum = 0;
+
+	for (int p = 0; p < count; p++)
+		sum += offsets[p];
+	return sum;
+}
+
 /* Returns the sum of the topic's ends before the batch, which grows with any message. */
 int64
 load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
@@ -232,7 +260,12 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	const TopicState *state = fetch->outcome.state;
 	StageResult staged;
 	int stagings = 0;
-	int64 end_sum = 0;
+	int64 start_sum = sum_of(state->starts, state->npartitions);
+
+	/* Set back to before a truncate, it may be another topic, with versions of its own.
+	 */
+	if (start_sum < topic->record.truncated_at)
+		topic->record.truncated_version = NULL;
 
 	plan->npartitions = state->npartitions;
 	infer_options(plan);
@@ -245,9 +278,9 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	batch->totals.dead_letters += apply(batch, plan, &staged);
 	batch->totals.messages += staged.messages;
 	batch->has_more |= fetch->is_short || staged.messages >= state->table->max_messages;
-	for (int p = 0; p < state->npartitions; p++)
-		end_sum += state->ends[p];
-	return end_sum;
+	if (plan->target.has_truncates)
+		topic->record.truncated_at = start_sum + 1;
+	return sum_of(state->ends, state->npartitions);
 }
 
 /* The batch counts the letters that go through. */

@@ -53,6 +53,7 @@ typedef struct History
 	int nchanges;
 	Key *keys;
 	int nkeys;
+	bool drops_delete;
 	char *only_key; /* "unchanged" of a change that sets the key and version alone */
 } History;
 
@@ -170,12 +171,15 @@ apply_row(const History *history, StagedChange *change, const StagedChange *old)
 
 /* "next" is the change after it, if that has the row's new key. */
 static void
-apply_delete(const History *history, StagedChange *change, StagedChange *next)
+apply_delete(History *history, StagedChange *change, StagedChange *next)
 {
 	const RowState *row = change->key->state;
 
 	if (!take_if_current(history, change))
+	{
+		history->drops_delete = true;
 		return;
+	}
 	if (!history->target->marks_deletes)
 		change->key->state = NULL;
 	else if (row != NULL || history->target->version != NULL)
@@ -194,7 +198,7 @@ apply_delete(const History *history, StagedChange *change, StagedChange *next)
 }
 
 static void
-apply_changes(const History *history)
+apply_changes(History *history)
 {
 	StagedChange *first = history->changes;
 	StagedChange *end = first + history->nchanges;
@@ -380,6 +384,7 @@ work_out_outcome(const Target *target, const char *history_query)
 	read_history(&history, history_query);
 	apply_changes(&history);
 	list_key_changes(&history, outcome);
+	outcome->drops_delete = history.drops_delete;
 	outcome->middle = find_middle(&history);
 	list_written_rows(&history, outcome);
 	return outcome;

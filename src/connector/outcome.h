@@ -55,6 +55,7 @@ typedef struct Outcome
 	StringInfoData sources;
 	List *older_columns; /* the names of those that have any source but the newest */
 	int64 new_rows;
+	bool drops_delete; /* as out of date */
 } Outcome;
 
 extern Outcome *work_out_outcome(const Target *target, const char *history_query);

@@ -17,6 +17,7 @@
 #include "connector/naming.h"
 #include "connector/owner.h"
 #include "connector/tables.h"
+#include "option/catalog.h"
 #include "util/sql.h"
 
 const Column *
@@ -28,6 +29,15 @@ column_named(const List *columns, const char *name)
 		if (strncmp(((Column *) lfirst(cell))->name, name, NAMEDATALEN - 1) == 0)
 			return lfirst(cell);
 	return NULL;
+}
+
+ColumnOptions *
+column_options(const Column *column)
+{
+	ColumnOptions *options = default_column_options();
+
+	parse_options(column->options, LEVEL_COLUMN, options);
+	return options;
 }
 
 char *

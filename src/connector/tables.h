@@ -60,6 +60,7 @@ extern void check_statement(const char *sql);
 
 extern const char *table_key(const Config *config);
 extern const Column *column_named(const List *columns, const char *name);
+extern ColumnOptions *column_options(const Column *column);
 extern char *qualified_name(Oid relid);
 
 #endif

@@ -30,9 +30,10 @@ typedef struct Target
 	const char *truncate_problem; /* why they are refused, and the cure */
 	const char *truncate_hint;
 
-	/* Applying the stage changes these two. */
+	/* Applying the stage changes these. */
 	const char *truncated_version; /* of the latest TRUNCATE_BY_VERSION, or NULL */
 	bool has_split_key;			   /* one key came in several partitions */
+	bool has_dropped_delete;	   /* for its lower version */
 } Target;
 
 #endif

@@ -19,6 +19,7 @@ typedef enum TopicColumn
 	TOPIC_TABLE,
 	TOPIC_LAYOUT,
 	TOPIC_TRUNCATED_VERSION,
+	TOPIC_TRUNCATED_AT,
 	TOPIC_ERROR,
 	TOPIC_HAS_FAILED,
 	TOPIC_IGNORED_FIELDS,
@@ -37,10 +38,11 @@ or_empty(const char *text)
 static char *
 describe(const TopicRecord *record)
 {
-	return psprintf("%s\n%.*s\n%s\n%s\n%d\n%s\n%s", or_empty(record->table),
-					(int) record->layout.len, or_empty(record->layout.data),
-					or_empty(record->truncated_version), or_empty(record->error),
-					record->has_failed, join_strings(record->ignored_fields, "\n"),
+	return psprintf("%s\n%.*s\n%s\n" INT64_FORMAT "\n%s\n%d\n%s\n%s",
+					or_empty(record->table), (int) record->layout.len,
+					or_empty(record->layout.data), or_empty(record->truncated_version),
+					record->truncated_at, or_empty(record->error), record->has_failed,
+					join_strings(record->ignored_fields, "\n"),
 					join_strings(record->warnings, "\n"));
 }
 
@@ -72,6 +74,7 @@ read_topic_records(const Connector *connector)
 								row[TOPIC_TABLE],
 								parse_bytea(row[TOPIC_LAYOUT]),
 								row[TOPIC_TRUNCATED_VERSION],
+								int64_of(row[TOPIC_TRUNCATED_AT]),
 								row[TOPIC_ERROR],
 								row[TOPIC_HAS_FAILED][0] == 't',
 								parse_text_array(row[TOPIC_IGNORED_FIELDS]),
@@ -91,6 +94,7 @@ record_topic(StringInfo changes, const Connector *connector, const TopicRecord *
 					  text_or_null(record->table),
 					  varlena_of(record->layout),
 					  text_or_null(record->truncated_version),
+					  Int64GetDatum(record->truncated_at),
 					  text_or_null(record->error),
 					  BoolGetDatum(record->has_failed),
 					  text_array(record->ignored_fields),

@@ -14,8 +14,9 @@ typedef struct TopicRecord
 	const char *table; /* that it was last loaded into, or NULL */
 	Bytes layout;
 	const char *truncated_version; /* changes below it are undone; or NULL */
-	const char *error;			   /* or NULL */
-	bool has_failed;			   /* so workers do not retry it */
+	int64 truncated_at; /* above the sum of the positions when that was last set */
+	const char *error;	/* or NULL */
+	bool has_failed;	/* so workers do not retry it */
 	List *ignored_fields;
 	List *warnings;
 

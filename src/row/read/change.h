@@ -60,7 +60,7 @@ typedef struct ChangeSummary
 	List *ignored_fields;	   /* names of the rows' fields that no column takes */
 	int64 unread_tombstones;   /* passed over, since their keys could not be read */
 	bool has_foreign_bare_key; /* an event's bare key was not its row's key */
-	bool lacks_schema; /* one of Debezium's own connectors sent an event with none */
+	bool lacks_schema;		   /* an event had none, and values that need one */
 } ChangeSummary;
 
 #endif

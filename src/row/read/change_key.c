@@ -219,7 +219,7 @@ refuse_message_key(ChangeKey *key, const KeyColumn *column)
 		key_is_bare(message_key) && key->count > 1
 			? "the message's key is one value, and the target's has several columns"
 			: "the message's key has no value for this key column",
-		"Check that the key columns are named as the key's fields, and check key_format.");
+		"Check pk.fields, which must name fields that every key has, and key_format.");
 }
 
 static void

@@ -6,6 +6,7 @@
 
 #include "format/json/json.h"
 #include "format/outline.h"
+#include "format/text/binary.h"
 #include "row/read/filler.h"
 #include "row/read/guess.h"
 #include "row/read/survey.h"
@@ -245,6 +246,22 @@ is_from_debezium(const RowPlan *plan)
 		   variant_member(source, bytes_of("version")) != NULL;
 }
 
+/* Such a string may be a decimal or bytes, whoever wrote the event. */
+static bool
+has_padded_base64(const RowPlan *plan)
+{
+	Arena *scratch = plan->conversion.scratch;
+	const Variant *row = json_expand(&plan->shape->whole, scratch);
+	Bytes text;
+
+	for (const Variant *member = row->kind == VALUE_OBJECT ? row->first : NULL; member;
+		 member = member->next)
+		if (json_string_text(member, scratch, &text) && text.len > 0 &&
+			text.data[text.len - 1] == '=' && parse_base64(text, scratch, &text))
+			return true;
+	return false;
+}
+
 void
 survey_record(Survey *survey)
 {
@@ -261,5 +278,5 @@ survey_record(Survey *survey)
 	outline_row(survey);
 	if (!survey->lacks_schema && unwrapper->schema == NULL &&
 		envelope_of(&plan->conversion) == ENVELOPE_DEBEZIUM)
-		survey->lacks_schema = is_from_debezium(plan);
+		survey->lacks_schema = is_from_debezium(plan) || has_padded_base64(plan);
 }
