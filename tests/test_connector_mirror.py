@@ -2,6 +2,7 @@
 
 import base64
 import json
+from struct import pack
 
 import pytest
 
@@ -204,6 +205,13 @@ def test_reader_options_overrule_what_is_inferred(db, topic, mirror):
     topic("t", ["1|a,b"])
     mirror(**{"reader.csv_delimiter": ","}).run()
     assert db.rows("SELECT * FROM t") == [("1|a", "b")]
+
+
+def test_a_double_is_copied_exactly(db, topic, mirror):
+    number = -4.580557123910625e-43
+    topic("t", [change("c", {"id": "int32", "v": "double"}, 1, number)])
+    mirror().run()
+    assert db.value("SELECT float8send(v) FROM t") == pack(">d", number)
 
 
 def test_a_field_may_be_named_as_the_wrappers_are(db, kafka, topic, mirror):
@@ -507,10 +515,10 @@ def test_a_role_reaches_no_topic_without_usage_on_the_server(workspace, db, serv
 
 @pytest.mark.greenplum
 def test_small_topics_are_spread_over_the_segments(db, kafka, segments):
-    names = [kafka.topic(1, ["bad"], name=f"spread_{n}") for n in range(12)]
+    names = [kafka.topic(1, ["bad"]) for _ in range(30)]
     settings = {"reader.format": "json", "errors_tolerance": "all", "auto_create": True}
     connector = Connector(db, "sink", None, None, topics=",".join(names), **settings)
-    assert connector.run() == 12
+    assert connector.drain() == 30
 
     # A dead letter stays on the segment that read it.
     db.run("RESET SESSION AUTHORIZATION")

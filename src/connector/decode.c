@@ -65,7 +65,7 @@ reader_options(const StageRequest *request)
 	 * Made-up columns are the fields inside any wrapper.  One may have been widened, and
 	 * a message from before that must give what the widening gave the rows.
 	 */
-	options->always_unwraps = options->casts_floats =
+	options->always_unwraps = options->copies_floats =
 		!OidIsValid(request->pair->foreign_table);
 
 	/* A tombstone has no version, and so might be older than the row. */

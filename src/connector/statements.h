@@ -16,7 +16,7 @@
 /* statements.c */
 extern char *stage_from(const Target *target, MessageRange range);
 extern char *changes_from(const Target *target, MessageRange range, const char *alias);
-extern char *rounding_type(const Target *target, const char *column);
+extern char *rounding_type(const Target *target, const char *name);
 extern char *same_key(const Target *target);
 extern char *message_ids_sql(const Target *target, MessageRange range);
 extern char *insert_sql(const Target *target, MessageRange range);

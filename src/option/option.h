@@ -231,7 +231,7 @@ typedef struct TableOptions
 	bool ignores_kafka_offsets; /* also while kafka.positions has none */
 	bool returns_bad_messages;	/* in place of error_action; see row_reader_problem */
 	bool always_unwraps;		/* also for a column named "schema" or "payload" */
-	bool casts_floats; /* a schema's float becomes a double by a cast, not by its text */
+	bool copies_floats;			/* exactly, where the input function would not */
 } TableOptions;
 
 typedef struct ColumnOptions

@@ -101,15 +101,24 @@ convert_float4(Converter *converter, const Variant *value)
 	return convert_unusual(converter, value);
 }
 
+/*
+ * Gives the writer's very number.  A float's shortest text is another double than its
+ * cast, and Greenplum 6's input function rounds twice.
+ */
 static Datum
-convert_float8_by_cast(Converter *converter, const Variant *value)
+copy_float8(Converter *converter, const Variant *value)
 {
+	const char *text;
+	double real;
+
 	if (value->kind == VALUE_FLOAT)
 		return Float8GetDatum(value->real);
-	if (value->kind == VALUE_NUMBER && value->is_single)
-		return Float8GetDatum(DatumGetFloat4(
-			DirectFunctionCall1(float4in, CStringGetDatum(server_string(value->bytes)))));
-	return convert_float8(converter, value);
+	if (value->kind != VALUE_NUMBER)
+		return convert_float8(converter, value);
+	text = server_string(value->bytes);
+	errno = 0;
+	real = value->is_single ? strtof(text, NULL) : strtod(text, NULL);
+	return errno == 0 ? Float8GetDatum(real) : convert_float8(converter, value);
 }
 
 static Datum
@@ -193,8 +202,8 @@ plan_number(Converter *converter)
 			converter->convert = convert_float4;
 			break;
 		case FLOAT8OID:
-			converter->convert = converter->conversion->place.options->casts_floats
-									 ? convert_float8_by_cast
+			converter->convert = converter->conversion->place.options->copies_floats
+									 ? copy_float8
 									 : convert_float8;
 			break;
 		case NUMERICOID:
