@@ -10,6 +10,8 @@ from sandboxlib.system import wait_until
 from support import unique
 from support.client import Message
 from support.connectors import UNCHANGED, UPSERT, Connector, event
+from support.registry import framed
+from support.schemas import ProtoFile
 
 pytestmark = pytest.mark.xdist_group("connector_mirror")
 
@@ -199,6 +201,27 @@ def test_each_topic_has_its_own_format(db, topic, mirror):
     assert db.rows("SELECT id, name FROM csv ORDER BY 1") == [(1, "a"), (2, "b")]
     assert db.rows("SELECT id, __op FROM history ORDER BY 2") == [(1, "c"), (1, "d")]
     assert [name is None for (name,) in connector.topics("table_name")] == [False, True, False, True]
+
+
+def test_protobuf_events_and_keys(workspace, db, kafka, registry, topic, mirror):
+    key_text = 'syntax = "proto3"; message Key { int32 id = 1; }'
+    text = """syntax = "proto3"; message Event { Row before = 1; Row after = 2; string op = 3; }
+        message Row { int32 id = 1; string big = 2; int64 n = 3; }"""
+    key_id, value_id = (registry.add(unique("s"), t, schemaType="PROTOBUF") for t in (key_text, text))
+    key_type, event_type = ProtoFile(key_text)["Key"], ProtoFile(text)["Event"]
+
+    def message(key, op=None, **row):
+        value = op and framed(
+            value_id, b"\0" + event_type(op=op, after=row | {"id": key}).SerializeToString()
+        )
+        return Message(value, framed(key_id, b"\0" + key_type(id=key).SerializeToString()))
+
+    role = db.value("SELECT current_user")
+    db.run("RESET SESSION AUTHORIZATION")
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url)
+    db.run(f"GRANT USAGE ON FOREIGN SERVER {server} TO {role}; SET SESSION AUTHORIZATION {role}")
+    topic("t", [message(0, "c", big="x"), message(1, "c"), message(0, "u", big=UNCHANGED, n=5), message(1)])
+    assert (mirror(server=server, **MIRROR).run(), db.rows("SELECT * FROM t")) == (4, [(0, "x", 5)])
 
 
 def test_reader_options_overrule_what_is_inferred(db, topic, mirror):
