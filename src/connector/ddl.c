@@ -125,18 +125,35 @@ create_table(const TablePair *pair, const Connector *connector, const List *keys
 							join_strings(elements, ", "), clauses));
 }
 
+/*
+ * The USING clause for a change of type.  JSON spells dates and times in ISO 8601 under
+ * any DateStyle.  A float's cast to numeric rounds it, so that is used only where it
+ * loses nothing; it then spares 0.1 the 17 digits that servers before 12 print.
+ */
+static char *
+conversion_clause(const Column *column, const Column *old)
+{
+	const char *name = quote_identifier(column->name);
+
+	if ((old->type == FLOAT4OID || old->type == FLOAT8OID) && column->type != FLOAT8OID)
+		return psprintf(
+			" USING (CASE WHEN pg_catalog.abs(%s) >= 1e15 THEN %s::text"
+			" WHEN %s::numeric::%s = %s THEN %s::numeric::text ELSE %s::text END)::%s",
+			name, name, name, format_type_be(old->type), name, name, name,
+			format_type_be(column->type));
+	return column->type == TEXTOID
+			   ? psprintf(" USING pg_catalog.to_json(%s) #>> '{}'", name)
+			   : "";
+}
+
 /* Greenplum 6 changes no column's type under a primary key, so that is made again. */
 static List *
 widen_column(const TablePair *pair, const Column *column, const Column *old)
 {
-	const char *name = quote_identifier(column->name);
-
-	/* JSON spells dates and times in ISO 8601 under any DateStyle. */
-	List *actions = list_make1(psprintf(
-		"ALTER %s TYPE %s%s", name,
-		format_type_with_typemod(column->type, column->typmod),
-		column->type == TEXTOID ? psprintf(" USING pg_catalog.to_json(%s) #>> '{}'", name)
-								: ""));
+	List *actions =
+		list_make1(psprintf("ALTER %s TYPE %s%s", quote_identifier(column->name),
+							format_type_with_typemod(column->type, column->typmod),
+							conversion_clause(column, old)));
 	ListCell *cell;
 
 	if (!mpp_is_coordinator())
@@ -203,6 +220,8 @@ table_ddl(const TablePair *pair, const Connector *connector, const List *keys)
 static void
 run_unguarded(void *statement)
 {
+	/* So that a float's text has all its digits.  The batch's end undoes it. */
+	run_statement("SET LOCAL extra_float_digits = 3");
 	run_statement(statement);
 }
 
@@ -217,7 +236,7 @@ run_ddl(char *statement)
 	error->message = psprintf("could not run %s: %s", statement, error->message);
 	if (error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED)
 		error->hint =
-			"Turn auto.evolve off, or make this change yourself and restart the connector. Drop a view or index on the column meanwhile;"
+			"Make this change yourself and restart the connector. Drop a view or index on the column meanwhile;"
 			" for a distribution key, drop the primary key and SET DISTRIBUTED RANDOMLY meanwhile.";
 	ReThrowError(error);
 }
