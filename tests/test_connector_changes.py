@@ -192,9 +192,12 @@ def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, server, t
 
     # A source that was built again begins its versions anew.
     kafka.delete_topic(topic)
-    kafka.topic(2, [at(1, event("c", id=1))], name=topic)
-    db.run("SELECT kafka.reset_offsets(%s, %s, %s, 'earliest')", server, f"connect-{connector.name}", topic)
+    kafka.topic(2, [at(0, event("c", id=0))] * 20, name=topic)
+    db.run("SELECT kafka.reset_offsets(%s, %s, %s, 'latest')", server, f"connect-{connector.name}", topic)
+    assert connector.status("warning") is None
+    kafka.produce(topic, [at(1, event("c", id=1))])
     assert (connector.run(), db.column("SELECT id FROM t ORDER BY id")) == (1, [1, 6, 7])
+    assert "truncate is forgotten" in connector.status("warning")
 
 
 @pytest.mark.parametrize(
@@ -247,8 +250,21 @@ def test_a_bare_key_deletes_only_if_it_is_the_rows(db, kafka, table, sink, keys,
     assert (connector.status("warning") is None) == (left == [2])
 
 
-def test_an_update_moves_a_row_only_if_its_key_changed(db, kafka, table, sink):
-    update = event("u", id=5) | {"before": {"id": 5}}
+def test_a_flattened_rows_bare_key_is_checked_against_pk_fields(db, kafka, table, sink):
+    rows = [Message({"id": 1, "no": 2}, "1"), Message({"id": 2, "no": 1}, "2")]
+    topic = kafka.topic(1, [*rows, Message(None, "1")])
+    source = table("id int, no int", topic, envelope="debezium_flat")
+    connector = sink(source, "id int, no int", **UPSERT | {"pk_fields": "no"})
+    assert (connector.run(), db.column("SELECT id FROM t ORDER BY 1")) == (3, [1, 2])
+    assert "pk.fields" in connector.status("warning")
+    connector.alter(pk_fields="id")
+    kafka.produce(topic, [Message(None, "1")])
+    assert (connector.run(), db.column("SELECT id FROM t"), connector.status("warning")) == (1, [2], None)
+
+
+@pytest.mark.parametrize("field", [5, 6])
+def test_an_update_moves_a_row_only_if_its_key_changed(db, kafka, table, sink, field):
+    update = event("u", id=field) | {"before": {"id": 5}}
     messages = [Message(event("c", id=1), '{"id": 5}'), Message(update, '{"id": 77}')]
     source = table("id int", kafka.topic(1, messages), envelope="debezium")
     sink(source, "id int", pk_mode="record_key", **UPSERT).run()
@@ -265,6 +281,7 @@ def test_a_change_needs_its_version(kafka, table, sink):
     ("envelope", "messages", "words"),
     [
         ("debezium", [event("c", id=1, v=5), event("d", id=1, v=0)], "source.lsn"),
+        ("auto", [{"id": 1, "v": 5}, {"id": 1, "v": 0, "__deleted": "true"}], "source.lsn"),
         ("auto", [{"id": 1, "v": 5}, Message(None, "1")], "no version"),
     ],
 )

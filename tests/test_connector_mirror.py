@@ -259,13 +259,15 @@ def test_the_first_key_has_the_keys_fields(db, topic, mirror, storage):
 
 
 def test_events_after_plain_rows_are_not_taken_for_rows(db, kafka, topic, mirror):
-    name = topic("t", [{"id": 1}])
+    name = topic("t", [{"id": 0}])
     connector = mirror(auto_evolve=True)
     connector.run()
-    kafka.produce(name, [event("c", id=2)])
-    assert "reader.envelope to debezium" in connector.error("run_connector")
+    kafka.produce(name, [{"id": 1}, event("c", id=2)])
+    assert "batch.size 1, and then set reader.envelope to debezium" in connector.error("run_connector")
+    connector.alter(batch_size=1)
+    assert connector.run() == 1
     connector.alter(reader_envelope="debezium")
-    assert (connector.run(), db.rows("SELECT * FROM t ORDER BY id")) == (1, [(1,), (2,)])
+    assert (connector.run(), db.rows("SELECT * FROM t ORDER BY id")) == (1, [(0,), (1,), (2,)])
 
 
 def test_a_placeholder_is_known_in_a_fields_first_message(db, topic, mirror):
@@ -289,6 +291,22 @@ def test_a_change_of_type_loses_nothing(db, kafka, topic, mirror, old, new, valu
     kafka.produce(name, [change("c", {"id": "int32", "v": new}, 2, value)])
     connector.run()
     assert (columns_of(db, "t")[1], db.value("SELECT v::text FROM t WHERE id = 2")) == (f"v {column}", stored)
+
+
+@pytest.mark.parametrize("new", [decimal(15, 2), "string"])
+@pytest.mark.parametrize(("old", "kind"), [("float", "real"), ("double", "float8")])
+def test_stored_floats_keep_their_digits(db, kafka, topic, mirror, storage, old, kind, new):
+    numbers = [0.1, 123456.7, 0.1 + 0.2, -1e30 / 3]
+    name = topic("t", [change("c", {"id": "int32", "v": old}, *row) for row in enumerate(numbers)])
+    connector = mirror(auto_create_storage=storage, **MIRROR)
+    connector.run()
+    db.run("SET extra_float_digits = 0; CREATE TABLE before AS TABLE t")
+    kafka.produce(name, [change("c", {"id": "int32", "v": new}, 9, None)])
+    connector.run()
+    assert columns_of(db, "t")[1] == ("v text" if new == "string" else "v numeric")
+    assert db.value(f"SELECT count(*) FROM t JOIN before b USING (id) WHERE t.v::{kind} = b.v") == 4
+    assert db.value("SELECT v::text FROM t WHERE id = 0") == "0.1"
+    assert db.value("SHOW extra_float_digits") == "0"
 
 
 def test_a_change_that_the_server_refuses_has_a_cure(db, kafka, topic, mirror, segments):

@@ -67,7 +67,7 @@ BEGIN
 			table_name text,
 			layout bytea NOT NULL,
 			truncated_version text,
-			truncated_at bigint NOT NULL,
+			position_sum bigint NOT NULL,
 			error text,
 			has_failed boolean NOT NULL,
 			ignored_fields text[] NOT NULL,

@@ -21,8 +21,10 @@
 
 #define TRUNCATE_NOT_APPLIED                                                             \
 	"a truncate event was not applied, so the table may have rows that the source has not; see truncate.enabled"
+#define TRUNCATE_FORGOTTEN                                                               \
+	"its position was set, so its last truncate is forgotten; unless that is read again, older changes are applied"
 #define TOMBSTONE_NOT_READ                                                               \
-	"a tombstone was passed over, since its key could not be read or lacks the key's fields; see key_format"
+	"a tombstone was passed over, since its key could not be read or is not the table's key; see key_format and pk.fields"
 #define TOMBSTONE_LACKS_VERSION                                                          \
 	"a tombstone was passed over, since it has no version; under version.field a delete must be an event or a flagged row"
 #define DELETE_MAY_BE_LOST                                                               \
@@ -164,12 +166,15 @@ is_loaded(const TablePair *pair, const char *field)
 	return false;
 }
 
-/* Debezium may have only the key of a deleted row, and fills its other fields with zeros.
+/*
+ * Debezium may have only the key of a deleted row, and fills its other fields with zeros.
+ * Its flattened events may be read under envelope 'auto'.
  */
 static bool
 may_be_filler(const TablePair *pair, const char *column)
 {
-	return is_debezium_envelope(pair->options->envelope) &&
+	return (is_debezium_envelope(pair->options->envelope) ||
+			pair->options->envelope == ENVELOPE_AUTO) &&
 		   strncmp(column, "__", 2) != 0 &&
 		   column_options(column_named(pair->foreign_columns, column))->origin ==
 			   ORIGIN_ROW;
@@ -250,6 +255,18 @@ sum_of(const int64 *offsets, int count)
 	return sum;
 }
 
+/* With what this transaction has done to them. */
+static int64
+position_sum(const TopicState *state)
+{
+	const Positions *positions = positions_refresh(state->positions);
+	int64 sum = 0;
+
+	for (int p = 0; p < positions->npartitions; p++)
+		sum += Max(positions->at[p].offset, 0);
+	return sum;
+}
+
 /* Returns the sum of the topic's ends before the batch, which grows with any message. */
 int64
 load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
@@ -260,12 +277,14 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	const TopicState *state = fetch->outcome.state;
 	StageResult staged;
 	int stagings = 0;
-	int64 start_sum = sum_of(state->starts, state->npartitions);
 
-	/* Set back to before a truncate, it may be another topic, with versions of its own.
-	 */
-	if (start_sum < topic->record.truncated_at)
+	/* Once its position is set, it may be a new topic whose versions begin anew. */
+	if (topic->record.truncated_version != NULL && topic->record.position_sum != 0 &&
+		position_sum(state) != topic->record.position_sum)
+	{
 		topic->record.truncated_version = NULL;
+		add_warning(&topic->record, TRUNCATE_FORGOTTEN);
+	}
 
 	plan->npartitions = state->npartitions;
 	infer_options(plan);
@@ -278,8 +297,8 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	batch->totals.dead_letters += apply(batch, plan, &staged);
 	batch->totals.messages += staged.messages;
 	batch->has_more |= fetch->is_short || staged.messages >= state->table->max_messages;
-	if (plan->target.has_truncates)
-		topic->record.truncated_at = start_sum + 1;
+	topic->record.position_sum =
+		topic->record.truncated_version != NULL ? position_sum(state) : 0;
 	return sum_of(state->ends, state->npartitions);
 }
 

@@ -250,6 +250,8 @@ outdated_records(const Config *old, const Config *config)
 		return forget | FORGET_LAYOUTS | FORGET_TRUNCATES;
 	if (has_changed(old, config, "version.field"))
 		forget |= FORGET_TRUNCATES;
+	if (has_changed(old, config, "pk.fields"))
+		forget |= FORGET_BARE_KEYS;
 	if (!equal(config_reader_options(old), config_reader_options(config)))
 		forget |= FORGET_LAYOUTS;
 	return forget;
@@ -389,9 +391,8 @@ kafka_fdw_set_connector_offsets(PG_FUNCTION_ARGS)
 		run_as_owner(connector, set_sink_offsets, &call);
 	else
 		source_set_offsets(connector, call.given);
-	renew_topic_records(connector, NIL,
-						call.given == NULL ? FORGET_TRUNCATES | FORGET_LAYOUTS
-										   : FORGET_TRUNCATES);
+	if (call.given == NULL)
+		renew_topic_records(connector, NIL, FORGET_TRUNCATES | FORGET_LAYOUTS);
 	forget_lag(connector);
 	return save_revision(connector);
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "connector/layout.h"
 #include "connector/naming.h"
 #include "connector/topic_store.h"
 #include "row/convert/convert.h"
@@ -19,7 +20,7 @@ typedef enum TopicColumn
 	TOPIC_TABLE,
 	TOPIC_LAYOUT,
 	TOPIC_TRUNCATED_VERSION,
-	TOPIC_TRUNCATED_AT,
+	TOPIC_POSITION_SUM,
 	TOPIC_ERROR,
 	TOPIC_HAS_FAILED,
 	TOPIC_IGNORED_FIELDS,
@@ -41,7 +42,7 @@ describe(const TopicRecord *record)
 	return psprintf("%s\n%.*s\n%s\n" INT64_FORMAT "\n%s\n%d\n%s\n%s",
 					or_empty(record->table), (int) record->layout.len,
 					or_empty(record->layout.data), or_empty(record->truncated_version),
-					record->truncated_at, or_empty(record->error), record->has_failed,
+					record->position_sum, or_empty(record->error), record->has_failed,
 					join_strings(record->ignored_fields, "\n"),
 					join_strings(record->warnings, "\n"));
 }
@@ -74,7 +75,7 @@ read_topic_records(const Connector *connector)
 								row[TOPIC_TABLE],
 								parse_bytea(row[TOPIC_LAYOUT]),
 								row[TOPIC_TRUNCATED_VERSION],
-								int64_of(row[TOPIC_TRUNCATED_AT]),
+								int64_of(row[TOPIC_POSITION_SUM]),
 								row[TOPIC_ERROR],
 								row[TOPIC_HAS_FAILED][0] == 't',
 								parse_text_array(row[TOPIC_IGNORED_FIELDS]),
@@ -94,7 +95,7 @@ record_topic(StringInfo changes, const Connector *connector, const TopicRecord *
 					  text_or_null(record->table),
 					  varlena_of(record->layout),
 					  text_or_null(record->truncated_version),
-					  Int64GetDatum(record->truncated_at),
+					  Int64GetDatum(record->position_sum),
 					  text_or_null(record->error),
 					  BoolGetDatum(record->has_failed),
 					  text_array(record->ignored_fields),
@@ -164,6 +165,13 @@ renew_topic_records(const Connector *connector, const List *topics, int forget)
 			record->truncated_version = NULL;
 		if (forget & FORGET_LAYOUTS)
 			record->layout.len = 0;
+		if ((forget & FORGET_BARE_KEYS) && record->layout.len > 0)
+		{
+			Layout *layout = layout_parse(record->layout);
+
+			layout->has_foreign_bare_key = false;
+			record->layout = layout_print(layout);
+		}
 
 		if (connector_is_sink(connector) &&
 			((topics == NIL && regex == NULL) ||

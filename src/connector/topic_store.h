@@ -14,7 +14,7 @@ typedef struct TopicRecord
 	const char *table; /* that it was last loaded into, or NULL */
 	Bytes layout;
 	const char *truncated_version; /* changes below it are undone; or NULL */
-	int64 truncated_at; /* above the sum of the positions when that was last set */
+	int64 position_sum; /* after the last batch; 0 if that had no truncated_version */
 	const char *error;	/* or NULL */
 	bool has_failed;	/* so workers do not retry it */
 	List *ignored_fields;
@@ -40,7 +40,8 @@ typedef enum Forget
 {
 	FORGET_FAILURES = 1 << 0, /* and warnings and ignored fields */
 	FORGET_TRUNCATES = 1 << 1,
-	FORGET_LAYOUTS = 1 << 2
+	FORGET_LAYOUTS = 1 << 2,
+	FORGET_BARE_KEYS = 1 << 3 /* that they are not the key's values */
 } Forget;
 
 extern void renew_topic_records(const Connector *connector, const List *topics,

@@ -46,7 +46,7 @@ change_key_plan(ChangeKey *key)
 	key->has_foreign_bare_key = key->rules->distrusts_bare_keys;
 	key->checks_bare_keys = key->count == 1 && !key->columns->is_own &&
 							key->rules->wants_deletes && !key->rules->keys_from_message &&
-							has_events(envelope_of(&plan->conversion));
+							is_change_envelope(envelope_of(&plan->conversion));
 	key->other_values = palloc(key->natts * sizeof(Datum));
 	key->other_nulls = palloc(key->natts * sizeof(bool));
 	if (key->rules->wants_new_keys)
@@ -294,6 +294,23 @@ try_for_tombstone(ChangeKey *key, Datum *values, bool *nulls)
 	return true;
 }
 
+/* Whether a value converts to what the row has in a key column.  It uses other_values. */
+static bool
+is_rows_key(ChangeKey *key, const KeyColumn *column, const Variant *value, Format format,
+			const Datum *values)
+{
+	const ColumnPlan *item = column->item;
+	int16 length;
+	bool is_by_value;
+
+	get_typlenbyval(item->converter->type, &length, &is_by_value);
+	return try_column(key->plan, item, value, format, key->other_values,
+					  key->other_nulls) &&
+		   !key->other_nulls[item->index] &&
+		   datumIsEqual(values[item->index], key->other_values[item->index], is_by_value,
+						length);
+}
+
 /*
  * A bare key does not say which field it is, and may be another than the target's key.
  * Its tombstones would then delete other rows.  An event that has both can tell.
@@ -303,20 +320,15 @@ check_bare_key(ChangeKey *key, const Datum *values)
 {
 	RowPlan *plan = key->plan;
 	const MessageKey *message_key = key_read(&plan->keys, plan->conversion.place.message);
-	const ColumnPlan *item = key->columns->item;
-	KeyColumn from_row = *key->columns;
-	int16 length;
-	bool is_by_value;
+	KeyColumn *column = key->columns;
+	KeyColumn from_row = *column;
 
 	if (key_is_bare(message_key))
 	{
-		get_typlenbyval(item->converter->type, &length, &is_by_value);
 		key->has_foreign_bare_key |=
 			find_in_message_key(key) != NULL ||
-			!try_fields(key, key->other_values, key->other_nulls) ||
-			!datumIsEqual(values[item->index], key->other_values[item->index],
-						  is_by_value, length);
-		*key->columns = from_row;
+			!is_rows_key(key, column, &column->value, column->format, values);
+		*column = from_row;
 	}
 	key->checks_bare_keys =
 		message_key->value.kind != VALUE_OBJECT && !key->has_foreign_bare_key;
@@ -331,7 +343,8 @@ check_key_is_whole(ChangeKey *key)
 	if (fields->kind == VALUE_OBJECT && fields->count > (uint32) key->count)
 		refuse_column(
 			key, key->columns, "the message's key has more fields than the topic's first",
-			"If the source's key has changed, give the table the same key, and name its columns in pk.fields.");
+			"If the source's key has changed, first load up to this message with batch.size 1. "
+			"Then give the table the same key, and name its columns in pk.fields.");
 }
 
 bool
@@ -381,9 +394,26 @@ is_plainly_same(const Variant *a, const Variant *b)
 		   bytes_equal(a->bytes, b->bytes);
 }
 
+/* The message's key need not be made from the fields that have its names. */
+static bool
+is_made_from_row(ChangeKey *key, const Datum *values)
+{
+	for (KeyColumn *column = key->columns; column < key->end; column++)
+	{
+		Variant space;
+		const Variant *after =
+			column->is_own ? NULL : find_value(key->plan, column->item, &space);
+
+		if (is_usable(key, after) &&
+			!is_rows_key(key, column, after, key->plan->conversion.format, values))
+			return false;
+	}
+	return true;
+}
+
 /* Canal and Maxwell send the old values of only those fields that changed. */
 static bool
-fill_old_key(ChangeKey *key)
+fill_old_key(ChangeKey *key, const Datum *values)
 {
 	RowPlan *plan = key->plan;
 	Envelope envelope = envelope_of(&plan->conversion);
@@ -393,8 +423,6 @@ fill_old_key(ChangeKey *key)
 	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
 		const Variant *old;
-		const Variant *after;
-		Variant space;
 
 		if (column->is_own ||
 			(has_only_changes && old_member(plan, column->item) == NULL))
@@ -402,18 +430,14 @@ fill_old_key(ChangeKey *key)
 		old = old_value(plan, column->item);
 		if (!is_usable(key, old) || is_refused_filler(plan, column->item, old))
 			return false;
-
-		/* The message's key need not be made from the field that has its name. */
-		after =
-			key->rules->keys_from_message ? find_value(plan, column->item, &space) : NULL;
-		may_differ |=
-			!is_plainly_same(old, is_usable(key, after) ? after : &column->value);
+		may_differ |= !is_plainly_same(old, &column->value);
 		column->value = *old;
 		column->format = plan->conversion.format;
 	}
-	if (may_differ)
-		convert_fields(key, key->other_values, key->other_nulls);
-	return may_differ;
+	if (!may_differ || (key->rules->keys_from_message && !is_made_from_row(key, values)))
+		return false;
+	convert_fields(key, key->other_values, key->other_nulls);
+	return true;
 }
 
 /* Types a header's value, which has no schema, as the old key's value is typed. */
@@ -484,7 +508,7 @@ change_key_other(ChangeKey *key, ChangeKind kind, const Datum *values)
 	if (kind == CHANGE_ROW ? plan->unwrapper->event.before == NULL : header.data == NULL)
 		return NULL;
 	memcpy(key->other_values, values, key->natts * sizeof(Datum));
-	return (kind == CHANGE_ROW ? fill_old_key(key) : fill_new_key(key, header))
+	return (kind == CHANGE_ROW ? fill_old_key(key, values) : fill_new_key(key, header))
 			   ? key->other_values
 			   : NULL;
 }

@@ -142,7 +142,8 @@ refuse_stray_event(Follower *follower)
 		&follower->plan->conversion.place, ERRCODE_DATA_EXCEPTION,
 		"it is a change event, and the topic's first messages were plain rows",
 		psprintf(
-			"Set reader.envelope to %s; or to auto, to store its fields as they are.",
+			"Load the rows before it with batch.size 1, and then set reader.envelope to %s. "
+			"Or set that to auto, to store its fields as they are.",
 			envelope));
 }
 
