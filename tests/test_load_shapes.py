@@ -91,6 +91,12 @@ def test_rows_are_followed_out_of_a_subquery_that_runs_once(db, load):
     assert load.loaded() == ALL and load.positions() == [3, 3, 3]
 
 
+def test_an_aggregate_may_sort_by_offset(db, load):
+    ordered = f"SELECT array_agg(id ORDER BY __offset) FROM {load.table}"
+    db.run(f"INSERT INTO {load.target} SELECT n FROM unnest(({ordered})) n WHERE n >= 0")
+    assert load.loaded() == ALL and load.positions() == [3, 3, 3]
+
+
 def test_offsets_are_followed_into_a_recursion(db, load):
     insert = f"""INSERT INTO {load.target} WITH RECURSIVE r AS (
         SELECT id, __offset AS o, 0 AS depth FROM {load.table}

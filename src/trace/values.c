@@ -326,7 +326,7 @@ static Origin
 trace_by_kind(Scope *scope, void *expression)
 {
 	Node *node = expression;
-	Origin origin;
+	Origin origin = {NULL};
 
 	switch (nodeTag(node))
 	{
