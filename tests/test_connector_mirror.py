@@ -309,6 +309,42 @@ def test_stored_floats_keep_their_digits(db, kafka, topic, mirror, storage, old,
     assert db.value("SHOW extra_float_digits") == "0"
 
 
+def test_a_new_column_does_not_change_how_floats_print(db, kafka, table):
+    db.run("SET extra_float_digits = 0; CREATE TABLE t (v text)")
+    source = table("v float8, n int", kafka.topic(1, [{"v": 0.1 + 0.2}] * 2))
+    Connector(db, "sink", source, "t", auto_evolve=True, batch_size=1).drain()
+    assert db.column("SELECT v FROM t") == ["0.3", "0.3"]
+
+
+def test_without_auto_evolve_a_value_is_rounded_or_refused(db, topic, mirror, create_table):
+    create_table("t", "id int, v numeric(5,2)")
+    fields = {"id": "int32", "v": decimal(9, 4)}
+    topic("t", [change("c", fields, 1, unscaled(12345)), change("c", fields, 2, unscaled(10**8))])
+    connector = mirror(errors_tolerance="all")
+    connector.run()
+    assert (db.column("SELECT v::text FROM t"), connector.dead_letters()) == (["1.23"], [(1,)])
+
+
+@pytest.mark.greenplum
+def test_a_partitioning_column_keeps_its_integer_type(db, topic, mirror):
+    db.run("CREATE TABLE t (id int, n int) PARTITION BY RANGE (n) (START (0) END (2) EVERY (1))")
+    topic("t", [change("c", {"id": "int32", "n": "int64"}, 1, 1)])
+    assert (mirror(auto_evolve=True).run(), columns_of(db, "t")[1]) == (1, "n integer")
+
+
+def test_a_key_that_gains_a_field_has_a_cure(db, topic, mirror):
+    db.run("CREATE TABLE t (id int, shop int, v int)")
+    keys = ['{"id": 1}', '{"id": 1, "shop": 2}']
+    topic("t", [Message({"v": n}, key) for n, key in enumerate(keys)])
+    connector = mirror(**MIRROR)
+    assert "batch.size 1" in connector.error("run_connector")
+    connector.alter(batch_size=1)
+    assert connector.run() == 1
+    db.run("UPDATE t SET shop = 1")
+    connector.alter(pk_fields="id,shop")
+    assert (connector.run(), db.rows("SELECT * FROM t ORDER BY v")) == (1, [(1, 1, 0), (1, 2, 1)])
+
+
 def test_a_change_that_the_server_refuses_has_a_cure(db, kafka, topic, mirror, segments):
     name = topic("t", [Message({"id": 1}, '{"id": 1}')])
     connector = mirror(**MIRROR)

@@ -125,6 +125,14 @@ create_table(const TablePair *pair, const Connector *connector, const List *keys
 							join_strings(elements, ", "), clauses));
 }
 
+/* To numeric or text. */
+static bool
+converts_float(const Column *column, const Column *old)
+{
+	return (old->type == FLOAT4OID || old->type == FLOAT8OID) &&
+		   column->type != FLOAT8OID;
+}
+
 /*
  * The USING clause for a change of type.  JSON spells dates and times in ISO 8601 under
  * any DateStyle.  A float's cast to numeric rounds it, so that is used only where it
@@ -135,7 +143,7 @@ conversion_clause(const Column *column, const Column *old)
 {
 	const char *name = quote_identifier(column->name);
 
-	if ((old->type == FLOAT4OID || old->type == FLOAT8OID) && column->type != FLOAT8OID)
+	if (converts_float(column, old))
 		return psprintf(
 			" USING (CASE WHEN pg_catalog.abs(%s) >= 1e15 THEN %s::text"
 			" WHEN %s::numeric::%s = %s THEN %s::numeric::text ELSE %s::text END)::%s",
@@ -180,6 +188,7 @@ alter_table(const TablePair *pair, const Connector *connector)
 {
 	List *missing = missing_columns(pair, &connector->config);
 	List *actions = NIL;
+	bool prints_floats = false;
 	ListCell *cell;
 
 	if (missing != NIL)
@@ -194,7 +203,10 @@ alter_table(const TablePair *pair, const Connector *connector)
 												quote_identifier(column->name)));
 		else if (old != NULL && !OidIsValid(pair->foreign_table) &&
 				 (old->type != column->type || old->typmod != column->typmod))
+		{
 			actions = list_concat(actions, widen_column(pair, column, old));
+			prints_floats |= converts_float(column, old);
+		}
 	}
 
 	require_privilege(
@@ -203,7 +215,9 @@ alter_table(const TablePair *pair, const Connector *connector)
 	foreach(cell, actions)
 		lfirst(cell) = psprintf("ALTER TABLE %s %s", qualified_name(pair->table),
 								(char *) lfirst(cell));
-	return actions;
+
+	/* So that a float's text has all its digits.  The batch's end undoes it. */
+	return prints_floats ? lcons("SET LOCAL extra_float_digits = 3", actions) : actions;
 }
 
 /* NIL if there is nothing to do.  Fails if the owner may not run them. */
@@ -220,8 +234,6 @@ table_ddl(const TablePair *pair, const Connector *connector, const List *keys)
 static void
 run_unguarded(void *statement)
 {
-	/* So that a float's text has all its digits.  The batch's end undoes it. */
-	run_statement("SET LOCAL extra_float_digits = 3");
 	run_statement(statement);
 }
 
