@@ -175,7 +175,8 @@ def test_the_later_timestamp_wins_among_partitions(db, kafka, table, sink, has_b
     assert "version.field" in connector.status("warning")
 
 
-def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, server, table, sink):
+@pytest.mark.parametrize("restart", ["earliest", "latest", "same offsets", "no offsets"])
+def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, server, table, sink, restart):
     early = [at(1, event("c", id=1), partition=1), at(6, event("c", id=6), partition=1)]
     topic = kafka.topic(2, [*early, at(5, event("t"), partition=0), at(2, event("c", id=2), partition=1)])
     source = table(f"id int, {LSN}", topic, envelope="debezium")
@@ -191,10 +192,24 @@ def test_a_truncate_among_partitions_removes_lower_versions(db, kafka, server, t
     assert db.column("SELECT id FROM t ORDER BY id") == [6, 7]
 
     # A source that was built again begins its versions anew.
-    kafka.delete_topic(topic)
-    kafka.topic(2, [at(0, event("c", id=0))] * 20, name=topic)
-    db.run("SELECT kafka.reset_offsets(%s, %s, %s, 'latest')", server, f"connect-{connector.name}", topic)
     assert connector.status("warning") is None
+    offsets = connector.call("connector_offsets")
+    kafka.delete_topic(topic)
+    ends = {
+        entry["partition"]["kafka_partition"]: entry["offset"]["kafka_offset"] for entry in offsets["offsets"]
+    }
+    counts = {"latest": {0: 10, 1: 10}, "same offsets": ends}.get(restart, {})
+    kafka.topic(
+        2, [at(0, event("c", id=0), partition=p) for p in counts for _ in range(counts[p])], name=topic
+    )
+    if restart in ("earliest", "latest"):
+        db.run(
+            "SELECT kafka.reset_offsets(%s, %s, %s, %s)", server, f"connect-{connector.name}", topic, restart
+        )
+    else:
+        connector.call("stop_connector")
+        connector.call("set_connector_offsets", json.dumps(offsets) if restart == "same offsets" else None)
+        connector.call("resume_connector")
     kafka.produce(topic, [at(1, event("c", id=1))])
     assert (connector.run(), db.column("SELECT id FROM t ORDER BY id")) == (1, [1, 6, 7])
     assert "truncate is forgotten" in connector.status("warning")

@@ -21,8 +21,6 @@
 
 #define TRUNCATE_NOT_APPLIED                                                             \
 	"a truncate event was not applied, so the table may have rows that the source has not; see truncate.enabled"
-#define TRUNCATE_FORGOTTEN                                                               \
-	"its position was set, so its last truncate is forgotten; unless that is read again, older changes are applied"
 #define TOMBSTONE_NOT_READ                                                               \
 	"a tombstone was passed over, since its key could not be read or is not the table's key; see key_format and pk.fields"
 #define TOMBSTONE_LACKS_VERSION                                                          \
@@ -278,13 +276,10 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	StageResult staged;
 	int stagings = 0;
 
-	/* Once its position is set, it may be a new topic whose versions begin anew. */
-	if (topic->record.truncated_version != NULL && topic->record.position_sum != 0 &&
+	/* kafka.reset_offsets and kafka.set_offset move the positions without telling us. */
+	if (topic->record.position_sum != 0 &&
 		position_sum(state) != topic->record.position_sum)
-	{
-		topic->record.truncated_version = NULL;
-		add_warning(&topic->record, TRUNCATE_FORGOTTEN);
-	}
+		forget_truncate(&topic->record);
 
 	plan->npartitions = state->npartitions;
 	infer_options(plan);

@@ -391,8 +391,9 @@ kafka_fdw_set_connector_offsets(PG_FUNCTION_ARGS)
 		run_as_owner(connector, set_sink_offsets, &call);
 	else
 		source_set_offsets(connector, call.given);
-	if (call.given == NULL)
-		renew_topic_records(connector, NIL, FORGET_TRUNCATES | FORGET_LAYOUTS);
+	renew_topic_records(connector, NIL,
+						call.given == NULL ? FORGET_TRUNCATES | FORGET_LAYOUTS
+										   : FORGET_TRUNCATES);
 	forget_lag(connector);
 	return save_revision(connector);
 }

@@ -12,6 +12,9 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
+#define TRUNCATE_FORGOTTEN                                                               \
+	"its last truncate is forgotten, since its position or configuration was changed; unless that is read again, older changes are applied"
+
 /* The columns of kafka._topics, and then one more of the query that reads it. */
 typedef enum TopicColumn
 {
@@ -137,6 +140,16 @@ remove_warning(TopicRecord *record, const char *warning)
 	record->warnings = others;
 }
 
+/* For when it may be a new topic, whose versions begin anew. */
+void
+forget_truncate(TopicRecord *record)
+{
+	if (record->truncated_version != NULL)
+		add_warning(record, TRUNCATE_FORGOTTEN);
+	record->truncated_version = NULL;
+	record->position_sum = 0;
+}
+
 /*
  * "topics" is NIL, or else all that the connector now has: each of them gets a record,
  * and the others lose theirs.  So do those that its topics.regex does not match.
@@ -162,7 +175,7 @@ renew_topic_records(const Connector *connector, const List *topics, int forget)
 			record->ignored_fields = record->warnings = NIL;
 		}
 		if (forget & FORGET_TRUNCATES)
-			record->truncated_version = NULL;
+			forget_truncate(record);
 		if (forget & FORGET_LAYOUTS)
 			record->layout.len = 0;
 		if ((forget & FORGET_BARE_KEYS) && record->layout.len > 0)

@@ -34,6 +34,7 @@ extern void record_topic_lag(StringInfo changes, const Connector *connector,
 
 extern void add_warning(TopicRecord *record, const char *warning);
 extern void remove_warning(TopicRecord *record, const char *warning);
+extern void forget_truncate(TopicRecord *record);
 
 /* What of its records a connector is to do without, from now on. */
 typedef enum Forget
