@@ -151,6 +151,14 @@ typedef enum DecimalSpelling
 	DECIMAL_BASE64
 } DecimalSpelling;
 
+typedef enum StringContent
+{
+	CONTENT_UNSET = -1,
+	CONTENT_JSON,
+	CONTENT_BASE64,
+	CONTENT_HEX
+} StringContent;
+
 typedef enum ColumnOrigin
 {
 	ORIGIN_ROW,
@@ -184,6 +192,9 @@ typedef struct ServerOptions
 	char *oauth_scope;
 	char *schema_registry_url;
 	char *schema_registry_ca_location;
+	char *schema_registry_cert_location;
+	char *schema_registry_key_location;
+	char *schema_registry_token;
 	char *schema_registry_username;
 	char *schema_registry_password;
 	List *tuning; /* DefElems of librdkafka properties; the last one wins */
@@ -214,7 +225,9 @@ typedef struct TableOptions
 	Envelope envelope;
 	Tombstones tombstones;
 	NulChars nul_chars;
+	char *encoding;
 	char *avro_schema;
+	char *avro_reader_schema;
 	char *protobuf_descriptor;
 	char *protobuf_message;
 	char *schema_subject;
@@ -241,6 +254,9 @@ typedef struct ColumnOptions
 	char *header;
 	DecimalSpelling decimal;
 	ColumnOrigin origin;
+	StringContent decode;
+	char *null_if;
+	char *time_format;
 } ColumnOptions;
 
 /* lookup.c */
