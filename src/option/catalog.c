@@ -81,6 +81,7 @@ const OptionDef option_catalog[] = {
 	{TABLE(key_schema_subject), OPTION_TEXT},
 	{TABLE(compression), OPTION_KEYWORD, "lz4", ONE_OF("none", "gzip", "snappy", "lz4", "zstd")},
 	{TABLE(delivery_timeout_ms), OPTION_INT, "60000", .min = 1},
+	{TABLE(idempotent), OPTION_BOOL, "true"},
 	{TABLE(transactional), OPTION_BOOL, "false"},
 	{TABLE(write_timestamp), OPTION_BOOL, "false"},
 

@@ -54,9 +54,12 @@ extern const char *const tuning_properties[];
 extern void set_default_options(OptionLevel level, void *target);
 extern List *parse_options(List *options, OptionLevel level, void *target);
 extern const OptionDef *option_by_name(const char *name);
+extern void require_option(bool condition, const char *message, const char *hint);
+
+/* server.c */
+extern void check_server_options(const ServerOptions *server);
 
 /* lookup.c */
-extern void check_server_options(const ServerOptions *server);
 extern TableOptions *parse_table_options(List *options);
 
 /* value.c */

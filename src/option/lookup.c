@@ -1,6 +1,6 @@
 /*
  * lookup.c
- *		Reads an object's options, and checks that they agree with each other.
+ *		Reads a table's or a column's options, and checks that they agree with each other.
  */
 #include "postgres.h"
 
@@ -14,71 +14,8 @@
 #include "utils/syscache.h"
 
 #include "option/catalog.h"
-#include "util/version.h"
 
 #define MAX_BATCH_SIZE 100000
-
-static void
-require(bool condition, const char *message, const char *hint)
-{
-	if (!condition)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
-						hint != NULL ? errhint("%s", hint) : 0));
-}
-
-static bool
-uses_sasl(const ServerOptions *server)
-{
-	return server->security_protocol == PROTOCOL_SASL_PLAINTEXT ||
-		   server->security_protocol == PROTOCOL_SASL_SSL;
-}
-
-/* What can be checked without a user mapping. */
-void
-check_server_options(const ServerOptions *server)
-{
-	require(
-		!uses_sasl(server) || server->sasl_mechanism != MECHANISM_UNSET,
-		"option \"sasl_mechanism\" is required with a SASL security_protocol",
-		"Valid values are: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI, OAUTHBEARER.");
-	require(server->sasl_kerberos_principal == NULL ||
-				server->sasl_kerberos_keytab != NULL,
-			"option \"sasl_kerberos_principal\" needs sasl_kerberos_keytab",
-			"Without either, the ticket in the cache of the database's OS user is used.");
-	require(server->sasl_mechanism != MECHANISM_OAUTHBEARER ||
-				server->oauth_token_url != NULL,
-			"option \"oauth_token_url\" is required with sasl_mechanism 'OAUTHBEARER'",
-			NULL);
-}
-
-/*
- * Every use of a server begins here, so this is where versions are checked.
- * The mechanism comes back unset where the protocol has no use for it.
- */
-ServerOptions *
-get_server_options(Oid serverid, Oid userid)
-{
-	ForeignServer *foreign = GetForeignServer(serverid);
-	ServerOptions *server = palloc0(sizeof(ServerOptions));
-
-	check_extension_version();
-	server->serverid = serverid;
-	server->userid = userid;
-	server->name = foreign->servername;
-	set_default_options(LEVEL_SERVER, server);
-	server->tuning = parse_options(foreign->options, LEVEL_SERVER, server);
-	parse_options(GetUserMapping(userid, serverid)->options, LEVEL_MAPPING, server);
-	check_server_options(server);
-
-	if (!uses_sasl(server))
-		server->sasl_mechanism = MECHANISM_UNSET;
-	else if (server->sasl_mechanism != MECHANISM_GSSAPI)
-		require(
-			server->sasl_username != NULL && server->sasl_password != NULL,
-			"options \"sasl_username\" and \"sasl_password\" are required for this sasl_mechanism",
-			"Set them in the user mapping.");
-	return server;
-}
 
 static void
 check_csv_options(List *options, const TableOptions *table)
@@ -90,16 +27,18 @@ check_csv_options(List *options, const TableOptions *table)
 		const OptionDef *def = option_by_name(((DefElem *) lfirst(cell))->defname);
 
 		if (def != NULL && (def->flags & OPTION_CSV_ONLY) && table->format != FORMAT_CSV)
-			require(false, psprintf("option \"%s\" needs format 'csv'", def->name), NULL);
+			require_option(false, psprintf("option \"%s\" needs format 'csv'", def->name),
+						   NULL);
 	}
 
-	require(strcmp(table->csv_delimiter, table->csv_quote) != 0 &&
-				strcmp(table->csv_delimiter, table->csv_escape) != 0,
-			"csv_delimiter must differ from csv_quote and csv_escape", NULL);
-	require(strstr(table->csv_null, table->csv_delimiter) == NULL &&
-				strstr(table->csv_null, table->csv_quote) == NULL &&
-				strpbrk(table->csv_null, "\r\n") == NULL,
-			"csv_null must not hold the delimiter, the quote or a line break", NULL);
+	require_option(strcmp(table->csv_delimiter, table->csv_quote) != 0 &&
+					   strcmp(table->csv_delimiter, table->csv_escape) != 0,
+				   "csv_delimiter must differ from csv_quote and csv_escape", NULL);
+	require_option(strstr(table->csv_null, table->csv_delimiter) == NULL &&
+					   strstr(table->csv_null, table->csv_quote) == NULL &&
+					   strpbrk(table->csv_null, "\r\n") == NULL,
+				   "csv_null must not hold the delimiter, the quote or a line break",
+				   NULL);
 }
 
 TableOptions *
@@ -122,9 +61,14 @@ parse_table_options(List *options)
 		table->key_format = KEY_AVRO;
 
 	check_csv_options(options, table);
-	require(table->offset_storage == STORAGE_NONE || table->consumer_group != NULL,
-			"option \"consumer_group\" is required unless offset_storage is 'none'",
-			"The group is the name under which the position is kept.");
+	require_option(
+		table->offset_storage == STORAGE_NONE || table->consumer_group != NULL,
+		"option \"consumer_group\" is required unless offset_storage is 'none'",
+		"The group is the name under which the position is kept.");
+	require_option(
+		table->idempotent || !table->transactional,
+		"option \"transactional\" needs idempotent 'true'",
+		"Kafka's transactions rest on idempotence. Drop one of the two options.");
 	return table;
 }
 

@@ -182,14 +182,22 @@ typedef struct ServerOptions
 	char *sasl_username;
 	char *sasl_password;
 	char *ssl_ca_location;
+	char *ssl_ca_pem;
+	char *ssl_crl_location;
+	bool ssl_verify_hostname;
 	char *ssl_cert_location;
 	char *ssl_key_location;
-	char *ssl_key_password;
+	char *ssl_cert_pem;
+	char *ssl_key_pem;
+	char *ssl_keystore_location;
+	char *ssl_key_password; /* of whichever holds the key */
 	char *sasl_kerberos_service_name;
 	char *sasl_kerberos_principal;
 	char *sasl_kerberos_keytab;
 	char *oauth_token_url;
 	char *oauth_scope;
+	char *oauth_token_file;
+	char *oauth_extensions;
 	char *schema_registry_url;
 	char *schema_registry_ca_location;
 	char *schema_registry_cert_location;
@@ -236,6 +244,7 @@ typedef struct TableOptions
 	char *key_schema_subject;
 	Compression compression;
 	int delivery_timeout_ms;
+	bool idempotent;
 	bool transactional;
 	bool write_timestamp;
 	List *tuning;
@@ -259,8 +268,17 @@ typedef struct ColumnOptions
 	char *time_format;
 } ColumnOptions;
 
-/* lookup.c */
+static inline bool
+uses_tls(const ServerOptions *server)
+{
+	return server->security_protocol == PROTOCOL_SSL ||
+		   server->security_protocol == PROTOCOL_SASL_SSL;
+}
+
+/* server.c */
 extern ServerOptions *get_server_options(Oid serverid, Oid userid);
+
+/* lookup.c */
 extern bool is_kafka_table(Oid relid);
 extern TableOptions *get_table_options(Oid relid);
 extern TableOptions *options_for_topic(const char *topic);

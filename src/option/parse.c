@@ -240,6 +240,15 @@ parse_tuning(DefElem *option)
 	pg_unreachable();
 }
 
+/* Fails for options that disagree.  The hint may be NULL. */
+void
+require_option(bool condition, const char *message, const char *hint)
+{
+	if (!condition)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message),
+						hint != NULL ? errhint("%s", hint) : 0));
+}
+
 /* The target must be zeroed.  With no default, an option is -1 if 0 would be a value. */
 void
 set_default_options(OptionLevel level, void *target)
