@@ -11,13 +11,20 @@
 #include "format/value/arena.h"
 #include "option/option.h"
 
-/* "format" is what the caller expects; it only chooses a schema's spelling. */
 typedef struct Registry
 {
 	const ServerOptions *server;
-	Format format;
+	Format format; /* that the caller expects, and registers in */
 	Arena *arena;
+	const TableOptions *table; /* whose topic and subject say what an id means */
 } Registry;
+
+/* What a registry has said of the ids that a scan's values, or its keys, name. */
+typedef struct IdAnswers
+{
+	bool found_any;
+	bool denied_any;
+} IdAnswers;
 
 typedef struct RegistrySchema
 {
