@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -54,7 +55,7 @@ element_takes_arrays(Oid element_type)
 	return base == JSONOID || base == JSONBOID || OidIsValid(array_element_type(base));
 }
 
-static bool
+bool
 is_integer_type(Oid type)
 {
 	return type == INT2OID || type == INT4OID || type == INT8OID;
@@ -72,6 +73,56 @@ is_epoch_type(Oid type)
 {
 	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID ||
 		   type == TIMEOID || type == INTERVALOID;
+}
+
+bool
+is_moment_type(Oid type)
+{
+	return type == TIMETZOID || (is_epoch_type(type) && type != INTERVALOID);
+}
+
+bool
+takes_decoded_bytes(Oid type)
+{
+	return type == BYTEAOID || type == UUIDOID || type == JSONOID || type == JSONBOID ||
+		   TypeCategory(type) == TYPCATEGORY_STRING;
+}
+
+bool
+encodes_each_element(Oid type, const ColumnOptions *options)
+{
+	Oid element = array_element_type(type);
+
+	return options->decode > CONTENT_JSON && OidIsValid(element) &&
+		   takes_decoded_bytes(getBaseType(element));
+}
+
+bool
+is_written_as_string(Oid type, const ColumnOptions *options)
+{
+	if (options->decode != CONTENT_UNSET)
+		return !encodes_each_element(type, options);
+	return options->time_format != NULL && is_moment_type(type);
+}
+
+const TimePattern *
+compile_time_format(const char *format, Oid type, Arena *arena)
+{
+	bool is_clock = type == TIMEOID || type == TIMETZOID;
+	Fault fault;
+	const TimePattern *pattern =
+		time_pattern_compile(to_utf8(bytes_of(format)), arena, &fault);
+
+	if (pattern == NULL)
+		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+						errmsg("invalid time_format \"%s\": %s", format, fault.message),
+						errhint(TIME_PATTERN_HINT)));
+	if (!(is_clock ? pattern->has_time : pattern->has_date))
+		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_ATTRIBUTE_VALUE),
+						errmsg("time_format \"%s\" has no %s, which type %s needs",
+							   format, is_clock ? "hour" : "year", format_type_be(type)),
+						errhint("Change the pattern, or the column's type.")));
+	return pattern;
 }
 
 bool
@@ -109,7 +160,8 @@ check_system_column(const TableColumn *column, const SystemColumn *system)
 	const ColumnOptions *options = column->options;
 
 	if (options->path || options->header || options->epoch != EPOCH_UNSET ||
-		options->decimal != DECIMAL_UNSET || options->origin != ORIGIN_ROW)
+		options->decimal != DECIMAL_UNSET || options->origin != ORIGIN_ROW ||
+		options->decode != CONTENT_UNSET || options->null_if || options->time_format)
 		ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
 						errmsg("system column \"%s\" takes no options", column->name)));
 
@@ -121,6 +173,30 @@ check_system_column(const TableColumn *column, const SystemColumn *system)
 			 errmsg("system column \"%s\" must be of type %s, not %s", column->name,
 					system->type_names, format_type_be(column->type)),
 			 errhint("Change it with ALTER FOREIGN TABLE ... ALTER COLUMN ... TYPE.")));
+}
+
+static void
+check_value_options(const TableColumn *column)
+{
+	const ColumnOptions *options = column->options;
+	Oid base = getBaseType(column->type);
+
+	if (options->epoch != EPOCH_UNSET && !holds(column->type, is_epoch_type))
+		refuse_option(column, "epoch",
+					  "It is for dates, timestamps, times and intervals.");
+	if (options->decimal != DECIMAL_UNSET && !holds(column->type, is_number_type))
+		refuse_option(column, "decimal", "It is for numbers.");
+	if (options->time_format && !holds(column->type, is_moment_type))
+		refuse_option(column, "time_format", "It is for dates, timestamps and times.");
+	if (options->time_format && options->epoch != EPOCH_UNSET)
+		refuse_option(column, "time_format", "The column has the epoch option.");
+	if (options->decode != CONTENT_UNSET && options->decimal != DECIMAL_UNSET)
+		refuse_option(column, "decode", "The column has the decimal option.");
+
+	/* A path may lead through the string, to a value of any type inside. */
+	if (options->decode > CONTENT_JSON && !options->path && !takes_decoded_bytes(base) &&
+		!OidIsValid(array_element_type(base)) && !type_is_rowtype(base))
+		refuse_option(column, "decode", BYTES_FIT_THESE_TYPES);
 }
 
 static void
@@ -137,11 +213,7 @@ check_options(const TableColumn *column, Format format)
 		refuse_option(column, "path", "The column comes from a header.");
 	if (options->path && is_in_value && format == FORMAT_CSV)
 		refuse_option(column, "path", "CSV fields go to columns by position.");
-	if (options->epoch != EPOCH_UNSET && !holds(column->type, is_epoch_type))
-		refuse_option(column, "epoch",
-					  "It is for dates, timestamps, times and intervals.");
-	if (options->decimal != DECIMAL_UNSET && !holds(column->type, is_number_type))
-		refuse_option(column, "decimal", "It is for numbers.");
+	check_value_options(column);
 	if (is_in_value && format == FORMAT_RAW)
 		ereport(
 			ERROR,

@@ -7,8 +7,12 @@
 
 #include "utils/rel.h"
 
+#include "format/text/time_pattern.h"
 #include "format/value/path.h"
 #include "option/option.h"
+
+#define BYTES_FIT_THESE_TYPES                                                            \
+	"Base64 and hex are for bytea, uuid, text, json, arrays and composite types. For a number in base64, use the decimal option."
 
 typedef enum ColumnRole
 {
@@ -58,8 +62,24 @@ extern Oid array_element_type(Oid type);
 /* Whether a JSON array inside a JSON array is an element, not a dimension. */
 extern bool element_takes_arrays(Oid element_type);
 
+extern bool is_integer_type(Oid type);
 extern bool is_number_type(Oid type);
 extern bool is_epoch_type(Oid type);
+
+/* A date, or a time of day, or both: what the time_format option is for. */
+extern bool is_moment_type(Oid type);
+
+/* Whether the decode option can make a value of the type from bytes. */
+extern bool takes_decoded_bytes(Oid type);
+
+/* Whether an array is written with each element in base64 or hex, and not as a whole. */
+extern bool encodes_each_element(Oid type, const ColumnOptions *options);
+
+/* Whether time_format or decode makes a string of a type that is no domain. */
+extern bool is_written_as_string(Oid type, const ColumnOptions *options);
+
+/* The time_format option, checked against a type that it applies to. */
+extern const TimePattern *compile_time_format(const char *format, Oid type, Arena *arena);
 
 /* The scale of numeric(p, s) or of an integer type.  False for any other. */
 extern bool get_declared_scale(Oid type, int32 typmod, int *scale);

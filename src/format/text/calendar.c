@@ -4,6 +4,8 @@
  *
  * Internally a year begins in March, which puts the leap day at its end.
  */
+#include <stdlib.h>
+
 #include "format/text/calendar.h"
 
 #include "format/text/number.h"
@@ -14,7 +16,12 @@
 
 #define DATE_LENGTH 10
 #define CLOCK_LENGTH 8
-#define MAX_ZONE_HOURS 15
+
+const char *const month_names[] = {
+	"January", "February",	"March",   "April",	   "May",	   "June", "July",
+	"August",  "September", "October", "November", "December", NULL};
+
+static const int month_days[] = {0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
 
 static inline bool
 two_digits(const char *p, int max, int *result)
@@ -26,7 +33,6 @@ two_digits(const char *p, int max, int *result)
 static inline bool
 parse_date(const char *p, CivilTime *time)
 {
-	static const int month_days[] = {0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
 	int century;
 	int year;
 
@@ -97,6 +103,17 @@ parse_civil_time(Bytes text, CivilTime *time)
 	return p != NULL && (p == end || parse_zone(p, end, time));
 }
 
+bool
+is_valid_civil_time(const CivilTime *time)
+{
+	bool is_leap = (time->year % 100 != 0 ? time->year : time->year / 100) % 4 == 0;
+
+	return time->month >= 1 && time->month <= 12 && time->day >= 1 &&
+		   time->day <= month_days[time->month] - (time->month == 2 && !is_leap) &&
+		   (unsigned) time->hour < 24 && (unsigned) time->minute < 60 &&
+		   (unsigned) time->second < 60;
+}
+
 /* From March on, every five months have 153 days. */
 static unsigned
 days_before_month(unsigned months_since_march)
@@ -121,16 +138,39 @@ put_field(char *p, char separator, unsigned value)
 	put_digits(p + 1, value, 2);
 }
 
-/* Returns whether the year is BC. */
-static bool
-print_day(ByteBuf *out, int64_t days)
+static inline CivilTime
+civil_date_of(int64_t days, int64_t *year)
 {
 	int64_t quarters = 4 * (days + DAYS_BEFORE_1970) + 3;
 	int64_t century = floor_divide(quarters, DAYS_PER_400_YEARS);
 	unsigned in_century = (unsigned) (quarters - century * DAYS_PER_400_YEARS) | 3;
 	unsigned in_year = in_century % DAYS_PER_4_YEARS / 4;
 	unsigned month = (5 * in_year + 2) / 153;
-	int64_t year = century * 100 + in_century / DAYS_PER_4_YEARS + (month >= 10);
+
+	*year = century * 100 + in_century / DAYS_PER_4_YEARS + (month >= 10);
+	return (CivilTime){.month = (int) ((month + 2) % 12 + 1),
+					   .day = (int) (in_year - days_before_month(month) + 1)};
+}
+
+CivilTime
+civil_time_of(int64_t days, int64_t micros)
+{
+	int64_t year;
+	CivilTime time = civil_date_of(days, &year);
+	int seconds = (int) (micros / MICROS_PER_SECOND);
+
+	time.year = (int) year;
+	time.hour = seconds / 3600;
+	time.minute = seconds / 60 % 60;
+	time.second = seconds % 60;
+	time.micros = (int) (micros % MICROS_PER_SECOND);
+	return time;
+}
+
+/* Returns whether the year is BC. */
+static inline bool
+print_year_month_day(ByteBuf *out, int64_t year, int month, int day)
+{
 	uint64_t shown = (uint64_t) (year > 0 ? year : 1 - year);
 	char *p;
 
@@ -138,10 +178,19 @@ print_day(ByteBuf *out, int64_t days)
 		print_unsigned(out, shown / 10000);
 	p = buf_reserve(out, DATE_LENGTH);
 	put_digits(p, shown, 4);
-	put_field(p + 4, '-', (month + 2) % 12 + 1);
-	put_field(p + 7, '-', in_year - days_before_month(month) + 1);
+	put_field(p + 4, '-', (unsigned) month);
+	put_field(p + 7, '-', (unsigned) day);
 	out->len += DATE_LENGTH;
 	return year <= 0;
+}
+
+static bool
+print_day(ByteBuf *out, int64_t days)
+{
+	int64_t year;
+	CivilTime date = civil_date_of(days, &year);
+
+	return print_year_month_day(out, year, date.month, date.day);
 }
 
 static void
@@ -212,6 +261,31 @@ print_timestamp(ByteBuf *out, int64_t count, int scale, bool utc)
 	print_time(out, in_day < 0 ? in_day + per_day : in_day, scale);
 	if (utc)
 		buf_add_string(out, "+00:00");
+	if (bc)
+		buf_add_string(out, " BC");
+}
+
+void
+print_zone(ByteBuf *out, int zone)
+{
+	char *p = buf_reserve(out, 6);
+
+	put_field(p, zone < 0 ? '-' : '+', (unsigned) abs(zone) / 3600);
+	put_field(p + 3, ':', (unsigned) abs(zone) / 60 % 60);
+	out->len += 6;
+}
+
+void
+print_civil_time(ByteBuf *out, const CivilTime *time, bool with_date)
+{
+	int64_t seconds = (time->hour * 60 + time->minute) * 60 + time->second;
+	bool bc = with_date && print_year_month_day(out, time->year, time->month, time->day);
+
+	if (with_date)
+		buf_add_char(out, 'T');
+	print_time(out, seconds * MICROS_PER_SECOND + time->micros, SCALE_MICROS);
+	if (time->has_zone)
+		print_zone(out, time->zone);
 	if (bc)
 		buf_add_string(out, " BC");
 }

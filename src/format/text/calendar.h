@@ -17,6 +17,8 @@
 #define SCALE_MICROS 6
 #define SCALE_NANOS 9
 
+#define MAX_ZONE_HOURS 15
+
 typedef struct CivilTime
 {
 	int year;
@@ -30,6 +32,9 @@ typedef struct CivilTime
 	int zone; /* seconds east of Greenwich */
 } CivilTime;
 
+/* In English, and ended by NULL. */
+extern const char *const month_names[];
+
 static inline int64_t
 floor_divide(int64_t dividend, int64_t divisor)
 {
@@ -42,13 +47,28 @@ floor_divide(int64_t dividend, int64_t divisor)
  */
 extern bool parse_civil_time(Bytes text, CivilTime *time);
 
-/* Since 1970. */
+/* Whether the month has the day, and the clock is before 24:00. */
+extern bool is_valid_civil_time(const CivilTime *time);
+
+/* Since 1970, for years from 1 on. */
 extern int64_t civil_days(const CivilTime *time);
+
+static inline int64_t
+civil_seconds(const CivilTime *time)
+{
+	return civil_days(time) * SECONDS_PER_DAY + (time->hour * 60 + time->minute) * 60 +
+		   time->second;
+}
+
+/* Takes days since 1970 within 32 bits, and microseconds since midnight. */
+extern CivilTime civil_time_of(int64_t days, int64_t micros);
 
 /* Years before the first end in " BC", which is how SQL reads them. */
 extern void print_date(ByteBuf *out, int64_t days);
 extern void print_time(ByteBuf *out, int64_t count, int scale);
 extern void print_timestamp(ByteBuf *out, int64_t count, int scale, bool utc);
+extern void print_civil_time(ByteBuf *out, const CivilTime *time, bool with_date);
+extern void print_zone(ByteBuf *out, int zone);
 extern void print_interval(ByteBuf *out, int32_t months, int32_t days, int64_t micros);
 
 /* count / 10^scale, with no trailing zeros. */

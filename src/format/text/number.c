@@ -75,6 +75,7 @@ take_digits(const char *p, const char *end, Scientific *number, bool fraction)
 		else
 		{
 			number->truncated = true;
+			number->inexact |= *p != '0';
 			exponent += !fraction;
 		}
 	}
@@ -110,6 +111,42 @@ parse_scientific(Bytes text, Scientific *number)
 			exponent = exponent * 10 + (*p - '0');
 	number->exponent += negative ? -exponent : exponent;
 	return p > start && p == end;
+}
+
+/* Gives each number one form: no zero ends the mantissa, and zero is all zeros. */
+static bool
+parse_exactly(Bytes text, Scientific *number)
+{
+	if (!parse_scientific(text, number) || number->inexact)
+		return false;
+	if (number->mantissa == 0)
+		*number = (Scientific){0};
+	for (; number->mantissa != 0 && number->mantissa % 10 == 0; number->mantissa /= 10)
+		number->exponent++;
+	return true;
+}
+
+bool
+parse_whole(Bytes text, int64_t *result)
+{
+	Scientific number;
+
+	return parse_exactly(text, &number) && number.exponent >= 0 &&
+		   number.exponent < UINT64_DIGITS &&
+		   !__builtin_add_overflow((__int128) number.mantissa *
+									   (number.negative ? -1 : 1) *
+									   powers_of_ten[number.exponent],
+								   0, result);
+}
+
+bool
+numbers_equal(Bytes a, Bytes b)
+{
+	Scientific x;
+	Scientific y;
+
+	return parse_exactly(a, &x) && parse_exactly(b, &y) && x.mantissa == y.mantissa &&
+		   x.exponent == y.exponent && x.negative == y.negative;
 }
 
 /* mantissa / 10^places, rounded once. */

@@ -20,6 +20,7 @@ typedef struct Scientific
 	int exponent;
 	bool negative;
 	bool truncated; /* there were more digits than the mantissa holds */
+	bool inexact;	/* and not all of those were zeros */
 } Scientific;
 
 extern const uint64_t powers_of_ten[UINT64_DIGITS + 1];
@@ -57,6 +58,12 @@ parse_integer(Bytes text, int64_t *result)
 /* Takes every decimal number, with or without a sign, a point and an exponent. */
 extern bool parse_scientific(Bytes text, Scientific *number);
 
+/* Takes those of them that are exactly whole, such as 1.0 and 1e3, within 64 bits. */
+extern bool parse_whole(Bytes text, int64_t *result);
+
+/* Whether two texts spell one number, of no more digits than a mantissa holds. */
+extern bool numbers_equal(Bytes a, Bytes b);
+
 extern bool parse_double(Bytes text, double *result);
 extern bool parse_float(Bytes text, float *result);
 
@@ -70,6 +77,13 @@ put_digits(char *out, uint64_t value, int width)
 		memcpy(out + width - 2, digit_pairs + 2 * (value % 100), 2);
 	if (width > 0)
 		out[0] = (char) ('0' + value % 10);
+}
+
+static inline void
+print_digits(ByteBuf *out, uint64_t value, int width)
+{
+	put_digits(buf_reserve(out, (size_t) width), value, width);
+	out->len += (size_t) width;
 }
 
 extern void print_unsigned(ByteBuf *out, uint64_t value);

@@ -53,13 +53,6 @@ session_zone(const CivilTime *time)
 	return -DetermineTimeZoneOffset(&tm, session_timezone);
 }
 
-static inline int64
-civil_seconds(const CivilTime *time)
-{
-	return civil_days(time) * SECONDS_PER_DAY + (time->hour * 60 + time->minute) * 60 +
-		   time->second;
-}
-
 static bool
 convert_iso(const Converter *converter, Bytes text, Datum *result)
 {
