@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "commands/defrem.h"
+#include "miscadmin.h"
 
 #include "connector/jdbc.h"
 #include "connector/naming.h"
@@ -40,6 +41,7 @@ static const struct
 	{"mpp_execute", "a sink chooses where it reads"},
 	{"compression", FOR_WRITING},
 	{"delivery_timeout_ms", FOR_WRITING},
+	{"idempotent", FOR_WRITING},
 	{"transactional", FOR_WRITING},
 	{"write_timestamp", FOR_WRITING},
 };
@@ -88,7 +90,7 @@ try_reader_options(void *options)
 			all = lcons(make_option("format", "csv"), all);
 		all = lappend(all, lfirst(cell));
 	}
-	check_tuning(parse_table_options(all)->tuning);
+	check_tuning(parse_table_options(all)->tuning, GetUserId());
 }
 
 static void
@@ -97,7 +99,8 @@ try_reader_option(void *option)
 	TableOptions ignored = {0};
 
 	check_tuning(parse_options(list_make2(make_option("topic", "any"), option),
-							   LEVEL_TABLE, &ignored));
+							   LEVEL_TABLE, &ignored),
+				 GetUserId());
 }
 
 static void

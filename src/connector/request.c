@@ -118,7 +118,7 @@ made_up_table(const Variant *json)
 
 	pair->server = usable_server(required_text(json_member(json, "server")));
 	pair->options = parse_table_options(options_from_json(json_member(json, "options")));
-	check_tuning(pair->options->tuning);
+	check_tuning(pair->options->tuning, GetUserId());
 	if (OidIsValid(table))
 	{
 		if (pg_class_aclcheck(table, GetUserId(), ACL_INSERT) != ACLCHECK_OK &&

@@ -97,7 +97,7 @@ kafka_fdw_topics_digest(PG_FUNCTION_ARGS)
 
 	require_reader(role, is_kafka_server(server) &&
 							 server_aclcheck(server, roleid, ACL_USAGE) == ACLCHECK_OK);
-	check_tuning(table->tuning);
+	check_tuning(table->tuning, roleid);
 	if (subscription.topics == NIL)
 		subscription.regex = PG_GETARG_STRING(4);
 	PG_RETURN_INT64(digest_of(list_topics(get_server_options(server, roleid), table,

@@ -136,6 +136,10 @@ describe_source(const Connector *connector)
 	source.table = qualified_name(source.pair->table);
 	source.key_fields = config_list(config, "key.fields");
 	source.is_exactly_once = config_is(config, "exactly.once.support", "required");
+	if (source.is_exactly_once && !source.pair->options->idempotent)
+		refuse_key("exactly.once.support", ERRCODE_INVALID_PARAMETER_VALUE,
+				   psprintf("cannot be required, since %s has idempotent 'false'",
+							qualified_name(source.pair->foreign_table)));
 	if (source.mode == MODE_BULK)
 		find_bulk_ordering(&source);
 	else

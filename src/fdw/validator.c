@@ -45,7 +45,7 @@ validate_server(List *options)
 	ListCell *cell;
 
 	set_default_options(LEVEL_SERVER, &server);
-	check_tuning(parse_options(options, LEVEL_SERVER, &server));
+	check_tuning(parse_options(options, LEVEL_SERVER, &server), GetUserId());
 
 	foreach(cell, options)
 	{
@@ -59,6 +59,10 @@ validate_server(List *options)
 	if (server.sasl_mechanism == MECHANISM_GSSAPI)
 		require_superuser("sasl_mechanism 'GSSAPI'",
 						  "It uses the Kerberos identity of the database's OS user.");
+	if (!server.ssl_verify_hostname)
+		require_superuser(
+			"ssl_verify_hostname 'false'",
+			"It lets any holder of a trusted certificate pose as a broker.");
 	check_server_options(&server);
 }
 
@@ -81,7 +85,7 @@ validate_column(List *options)
 static void
 validate_table(const TableOptions *table)
 {
-	check_tuning(table->tuning);
+	check_tuning(table->tuning, GetUserId());
 	check_schema_options(table);
 }
 
@@ -98,6 +102,7 @@ kafka_fdw_validator(PG_FUNCTION_ARGS)
 			break;
 		case UserMappingRelationId:
 			parse_options(options, LEVEL_MAPPING, &server);
+			check_mapping_options(&server);
 			break;
 		case ForeignTableRelationId:
 			validate_table(parse_table_options(options));

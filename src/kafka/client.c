@@ -10,6 +10,7 @@
 
 #include "compat/wait_event.h"
 #include "kafka/client.h"
+#include "kafka/debug_log.h"
 #include "util/secret.h"
 #include "util/thread.h"
 
@@ -47,17 +48,26 @@ release_at_exit(int code, Datum arg)
 
 /*
  * Clients are alike when they serve one role on one server with the same
- * properties.  So none is shared between mappings, and ALTER needs no callback.
+ * properties and files.  So none is shared between mappings, and ALTER needs no callback.
  */
 char *
 client_identity(ClientKind kind, const ServerOptions *server, const TableOptions *table)
 {
+	List *properties = client_properties(kind, server, table);
 	StringInfoData text;
+	size_t size = 0;
 	ListCell *cell;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%d %u %u", kind, server->serverid, server->userid);
-	foreach(cell, client_properties(kind, server, table))
+	appendStringInfo(&text, "%d %u %u %s", kind, server->serverid, server->userid,
+					 login_file_versions(server));
+
+	/* If it grew later, it would leave copies of secrets in freed memory. */
+	foreach(cell, properties)
+		size += NAMEDATALEN + strlen(defGetString(lfirst(cell)));
+	enlargeStringInfo(&text, (int) size);
+
+	foreach(cell, properties)
 	{
 		DefElem *property = lfirst(cell);
 		const char *value = defGetString(property);
@@ -124,7 +134,7 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 	client->owner = owner;
 	client->leased_at = clock_ms();
 	strlcpy(client->server_name, server->name, sizeof(client->server_name));
-	client->mechanism = server->sasl_mechanism;
+	client->login_method = login_method(server);
 	client->has_connected = false;
 	client->last_error = client->delivery_error = RD_KAFKA_RESP_ERR_NO_ERROR;
 	client->nwarned = 0;
@@ -153,6 +163,7 @@ client_release(Client *client)
 		pool_put(client);
 	}
 	wait_event_end();
+	debug_log_flush();
 }
 
 /* Swaps a client for one that has forgotten what it knew of the cluster. */

@@ -70,7 +70,7 @@ struct Client
 	/* What the lease has seen */
 	int64 leased_at;
 	char server_name[NAMEDATALEN];
-	SaslMechanism mechanism;
+	LoginMethod login_method;
 	bool has_connected; /* so even a refused login is worth a retry */
 	rd_kafka_resp_err_t last_error;
 	char last_reason[512];
@@ -111,7 +111,7 @@ extern List *client_properties(ClientKind kind, const ServerOptions *server,
 							   const TableOptions *table);
 extern rd_kafka_conf_t *client_configuration(Client *client, const ServerOptions *server,
 											 const TableOptions *table);
-extern void check_tuning(List *tuning);
+extern void check_tuning(List *tuning, Oid roleid);
 extern bool library_has_property(const char *name);
 
 /* wait.c */

@@ -5,9 +5,12 @@
 #include "postgres.h"
 
 #include "commands/defrem.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 
 #include "kafka/client.h"
+#include "kafka/debug_log.h"
+#include "kafka/round.h"
 #include "kafka/transactional_id.h"
 #include "login/login.h"
 
@@ -75,14 +78,33 @@ add_kerberos(List **properties, const ServerOptions *server)
 }
 
 static void
+add_tls(List **properties, const ServerOptions *server)
+{
+	add(properties, "ssl.ca.location", server->ssl_ca_location);
+	add(properties, "ssl.ca.pem", server->ssl_ca_pem);
+	add(properties, "ssl.crl.location", server->ssl_crl_location);
+	add(properties, "ssl.endpoint.identification.algorithm",
+		server->ssl_verify_hostname ? "https" : "none");
+
+	add(properties, "ssl.certificate.location", server->ssl_cert_location);
+	add(properties, "ssl.certificate.pem", server->ssl_cert_pem);
+	add(properties, "ssl.key.location", server->ssl_key_location);
+	add(properties, "ssl.key.pem", server->ssl_key_pem);
+	add(properties, "ssl.key.password", server->ssl_key_password);
+	add(properties, "ssl.keystore.location", server->ssl_keystore_location);
+
+	/* The library demands one even of a keystore that has none. */
+	if (server->ssl_keystore_location != NULL)
+		add(properties, "ssl.keystore.password",
+			server->ssl_key_password != NULL ? server->ssl_key_password : "");
+}
+
+static void
 add_security(List **properties, const ServerOptions *server)
 {
 	add(properties, "security.protocol",
 		option_keyword("security_protocol", server->security_protocol));
-	add(properties, "ssl.ca.location", server->ssl_ca_location);
-	add(properties, "ssl.certificate.location", server->ssl_cert_location);
-	add(properties, "ssl.key.location", server->ssl_key_location);
-	add(properties, "ssl.key.password", server->ssl_key_password);
+	add_tls(properties, server);
 
 	if (server->sasl_mechanism == MECHANISM_UNSET)
 		return;
@@ -94,7 +116,7 @@ add_security(List **properties, const ServerOptions *server)
 	if (server->sasl_mechanism == MECHANISM_GSSAPI)
 		add_kerberos(properties, server);
 	else if (server->sasl_mechanism == MECHANISM_OAUTHBEARER)
-		add(properties, "sasl.oauthbearer.config", oauth_pack_request(server));
+		add(properties, "sasl.oauthbearer.config", oauth_pack_settings(server));
 }
 
 static void
@@ -133,11 +155,11 @@ add_admin(List **properties)
 	add(properties, "group.id", "kafka_fdw");
 }
 
-/* 0 unless it is set. */
-static long
-tuned_bytes(List *tuning, const char *name)
+/* NULL unless it is set. */
+static const char *
+tuned_value(List *tuning, const char *name)
 {
-	long bytes = 0;
+	const char *value = NULL;
 	ListCell *cell;
 
 	foreach(cell, tuning)
@@ -145,15 +167,24 @@ tuned_bytes(List *tuning, const char *name)
 		DefElem *property = lfirst(cell);
 
 		if (strcmp(property->defname, name) == 0)
-			bytes = strtol(defGetString(property), NULL, 0);
+			value = defGetString(property);
 	}
-	return bytes;
+	return value;
+}
+
+/* 0 unless it is set. */
+static long
+tuned_bytes(List *tuning, const char *name)
+{
+	const char *value = tuned_value(tuning, name);
+
+	return value != NULL ? strtol(value, NULL, 0) : 0;
 }
 
 static void
 add_producer(List **properties, const TableOptions *table, List *tuning)
 {
-	add(properties, "enable.idempotence", "true");
+	add(properties, "enable.idempotence", table->idempotent ? "true" : "false");
 	add(properties, "acks", "all");
 	add(properties, "partitioner", "murmur2_random");
 	add(properties, "compression.type",
@@ -171,6 +202,17 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 	if (table->transactional)
 		add(properties, "transaction.timeout.ms",
 			psprintf("%d", Max(table->delivery_timeout_ms, TRANSACTION_TIMEOUT_MS)));
+}
+
+/* Order rests on these, so no tuning overrides them: see round.h. */
+static void
+add_rounds(List **properties, const TableOptions *table)
+{
+	add(properties, "linger.ms",
+		psprintf("%d", Min(ROUND_LINGER_MS, table->delivery_timeout_ms / 2)));
+
+	/* One flush then sends the batches of all partitions. */
+	add(properties, "queue.buffering.backpressure.threshold", "1000000");
 }
 
 /* The server's, and then the table's. */
@@ -207,6 +249,8 @@ client_properties(ClientKind kind, const ServerOptions *server, const TableOptio
 	/* A reader has no use for this limit, yet refuses one above its fetch size. */
 	if (kind != CLIENT_PRODUCER)
 		add(&properties, "message.max.bytes", LEAST_MESSAGE_BYTES);
+	else if (!table->idempotent)
+		add_rounds(&properties, table);
 
 	/* It is named only when made, but must not pass for a plain producer. */
 	if (needs_transactional_id(kind, table))
@@ -237,9 +281,15 @@ apply_properties(List *properties)
 	return conf;
 }
 
+/* The role is the one that sets it. */
 void
-check_tuning(List *tuning)
+check_tuning(List *tuning, Oid roleid)
 {
+	if (tuned_value(tuning, "debug") != NULL && !superuser_arg(roleid))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("only a superuser may set option \"rdkafka.debug\""),
+						errdetail("It can fill the server's log."),
+						errhint("Drop it, or have a superuser set it on the server.")));
 	rd_kafka_conf_destroy(apply_properties(tuning));
 }
 
@@ -249,6 +299,7 @@ client_configuration(Client *client, const ServerOptions *server,
 {
 	ClientKind kind = client->kind;
 	List *properties = client_properties(kind, server, table);
+	List *tuning = all_tuning(server, table);
 	rd_kafka_conf_t *conf;
 
 	login_check_files(server);
@@ -257,11 +308,13 @@ client_configuration(Client *client, const ServerOptions *server,
 	conf = apply_properties(properties);
 	login_attach(&client->login_problem, conf, server);
 	throttle_attach(client, conf);
-	if (kind == CLIENT_READER && tuned_bytes(all_tuning(server, table), FETCH_LIMIT) == 0)
+	if (kind == CLIENT_READER && tuned_bytes(tuning, FETCH_LIMIT) == 0)
 		fetch_size_attach(&client->fetch_size, conf);
 
 	/* The log is written on the library's threads; what matters comes as events. */
 	rd_kafka_conf_set_log_cb(conf, NULL);
+	if (tuned_value(tuning, "debug") != NULL)
+		debug_log_attach(conf);
 	rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_ERROR |
 									   (kind == CLIENT_PRODUCER ? RD_KAFKA_EVENT_DR : 0));
 	return conf;

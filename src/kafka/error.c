@@ -86,7 +86,7 @@ errcode_for_kafka(rd_kafka_resp_err_t err)
 int
 errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *reason)
 {
-	const char *login_cure = login_hint(client->mechanism, err, reason);
+	const char *login_cure = login_hint(client->login_method, err, reason);
 
 	if (login_cure != NULL)
 		return errhint("%s", login_cure);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "kafka/client.h"
+#include "kafka/debug_log.h"
 #include "login/login.h"
 
 static bool
@@ -110,6 +111,7 @@ client_poll(Client *client, int timeout_ms)
 		}
 		timeout_ms = 0;
 	}
+	debug_log_flush();
 	warn_of_throttle(client);
 }
 

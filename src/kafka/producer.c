@@ -9,6 +9,7 @@
 
 #include "compat/compat.h"
 #include "kafka/producer.h"
+#include "kafka/round.h"
 #include "kafka/topic.h"
 #include "kafka/transaction.h"
 #include "mpp/cluster.h"
@@ -25,6 +26,7 @@ struct Producer
 	Client *client;
 	rd_kafka_topic_t *topic;
 	int npartitions;
+	Round *round; /* NULL where idempotence keeps the order */
 	int64 sent;
 	int64 delivered_before; /* by earlier statements of a Kafka transaction */
 };
@@ -50,6 +52,8 @@ producer_open(const ServerOptions *server, const TableOptions *table, ResourceOw
 	producer->npartitions = topic_count_partitions(client, server, table->topic);
 	producer->topic = client_topic(client, table->topic);
 	producer->delivered_before = client->delivered;
+	if (!table->idempotent)
+		producer->round = round_create(client->rk);
 
 	if (table->transactional)
 		transaction_begin(client, server);
@@ -58,6 +62,39 @@ producer_open(const ServerOptions *server, const TableOptions *table, ResourceOw
 	client->is_unusable = true;
 	client->has_connected = true;
 	return producer;
+}
+
+/* Brokers have no one error for refusing idempotence. */
+static int
+errhint_for_write(const Producer *producer, rd_kafka_resp_err_t err)
+{
+	const TableOptions *table = producer->table;
+	const Client *client = producer->client;
+
+	if (!table->idempotent || table->transactional)
+		return errhint_for_kafka(client, err, "");
+	switch (err)
+	{
+		case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+			return errhint(
+				"In Kafka's ACLs, allow this user to Write the topic. Before Kafka 2.8, also allow IdempotentWrite on the cluster, or set idempotent 'false' on the table.");
+		case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+		case RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION:
+		case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
+			return errhint(
+				"The broker may lack idempotence, or this compression. Set idempotent 'false' or compression 'none' on the table.");
+		case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+			/* The library asks for a producer id in silence, for as long as it is
+			 * refused. */
+			if (client->delivered == 0 &&
+				client->last_error == RD_KAFKA_RESP_ERR_NO_ERROR)
+				return errhint(
+					"Check that the brokers are up, or raise delivery_timeout_ms. For brokers that lack idempotence, set idempotent 'false' on the table.");
+			break;
+		default:
+			break;
+	}
+	return errhint_for_kafka(client, err, "");
 }
 
 static void
@@ -92,7 +129,7 @@ fail(Producer *producer, rd_kafka_resp_err_t err, const char *reason)
 				   producer->table->transactional ? "; their transaction is aborted" : "",
 				   cause),
 		 is_throttled ? errhint_for_throttle(client, "delivery_timeout_ms")
-					  : errhint_for_kafka(client, err, "")));
+					  : errhint_for_write(producer, err)));
 }
 
 static void
@@ -101,8 +138,37 @@ check_deliveries(Producer *producer, int timeout_ms)
 	Client *client = producer->client;
 
 	client_check_events(client, timeout_ms);
-	if (client->undelivered > 0)
-		fail(producer, client->delivery_error, NULL);
+	if (client->undelivered == 0)
+		return;
+
+	/* A fatal error purges the queue, and the reports tell only of that. */
+	if (client->delivery_error == RD_KAFKA_RESP_ERR__PURGE_QUEUE &&
+		rd_kafka_fatal_error(client->rk, NULL, 0) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		fail(producer, client_note_fatal(client), NULL);
+	fail(producer, client->delivery_error, NULL);
+}
+
+/* Waits until every message is acknowledged. */
+static void
+await_deliveries(Producer *producer)
+{
+	Client *client = producer->client;
+	int64 until = clock_ms() + producer->table->delivery_timeout_ms + SETTLE_MS;
+	int wait_ms = 0;
+
+	do
+	{
+		if (clock_ms() >= until)
+			fail(producer, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT, NULL);
+
+		/* This cuts the linger short, but only while it runs, and tells of no failure. */
+		rd_kafka_flush(client->rk, 1);
+		check_deliveries(producer, rd_kafka_outq_len(client->rk) > 0 ? wait_ms : 0);
+		wait_ms = Min(2 * wait_ms + 1, WAIT_SLICE_MS);
+	} while (rd_kafka_outq_len(client->rk) > 0);
+
+	if (producer->round != NULL)
+		producer->round->messages = 0;
 }
 
 static void
@@ -175,14 +241,23 @@ producer_send(Producer *producer, const Message *message)
 	producer->sent++;
 	if (unlikely(message->partition >= producer->npartitions))
 		check_partition(producer, message->partition);
+	if (producer->round != NULL && !round_has_room(producer->round, message))
+		await_deliveries(producer);
 
 	/* Acknowledged messages keep their place in the queue until we poll. */
 	while ((err = enqueue(producer, message)) == RD_KAFKA_RESP_ERR__QUEUE_FULL &&
 		   rd_kafka_outq_len(producer->client->rk) > 0)
-		check_deliveries(producer, WAIT_SLICE_MS);
+	{
+		if (producer->round != NULL)
+			await_deliveries(producer);
+		else
+			check_deliveries(producer, WAIT_SLICE_MS);
+	}
 
 	if (unlikely(err != RD_KAFKA_RESP_ERR_NO_ERROR))
 		refuse_message(producer, message, err);
+	if (producer->round != NULL)
+		round_add(producer->round, message);
 	if (producer->sent % MESSAGES_PER_POLL == 0)
 		check_deliveries(producer, 0);
 }
@@ -191,18 +266,8 @@ void
 producer_close(Producer *producer)
 {
 	Client *client = producer->client;
-	int64 until = clock_ms() + producer->table->delivery_timeout_ms + SETTLE_MS;
 
-	/* Flushing cuts the linger short, but says nothing of failures. */
-	rd_kafka_flush(client->rk, 1);
-	check_deliveries(producer, 0);
-	while (rd_kafka_outq_len(client->rk) > 0)
-	{
-		if (clock_ms() >= until)
-			fail(producer, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT, NULL);
-		check_deliveries(producer, WAIT_SLICE_MS);
-	}
-
+	await_deliveries(producer);
 	if (producer->table->transactional)
 		return;
 	if (client->delivered != producer->sent)

@@ -10,6 +10,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "format/value/arena.h"
 #include "option/option.h"
 
 /* No valid name.  An empty property would read back as the library's default. */
@@ -21,7 +22,18 @@ typedef struct LoginProblem
 	char text[512];
 } LoginProblem;
 
+/* Of a token's file, or of a token endpoint's answer */
+#define MAX_TOKEN_SIZE 65536
+
+/* As much of a server's options as the cure for a refused login depends on. */
+typedef struct LoginMethod
+{
+	SaslMechanism mechanism;
+	bool has_token_file;
+} LoginMethod;
+
 /* setup.c */
+extern char *login_file_versions(const ServerOptions *server);
 extern void login_check_files(const ServerOptions *server);
 extern void login_attach(LoginProblem *problem, rd_kafka_conf_t *conf,
 						 const ServerOptions *server);
@@ -33,14 +45,18 @@ extern void login_take_problem(LoginProblem *problem, char *reason, size_t size)
 
 /* refusal.c */
 extern bool login_was_refused(rd_kafka_resp_err_t err, const char *reason);
-extern const char *login_hint(SaslMechanism mechanism, rd_kafka_resp_err_t err,
+extern LoginMethod login_method(const ServerOptions *server);
+extern const char *login_hint(LoginMethod method, rd_kafka_resp_err_t err,
 							  const char *reason);
 
 /* kerberos.c */
 extern void kerberos_attach(LoginProblem *problem, rd_kafka_conf_t *conf);
 
 /* oauth.c */
-extern char *oauth_pack_request(const ServerOptions *server);
-extern void oauth_attach(rd_kafka_conf_t *conf);
+extern char *oauth_pack_settings(const ServerOptions *server);
+extern void oauth_attach(rd_kafka_conf_t *conf, const ServerOptions *server);
+
+/* token_file.c */
+extern char *read_token_file(const char *path, Arena *arena, char *problem, size_t size);
 
 #endif

@@ -1,8 +1,8 @@
 /*
  * oauth.c
- *		OAUTHBEARER tokens, by OAuth 2's client-credentials grant.
+ *		OAUTHBEARER tokens, by OAuth 2's client-credentials grant or from a file.
  *
- * librdkafka can do this itself only if it was built with libcurl, as Debian's
+ * librdkafka can do the grant itself only if it was built with libcurl, as Debian's
  * was not.  It calls us on its background thread, at the start and whenever
  * most of a token's life has passed.
  */
@@ -10,15 +10,14 @@
 
 #include <time.h>
 
+#include "format/bearer.h"
 #include "format/json/json.h"
 #include "login/login.h"
 #include "util/http.h"
 #include "util/secret.h"
 
-#define MAX_ANSWER_SIZE 65536
-
-/* Enough to parse any such answer: a value takes at least two bytes. */
-#define PARSING_ROOM (MAX_ANSWER_SIZE * (sizeof(Variant) + 16))
+/* Enough to parse any answer or token: a value takes at least two bytes. */
+#define PARSING_ROOM (MAX_TOKEN_SIZE * (sizeof(Variant) + 16))
 
 /*
  * In seconds: the life of a token that comes without one, and the most that we
@@ -27,9 +26,13 @@
 #define DEFAULT_LIFETIME 60
 #define MAX_LIFETIME 86400
 
-/* As the library will hand it back: the time allowed, the URL, then the form to post. */
-char *
-oauth_pack_request(const ServerOptions *server)
+/* What the library is told of a file's token, so that it soon asks for the file's next.
+ */
+#define FILE_LIFETIME 3
+
+/* The time allowed, the URL, then the form to post. */
+static char *
+pack_request(const ServerOptions *server)
 {
 	char *scope = http_escape(server->oauth_scope != NULL ? server->oauth_scope : "");
 	char *packed;
@@ -43,6 +46,40 @@ oauth_pack_request(const ServerOptions *server)
 					  scope[0] != '\0' ? "&scope=" : "", scope);
 	free(scope);
 	return packed;
+}
+
+/*
+ * As the library will hand it back: the token's file or the request for one, a byte 1,
+ * and the extensions, which cannot hold that byte.
+ */
+char *
+oauth_pack_settings(const ServerOptions *server)
+{
+	return psprintf("%s\1%s",
+					server->oauth_token_file != NULL ? server->oauth_token_file
+													 : pack_request(server),
+					server->oauth_extensions != NULL ? server->oauth_extensions : "");
+}
+
+/* Cuts the extensions off.  They were checked with the server's options, or are none. */
+static void
+unpack_extensions(char *packed, Extensions *extensions)
+{
+	char *mark = strrchr(packed, '\1');
+	Fault fault;
+
+	*mark = '\0';
+	(void) parse_extensions(mark + 1, extensions, &fault);
+}
+
+static bool
+set_token(rd_kafka_t *rk, const char *token, long lifetime, const char *principal,
+		  Extensions *extensions)
+{
+	return rd_kafka_oauthbearer_set_token(
+			   rk, token, ((int64) time(NULL) + lifetime) * 1000, principal,
+			   extensions->items, extensions->nitems, NULL,
+			   0) == RD_KAFKA_RESP_ERR_NO_ERROR;
 }
 
 static void
@@ -101,14 +138,14 @@ lifetime_of(const Variant *answer)
 
 /* Of a refusal only the standard code is repeated: the rest might echo the secret. */
 static bool
-take_token(rd_kafka_t *rk, const char *client_id, HttpResponse *response, Arena *arena)
+take_token(rd_kafka_t *rk, const char *client_id, Extensions *extensions,
+		   HttpResponse *response, Arena *arena)
 {
 	Bytes text = {response->body, response->length};
 	Variant answer = {0};
 	Fault fault;
 	char *token;
 	char *error;
-	int64 expiry;
 	bool taken = false;
 
 	if (!check_text(text, text.data, &fault) || !json_parse(text, &answer, arena, &fault))
@@ -117,13 +154,12 @@ take_token(rd_kafka_t *rk, const char *client_id, HttpResponse *response, Arena 
 	error = member_text(&answer, "error", arena);
 	if (error[strspn(error, "abcdefghijklmnopqrstuvwxyz_")] != '\0')
 		error[0] = '\0';
-	expiry = ((int64) time(NULL) + lifetime_of(&answer)) * 1000;
 
 	if (response->status != 200)
 		snprintf(response->problem, HTTP_PROBLEM_SIZE,
 				 "the token endpoint answered %ld %s", response->status, error);
-	else if (token[0] == '\0' || rd_kafka_oauthbearer_set_token(
-									 rk, token, expiry, client_id, NULL, 0, NULL, 0) != 0)
+	else if (token[0] == '\0' ||
+			 !set_token(rk, token, lifetime_of(&answer), client_id, extensions))
 		strlcpy(response->problem,
 				"the token endpoint's answer has no well-formed access_token",
 				HTTP_PROBLEM_SIZE);
@@ -135,21 +171,23 @@ take_token(rd_kafka_t *rk, const char *client_id, HttpResponse *response, Arena 
 
 /* After a failure the library reports an error, and calls again in ten seconds. */
 static void
-refresh_token(rd_kafka_t *rk, const char *packed_request, void *arg)
+refresh_from_endpoint(rd_kafka_t *rk, const char *settings, void *arg)
 {
-	char *packed = strdup(packed_request);
+	char *packed = strdup(settings);
 	char *client_id = escaped_property(rk, "sasl.username");
 	char *secret = escaped_property(rk, "sasl.password");
 	char *authority = login_property(rk, "ssl.ca.location");
 	char *room = malloc(PARSING_ROOM);
 	Arena arena = {.free = room, .room = PARSING_ROOM};
 	HttpRequest request = {
-		.max_size = MAX_ANSWER_SIZE, .username = client_id, .password = secret};
+		.max_size = MAX_TOKEN_SIZE, .username = client_id, .password = secret};
 	HttpResponse response = {.problem = "out of memory"};
 	HttpOutcome outcome = HTTP_FAILED;
+	Extensions extensions;
 
 	if (packed != NULL && client_id != NULL && secret != NULL && room != NULL)
 	{
+		unpack_extensions(packed, &extensions);
 		unpack_request(packed, &request);
 		outcome = http_request(&request, &response);
 	}
@@ -161,7 +199,8 @@ refresh_token(rd_kafka_t *rk, const char *packed_request, void *arg)
 		outcome = http_request(&request, &response);
 	}
 
-	if (outcome != HTTP_ANSWERED || !take_token(rk, client_id, &response, &arena))
+	if (outcome != HTTP_ANSWERED ||
+		!take_token(rk, client_id, &extensions, &response, &arena))
 		rd_kafka_oauthbearer_set_token_failure(rk, response.problem);
 
 	free_secret(response.body);
@@ -172,10 +211,37 @@ refresh_token(rd_kafka_t *rk, const char *packed_request, void *arg)
 	free(packed);
 }
 
+/* After a failure the library keeps the token that it has. */
+static void
+refresh_from_file(rd_kafka_t *rk, const char *settings, void *arg)
+{
+	char *path = strdup(settings);
+	char *room = malloc(PARSING_ROOM);
+	Arena arena = {.free = room, .room = PARSING_ROOM};
+	char problem[400] = "out of memory";
+	Extensions extensions;
+	char *token = NULL;
+
+	if (path != NULL && room != NULL)
+	{
+		unpack_extensions(path, &extensions);
+		token = read_token_file(path, &arena, problem, sizeof(problem));
+	}
+	if (token == NULL || !set_token(rk, token, FILE_LIFETIME, "unknown", &extensions))
+		rd_kafka_oauthbearer_set_token_failure(rk, problem);
+
+	if (token != NULL)
+		wipe_secret(token);
+	free(room);
+	free(path);
+}
+
 /* Nothing is fetched until the client's background callbacks are enabled. */
 void
-oauth_attach(rd_kafka_conf_t *conf)
+oauth_attach(rd_kafka_conf_t *conf, const ServerOptions *server)
 {
 	rd_kafka_conf_enable_sasl_queue(conf, true);
-	rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, refresh_token);
+	rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, server->oauth_token_file != NULL
+															 ? refresh_from_file
+															 : refresh_from_endpoint);
 }

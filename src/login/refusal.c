@@ -12,16 +12,27 @@
 /* Older ones repeat their nonce, which Kafka 4 reports as wrong credentials. */
 #define FIRST_LIBRARY_WITH_SOUND_SCRAM 0x020601ff
 
+#define TOKEN_FILE_CURE                                                                  \
+	"On every database host, keep a current token in oauth_token_file: write each to a new file, and rename that."
+
 /* The first whose sign is in the reason applies. */
 static const struct
 {
 	const char *sign;
 	const char *hint;
 } cures[] = {
+	/* Before others, whose signs may be in the file's path */
+	{"oauth_token_file", TOKEN_FILE_CURE},
+	{"ssl.keystore.location",
+	 "Check that ssl_keystore_location is a PKCS#12 file with a key and its certificate, and that ssl_key_password is its password. OpenSSL 3 reads none that is encrypted with RC2."},
+	{"been revoked", "Give the broker a new certificate."},
+	{"revocation list",
+	 "Keep a current list from the authority that signed the brokers' certificates in ssl_crl_location."},
+	{"ssl.crl.location", "Set ssl_crl_location to a PEM file with a revocation list."},
 	{"for another host",
-	 "The certificate must name the broker as it is written in brokers and in its advertised.listeners."},
+	 "The certificate must name the broker as it is written in brokers and in its advertised.listeners. A superuser may turn the check off with ssl_verify_hostname."},
 	{"authority",
-	 "Set ssl_ca_location to a PEM file with the authority that signed the brokers' certificates."},
+	 "Give the authority that signed the brokers' certificates in ssl_ca_location or ssl_ca_pem."},
 	{"broker's certificate",
 	 "Check the broker's certificate, and the clock of each database host."},
 	{"ssl.key.location",
@@ -30,13 +41,21 @@ static const struct
 	 "Set ssl_cert_location to a PEM file with the client's certificate."},
 	{"ssl.ca.location",
 	 "Set ssl_ca_location to a PEM file with one or more certificates."},
+	{"ssl.key.pem",
+	 "Check that ssl_key_pem is the whole key of ssl_cert_pem and, if it is encrypted, the server's ssl_key_password."},
+	{"ssl.certificate.pem",
+	 "Set ssl_cert_pem to the whole text of the client's certificate."},
+	{"ssl.ca.pem", "Set ssl_ca_pem to the whole text of one or more certificates."},
+	{"Private key check failed", "The client's key must be that of its certificate."},
 	{"SSL alert number",
-	 "The broker may want a client certificate from an authority that it trusts: see ssl_cert_location and ssl_key_location."},
+	 "The broker may want a client certificate from an authority that it trusts: see ssl_cert_location, ssl_keystore_location or ssl_cert_pem."},
 	{"SSL handshake failed",
 	 "The port may not speak TLS. Check security_protocol against the broker's listener."},
 	{"not valid in current SASL state",
 	 "The port does not use SASL. Check security_protocol against the broker's listener."},
 	{"Unsupported SASL mechanism", "Set sasl_mechanism to one that the broker supports."},
+	{"extensions are invalid",
+	 "Set oauth_extensions to what the broker asks for, as in 'logicalCluster=lkc-1,identityPoolId=pool-1'."},
 	{"OAUTHBEARER token",
 	 "Check oauth_token_url and oauth_scope, and the client's id and secret in sasl_username and sasl_password."},
 	{"Kerberos ticket",
@@ -58,12 +77,18 @@ login_was_refused(rd_kafka_resp_err_t err, const char *reason)
 		   strstr(reason, "SSL alert number") != NULL;
 }
 
+LoginMethod
+login_method(const ServerOptions *server)
+{
+	return (LoginMethod){server->sasl_mechanism, server->oauth_token_file != NULL};
+}
+
 /* NULL where the error is not about security. */
 const char *
-login_hint(SaslMechanism mechanism, rd_kafka_resp_err_t err, const char *reason)
+login_hint(LoginMethod method, rd_kafka_resp_err_t err, const char *reason)
 {
-	bool scram =
-		mechanism == MECHANISM_SCRAM_SHA_256 || mechanism == MECHANISM_SCRAM_SHA_512;
+	bool scram = method.mechanism == MECHANISM_SCRAM_SHA_256 ||
+				 method.mechanism == MECHANISM_SCRAM_SHA_512;
 
 	for (int i = 0; i < lengthof(cures); i++)
 		if (strstr(reason, cures[i].sign) != NULL)
@@ -71,6 +96,10 @@ login_hint(SaslMechanism mechanism, rd_kafka_resp_err_t err, const char *reason)
 
 	if (err != RD_KAFKA_RESP_ERR__AUTHENTICATION)
 		return NULL;
+	if (method.mechanism == MECHANISM_OAUTHBEARER)
+		return method.has_token_file
+				   ? "The token may have expired, or be cut short, or the broker may want oauth_extensions. " TOKEN_FILE_CURE
+				   : "The broker refused the endpoint's token. Check oauth_scope, oauth_extensions, and the credentials in the user mapping.";
 	if (scram && rd_kafka_version() < FIRST_LIBRARY_WITH_SOUND_SCRAM)
 		return psprintf(
 			"Check the credentials in the user mapping. If the broker is Kafka 4 or later, SCRAM needs librdkafka 2.6.1 or later, and this is %s.",

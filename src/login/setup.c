@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "lib/stringinfo.h"
 
 #include "login/login.h"
 
@@ -15,14 +18,57 @@ static const struct
 	const char *meaning;
 } certificate_faults[] = {
 	{2, "its chain does not end in a trusted authority"},
+	{3, "there is no revocation list from its authority"},
+	{8, "the revocation list has a wrong signature"},
 	{9, "it is not valid yet"},
 	{10, "it has expired"},
+	{11, "the revocation list is not valid yet"},
+	{12, "the revocation list has expired"},
 	{18, "it is self-signed, and not a trusted authority"},
 	{19, "it comes from an unknown authority"},
 	{20, "it comes from an unknown authority"},
+	{23, "it has been revoked"},
 	{62, "it is for another host name"},
 	{64, "it is for another host address"},
 };
+
+/* clang-format off */
+#define FILE_OPTION(field) {#field, offsetof(ServerOptions, field)}
+/* clang-format on */
+
+static const struct
+{
+	const char *option;
+	size_t offset;
+} tls_files[] = {
+	FILE_OPTION(ssl_ca_location),		FILE_OPTION(ssl_crl_location),
+	FILE_OPTION(ssl_cert_location),		FILE_OPTION(ssl_key_location),
+	FILE_OPTION(ssl_keystore_location),
+};
+
+static const char *
+tls_file(const ServerOptions *server, int number)
+{
+	return *(char *const *) ((const char *) server + tls_files[number].offset);
+}
+
+/*
+ * Text that changes when a file for TLS does.  A client reads them only once, and a busy
+ * one would never learn of a new revocation.
+ */
+char *
+login_file_versions(const ServerOptions *server)
+{
+	StringInfoData text;
+	struct stat file;
+
+	initStringInfo(&text);
+	for (int i = 0; uses_tls(server) && i < lengthof(tls_files); i++)
+		if (tls_file(server, i) != NULL && stat(tls_file(server, i), &file) == 0)
+			appendStringInfo(&text, "%lu:%ld:%ld,", (unsigned long) file.st_ino,
+							 (long) file.st_mtime, (long) file.st_size);
+	return text.data;
+}
 
 static void
 check_file(const char *option, const char *path)
@@ -39,13 +85,10 @@ check_file(const char *option, const char *path)
 void
 login_check_files(const ServerOptions *server)
 {
-	if (server->security_protocol == PROTOCOL_SSL ||
-		server->security_protocol == PROTOCOL_SASL_SSL)
-	{
-		check_file("ssl_ca_location", server->ssl_ca_location);
-		check_file("ssl_cert_location", server->ssl_cert_location);
-		check_file("ssl_key_location", server->ssl_key_location);
-	}
+	for (int i = 0; uses_tls(server) && i < lengthof(tls_files); i++)
+		check_file(tls_files[i].option, tls_file(server, i));
+	if (server->sasl_mechanism == MECHANISM_OAUTHBEARER)
+		check_file("oauth_token_file", server->oauth_token_file);
 	if (server->sasl_mechanism == MECHANISM_GSSAPI)
 		check_file("sasl_kerberos_keytab", server->sasl_kerberos_keytab);
 }
@@ -81,7 +124,7 @@ login_attach(LoginProblem *problem, rd_kafka_conf_t *conf, const ServerOptions *
 	rd_kafka_conf_set_ssl_cert_verify_cb(conf, watch_certificate);
 
 	if (server->sasl_mechanism == MECHANISM_OAUTHBEARER)
-		oauth_attach(conf);
+		oauth_attach(conf, server);
 	else if (server->sasl_mechanism == MECHANISM_GSSAPI &&
 			 server->sasl_kerberos_keytab != NULL)
 		kerberos_attach(problem, conf);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "option/catalog.h"
+#include "option/registry.h"
 
 /* clang-format off */
 #define SERVER(field)		#field, LEVEL_SERVER, offsetof(ServerOptions, field)
@@ -28,19 +29,27 @@ const OptionDef option_catalog[] = {
 	{CREDENTIAL(sasl_username), OPTION_TEXT},
 	{CREDENTIAL(sasl_password), OPTION_TEXT},
 	{SERVER(ssl_ca_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(ssl_ca_pem), OPTION_TEXT, .check = check_certificate_pem},
+	{SERVER(ssl_crl_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(ssl_verify_hostname), OPTION_BOOL, "true"},
 	{SERVER(ssl_cert_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(ssl_key_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{MAPPING(ssl_cert_pem), OPTION_TEXT, .check = check_certificate_pem},
+	{MAPPING(ssl_key_pem), OPTION_TEXT, .check = check_key_pem},
+	{SERVER(ssl_keystore_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(ssl_key_password), OPTION_TEXT},
 	{SERVER(sasl_kerberos_service_name), OPTION_TEXT, "kafka"},
 	{SERVER(sasl_kerberos_principal), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(sasl_kerberos_keytab), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(oauth_token_url), OPTION_TEXT, .flags = OPTION_SUPERUSER, .check = check_url},
 	{SERVER(oauth_scope), OPTION_TEXT},
-	{SERVER(schema_registry_url), OPTION_TEXT, .check = check_url},
+	{SERVER(oauth_token_file), OPTION_TEXT, .flags = OPTION_SUPERUSER},
+	{SERVER(oauth_extensions), OPTION_TEXT, .check = check_extensions},
+	{SERVER(schema_registry_url), OPTION_TEXT, .check = check_urls},
 	{SERVER(schema_registry_ca_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(schema_registry_cert_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
 	{SERVER(schema_registry_key_location), OPTION_TEXT, .flags = OPTION_SUPERUSER},
-	{MAPPING(schema_registry_token), OPTION_TEXT},
+	{MAPPING(schema_registry_token), OPTION_TEXT, .check = check_bearer_token},
 	{MAPPING(schema_registry_username), OPTION_TEXT},
 	{MAPPING(schema_registry_password), OPTION_TEXT},
 
@@ -104,6 +113,7 @@ const OptionDef option_catalog[] = {
 /*
  * The librdkafka properties that "rdkafka.*" may set.  None of them names a
  * file, a host or code, or bears on acknowledgements, ordering or offsets.
+ * Only a superuser may set "debug".
  */
 const char *const tuning_properties[] = {"batch.num.messages",
 										 "batch.size",
@@ -112,6 +122,7 @@ const char *const tuning_properties[] = {"batch.num.messages",
 										 "client.rack",
 										 "compression.level",
 										 "connections.max.idle.ms",
+										 "debug",
 										 "fetch.error.backoff.ms",
 										 "fetch.max.bytes",
 										 "fetch.min.bytes",
@@ -119,6 +130,8 @@ const char *const tuning_properties[] = {"batch.num.messages",
 										 "linger.ms",
 										 "max.partition.fetch.bytes",
 										 "message.max.bytes",
+										 "metadata.max.age.ms",
+										 "partitioner",
 										 "queue.buffering.max.kbytes",
 										 "queue.buffering.max.messages",
 										 "queued.max.messages.kbytes",

@@ -58,6 +58,12 @@ extern void require_option(bool condition, const char *message, const char *hint
 
 /* server.c */
 extern void check_server_options(const ServerOptions *server);
+extern void check_mapping_options(const ServerOptions *mapping);
+
+/* credential.c */
+extern void check_certificate_pem(const char *name, const char *value);
+extern void check_key_pem(const char *name, const char *value);
+extern void check_extensions(const char *name, const char *value);
 
 /* lookup.c */
 extern TableOptions *parse_table_options(List *options);

@@ -5,12 +5,18 @@
 #ifndef KAFKA_FDW_SECRET_H
 #define KAFKA_FDW_SECRET_H
 
-/* Overwrites a string.  The compiler may drop a memset that comes before a free. */
+/* The compiler may drop a memset that comes before a free. */
+static inline void
+wipe_bytes(char *bytes, size_t size)
+{
+	for (volatile char *p = bytes; p < bytes + size; p++)
+		*p = '\0';
+}
+
 static inline void
 wipe_secret(char *text)
 {
-	for (volatile char *p = text; *p != '\0'; p++)
-		*p = '\0';
+	wipe_bytes(text, strlen(text));
 }
 
 #endif
