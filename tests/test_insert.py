@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,14 @@ def test_keys_go_where_the_java_producer_puts_them(db, kafka, table):
         {m.key(): m.partition() for m in messages if m.value() == side} for side in (b"java", b"sql")
     )
     assert java == ours and len(java) == 200 and len(set(java.values())) == 7
+
+
+def test_another_partitioner(db, kafka, table):
+    topic = kafka.topic(7)
+    tuning = {"rdkafka.partitioner": "consistent_random", "rdkafka.metadata.max.age.ms": 180_000}
+    db.run(f"INSERT INTO {table('n int, __key text', topic, **tuning)} SELECT n, n FROM generate_series(1, 50) n")
+    keys = [str(n).encode() for n in range(1, 51)]
+    assert {m.key(): m.partition() for m in kafka.consume(topic)} == {key: zlib.crc32(key) % 7 for key in keys}
 
 
 def test_compression(db, kafka, table, sandbox):

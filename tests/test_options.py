@@ -7,6 +7,9 @@ from support.client import Message
 from support.loads import ids, numbered
 from support.session import options_clause
 
+CERTIFICATE = "-----BEGIN CERTIFICATE-----\npublic\n-----END CERTIFICATE-----\n"
+KEY = "-----BEGIN PRIVATE KEY-----\nsecret\n-----END PRIVATE KEY-----\n"
+
 
 def table_error(db, server, **options):
     return db.error(f"CREATE FOREIGN TABLE f (id int) SERVER {server} {options_clause(options)}")
@@ -45,6 +48,9 @@ def test_bad_table_options(db, server):
         ({"offset_storage": "kafka"}, '"consumer_group" is required'),
         ({"consumer_group": ""}, "must not be empty"),
         ({"transactional": "maybe"}, "true, false"),
+        ({"transactional": True, "idempotent": False}, "needs idempotent 'true'"),
+        ({"rdkafka.partitioner": "modulo"}, "partitioner"),
+        ({"rdkafka.debug": "everything"}, '"debug"'),
         ({"csv_delimiter": ";"}, "needs format 'csv'"),
         (csv | {"csv_delimiter": "\\t"}, "one character"),
         (csv | {"csv_delimiter": '"'}, "must differ"),
@@ -57,6 +63,7 @@ def test_bad_table_options(db, server):
 
 
 def test_bad_server_options(db):
+    many = ",".join(f"{name}=1" for name in "abcdefghijklmnopq")
     for options, expected in [
         ({"brokers": None}, '"brokers" is required'),
         ({"brokers": "SSL://h:1"}, "security_protocol"),
@@ -66,8 +73,43 @@ def test_bad_server_options(db):
         ({"security_protocol": "TLS"}, "SASL_SSL"),
         ({"security_protocol": "sasl_ssl"}, '"sasl_mechanism" is required'),
         ({"schema_registry_url": "file:///x"}, "http://"),
+        ({"ssl_verify_hostname": "maybe"}, "true, false"),
+        ({"ssl_ca_pem": "/etc/ca.pem"}, "not its path"),
+        ({"ssl_ca_pem": CERTIFICATE.replace("\n", " ")}, "line breaks"),
+        ({"ssl_ca_pem": CERTIFICATE + KEY}, "must not hold a private key"),
+        ({"ssl_ca_pem": CERTIFICATE, "ssl_ca_location": "f"}, "used together"),
+        ({"ssl_keystore_location": "f", "ssl_cert_location": "f"}, "used together"),
+        ({"ssl_keystore_location": "f", "ssl_key_location": "f"}, "used together"),
+        ({"oauth_token_file": "f", "oauth_token_url": "http://h/"}, "used together"),
+        ({"oauth_token_file": "f", "oauth_scope": "s"}, "used together"),
+        ({"sasl_mechanism": "OAUTHBEARER"}, 'or "oauth_token_file" is required'),
+        ({"oauth_extensions": "a=1,"}, "extension 2 needs a name"),
+        ({"oauth_extensions": "extension_a=1"}, "letters only"),
+        ({"oauth_extensions": "a"}, "no value"),
+        ({"oauth_extensions": "a=1,a=2"}, "repeats"),
+        ({"oauth_extensions": "auth=Bearer x"}, "the token's"),
+        ({"oauth_extensions": "a=1\x01auth=x"}, "printable ASCII"),
+        ({"oauth_extensions": many}, "more than 16"),
     ]:
         assert expected in server_error(db, **{"brokers": "h:1"} | options), options
+
+
+def test_errors_in_options_repeat_no_secret(db, server):
+    for options, expected in [
+        ({"ssl_key_pem": KEY}, "need each other"),
+        ({"ssl_cert_pem": CERTIFICATE}, "need each other"),
+        ({"ssl_cert_pem": CERTIFICATE, "ssl_key_pem": "secret"}, "a private key in PEM format"),
+        ({"ssl_cert_pem": KEY + CERTIFICATE, "ssl_key_pem": KEY}, "must not hold a private key"),
+        ({"ssl_key": KEY}, "ssl_key_pem"),
+        ({"ssl_key_password": "secret"}, "belongs on the server"),
+        ({"schema_registry_token": "secret\r\nHost: h"}, "schema_registry_token"),
+        ({"schema_registry_token": "secret", "schema_registry_username": "u"}, "schema_registry_token"),
+    ]:
+        error = db.error(f"CREATE USER MAPPING FOR CURRENT_USER SERVER {server} {options_clause(options)}")
+        assert expected in error and "secret" not in error, error
+    for name in ("ssl_key_pem", "schema_registry_token"):
+        error = server_error(db, brokers="h:1", **{name: KEY})
+        assert "belongs on the user mapping" in error and "secret" not in error
 
 
 def test_alter_and_column_options_are_checked(db, table):

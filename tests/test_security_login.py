@@ -1,6 +1,5 @@
 """Every way of logging in to a locked-down broker, and what is said when one fails."""
 
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ import pytest
 from sandboxlib.system import HOST, free_port, wait_until
 from support import unique
 from support.kerberos import REALM
+from support.logins import Logins, assert_fails_at_once, statements
 from support.oauth import TokenEndpoint
 from support.secure import BRIEF_SECONDS, MECHANISMS, SCRAM
 
@@ -21,56 +21,19 @@ LOGINS = [("SSL", None), ("MTLS", None)] + [
 SCRAM_ON_KAFKA_4 = (2, 6, 1)
 
 
-def statements(server, table, topic, group):
-    """A read, a write and a function."""
-    return [
-        f"SELECT n FROM {table}",
-        f"INSERT INTO {table} VALUES (4)",
-        f"SELECT * FROM kafka.consumer_lag('{server}', '{group}', '{topic}')",
-    ]
-
-
-def assert_fails_at_once(db, statement, cause):
-    """Far sooner than the timeouts that the fixtures below set, even on a busy machine."""
-    start = time.monotonic()
-    error = db.error(statement)
-    assert time.monotonic() - start < 8, error
-    assert re.search(cause, str(error), re.IGNORECASE), error
-    assert error.hint, error
-    return error
+@pytest.fixture
+def patient_server(workspace, secure):
+    return Logins(workspace, secure).patient_server
 
 
 @pytest.fixture
-def patient_server(workspace):
-    return lambda options: workspace.server(
-        **options, connect_timeout_ms=60_000, offset_fetch_timeout_ms=60_000
-    )
+def assert_refused(workspace, secure):
+    return Logins(workspace, secure).assert_refused
 
 
 @pytest.fixture
-def assert_refused(workspace, db, secure, patient_server):
-    """assert_refused(options, cause): reads, writes and functions all fail at once, and name the cause."""
-
-    def check(options, cause):
-        topic = secure.topic()
-        server = patient_server(options)
-        table = workspace.table("n int", topic, server, batch_timeout_ms=60_000)
-        for statement in statements(server, table, topic, "alice"):
-            assert_fails_at_once(db, statement, cause)
-        assert secure.client.ends(topic) == [1, 1, 1]
-
-    return check
-
-
-@pytest.fixture
-def read(workspace, db, secure):
-    """read(options, owner): the values that a server with these options finds in a new topic."""
-
-    def values(options, owner="alice"):
-        table = workspace.table("n int", secure.topic(owner), workspace.server(**options))
-        return db.column(f"SELECT n FROM {table} ORDER BY n")
-
-    return values
+def read(workspace, secure):
+    return Logins(workspace, secure).read
 
 
 @pytest.mark.parametrize(("listener", "mechanism"), LOGINS)

@@ -177,16 +177,21 @@ def test_ordinary_owner_can_set_harmless_options(db, kafka, server, table, owner
         "ssl_ca_location",
         "ssl_cert_location",
         "ssl_key_location",
+        "ssl_crl_location",
+        "ssl_keystore_location",
+        "ssl_verify_hostname",
         "schema_registry_ca_location",
         "sasl_kerberos_keytab",
         "sasl_kerberos_principal",
         "sasl_mechanism",
         "oauth_token_url",
+        "oauth_token_file",
     ],
 )
 def test_ordinary_owner_cannot_use_the_servers_files_or_identity(secure, server, owner, option):
     special = {
         "sasl_mechanism": "gssapi",
+        "ssl_verify_hostname": "off",
         "sasl_kerberos_principal": "alice",
         "oauth_token_url": secure.tokens.url,
     }
@@ -195,13 +200,21 @@ def test_ordinary_owner_cannot_use_the_servers_files_or_identity(secure, server,
     assert (error.sqlstate, option in error, "superuser" in error) == (DENIED, True, True), error
 
 
-def test_ordinary_owner_cannot_redirect_a_superusers_key(workspace, db, kafka, secure):
-    server, role = workspace.server(**secure.options("MTLS")), workspace.role()
-    db.run(f"ALTER SERVER {server} OWNER TO {role}")
-    error = workspace.connect(user=role).error(
-        f"ALTER SERVER {server} OPTIONS (SET brokers %s)", kafka.bootstrap
-    )
-    assert error.sqlstate == DENIED
+def test_ordinary_owner_cannot_redirect_what_a_superuser_set(workspace, db, kafka, secure):
+    role = workspace.role()
+    owner = workspace.connect(user=role)
+    for options in (
+        secure.options("MTLS"),
+        {"ssl_keystore_location": "f"},
+        {"ssl_crl_location": "f"},
+        {"oauth_token_file": "f"},
+        {"ssl_verify_hostname": False},
+        {"rdkafka.debug": "broker"},
+    ):
+        server = workspace.server(**{"brokers": secure.cluster.bootstrap} | options)
+        db.run(f"ALTER SERVER {server} OWNER TO {role}")
+        for change in (f"SET brokers '{kafka.bootstrap}'", "ADD oauth_extensions 'a=b'"):
+            assert owner.error(f"ALTER SERVER {server} OPTIONS ({change})").sqlstate == DENIED, options
 
 
 def test_sasl_never_defaults_to_the_servers_kerberos_identity(db, server, owner):
@@ -222,7 +235,7 @@ def test_unsafe_properties_are_refused_even_to_a_superuser(db, server, table):
         "ssl.ca.location ssl.key.location ssl.keystore.location sasl.kerberos.keytab offset.store.path"
     )
     redirects = "bootstrap.servers sasl.oauthbearer.token.endpoint.url test.mock.num.brokers"
-    weakens = "security.protocol sasl.mechanism enable.ssl.certificate.verification debug"
+    weakens = "security.protocol sasl.mechanism enable.ssl.certificate.verification ssl.endpoint.identification.algorithm"
     loses_rows = "acks enable.idempotence enable.auto.commit auto.offset.reset isolation.level group.id"
     targets = (f"SERVER {server}", f"FOREIGN TABLE {table('n int', 'any')}")
     for name in f"{loads_code} {uses_files} {redirects} {weakens} {loses_rows}".split():
@@ -239,6 +252,22 @@ def test_no_secret_is_logged_or_shown(workspace, db, sandbox, secure):
         logins += [options, options | {"mapping": {"sasl_username": "alice", "sasl_password": wrong}}]
     logins.append(secure.options("SASL_SSL", "PLAIN") | secure.credentials("alice") | {"mapping": {}})
 
+    jwt, expired = secure.issuer.token("alice", 3600), secure.issuer.token("alice", -1)
+    for listener, token in (
+        ("SASL_SSL", jwt),
+        ("SASL_SSL", expired),
+        ("SASL_SSL", f"Bearer {jwt}"),
+        ("MANAGED", secure.opaque_token("alice")),
+        ("MANAGED", secure.opaque_token("alice", -1)),
+    ):
+        file = secure.folder / unique("file")
+        file.write_text(token)
+        logins.append(secure.token_options(listener, file))
+    inline, store = secure.inline_options(), secure.keystore_options()
+    cut_key = inline["mapping"]["ssl_key_pem"][:170]
+    logins += [inline, inline | {"mapping": inline["mapping"] | {"ssl_key_pem": cut_key}}]
+    logins += [store, store | {"ssl_key_password": wrong}]
+
     role = workspace.role()
     for setting in (
         "log_min_messages = debug5",
@@ -251,11 +280,13 @@ def test_no_secret_is_logged_or_shown(workspace, db, sandbox, secure):
         db.run(f"ALTER ROLE {role} SET {setting}")
     logs = {server.log: server.log.stat().st_size for server in sandbox.database.servers}
     session = workspace.connect(user=role)
+    # Idle clients would fill the log.
+    session.run("SET kafka_fdw.idle_timeout = 0")
 
     topic = secure.topic()
     shown, successes = [], 0
     for options in logins:
-        server = workspace.server(**options)
+        server = workspace.server(**options, **{"rdkafka.debug": "all"})
         table = workspace.table(
             "n int", topic, server, offset_storage="kafka", consumer_group=unique("alice")
         )
@@ -271,11 +302,13 @@ def test_no_secret_is_logged_or_shown(workspace, db, sandbox, secure):
             except psycopg.Error as error:
                 shown.append(error)
             shown += session.notices
-    assert 12 <= successes <= 15
+    assert 24 <= successes <= 27
 
     texts = {"the client": "\n".join(map(str, shown))}
     texts |= {log: log.read_bytes()[start:].decode(errors="replace") for log, start in logs.items()}
     secrets = (wrong, secure.key_password, secure.passwords["alice"].split()[0], *secure.tokens.tokens)
+    secrets += (secure.token_secret, jwt[-40:], expired[-40:], cut_key.splitlines()[1])
     for place, text in texts.items():
         assert canary in text, f"{place} was not verbose"
+        assert ("sasl.password = [redacted]" in text) == (place != "the client"), place
         assert not [secret for secret in secrets if secret in text], place

@@ -1,5 +1,8 @@
 """A real broker that is locked down in every way that the extension supports."""
 
+import time
+from pathlib import Path
+
 from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
@@ -12,16 +15,18 @@ from confluent_kafka.admin import (
 )
 from cryptography import x509
 
+from sandboxlib.java import jars, run_java
 from sandboxlib.kafka import KafkaCluster
 from sandboxlib.system import HOST
 from support import unique
-from support.certificates import Authority
+from support.certificates import Authority, keystore, split_pem
 from support.client import TIMEOUT, Client
 from support.kerberos import REALM, Kdc
 from support.oauth import AUDIENCE, Issuer, TokenEndpoint
 
 # Each may use the topics and groups whose names begin with its own, and read the "readonly" topics.
-USERS = ("alice", "bob", "brief")
+# The one called "reader" may write nothing.
+USERS = ("alice", "bob", "brief", "reader")
 # The life of the tickets of "brief", and of the tokens that a test asks to be short.
 BRIEF_SECONDS = 6
 
@@ -32,7 +37,9 @@ LISTENERS = {
     "SASL_PLAINTEXT": "SASL_PLAINTEXT",
     "SASL_SSL": "SASL_SSL",
     "IMPATIENT": "SASL_PLAINTEXT",  # a login lasts two seconds
+    "MANAGED": "SASL_SSL",  # takes opaque tokens, and demands EXTENSIONS
 }
+EXTENSIONS = "logicalCluster=lkc-1, identityPoolId = pool=1 a"
 SCRAM = {"SCRAM-SHA-256": ScramMechanism.SCRAM_SHA_256, "SCRAM-SHA-512": ScramMechanism.SCRAM_SHA_512}
 MECHANISMS = ("PLAIN", *SCRAM, "GSSAPI", "OAUTHBEARER")
 MODULES = "org.apache.kafka.common.security"
@@ -49,6 +56,8 @@ class SecureKafka:
         self.authority = Authority(self.folder, "ca")
         self.stranger = Authority(self.folder, "stranger")
         self.certificates = {user: self.authority.issue(user, password=self.key_password) for user in USERS}
+        self.broker_certificate = self.authority.issue("broker")
+        self.token_secret = unique("token").replace("_", "")
         self.issuer = Issuer()
         self.tokens = stack.enter_context(TokenEndpoint(self.issuer, self.passwords))
 
@@ -86,7 +95,7 @@ class SecureKafka:
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
             "ssl.keystore.type": "PEM",
-            "ssl.keystore.location": self.authority.issue("broker"),
+            "ssl.keystore.location": self.broker_certificate,
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.authority.certificate,
             "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
@@ -108,7 +117,13 @@ class SecureKafka:
             properties[f"{prefix}.oauthbearer.sasl.server.callback.handler.class"] = (
                 f"{MODULES}.oauthbearer.OAuthBearerValidatorCallbackHandler"
             )
+        classes = self.folder / "classes"
+        run_java("com.sun.tools.javac.Main", "-d", classes, Path(__file__).parents[1] / "java/ManagedService.java")
+        properties["listener.name.managed.oauthbearer.sasl.server.callback.handler.class"] = "ManagedService"
+        properties["listener.name.managed.sasl.enabled.mechanisms"] = "OAUTHBEARER"
         jvm_options = [
+            "-cp",
+            f"{jars()}/*:{classes}",
             f"-Djava.security.krb5.conf={self.kdc.configuration}",
             f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set.as_uri()}",
         ]
@@ -138,6 +153,7 @@ class SecureKafka:
                 (ResourceType.GROUP, user, prefixed, AclOperation.READ),
                 (ResourceType.TRANSACTIONAL_ID, "*", literal, AclOperation.WRITE),
             )
+            if (user, operation) != ("reader", AclOperation.WRITE)
         ]
         for future in self.client.admin.create_acls(bindings).values():
             future.result(TIMEOUT)
@@ -165,3 +181,23 @@ class SecureKafka:
         if mechanism == "OAUTHBEARER":
             options["oauth_token_url"] = self.tokens.url
         return options | {"sasl_mechanism": mechanism}
+
+    def inline_options(self, user="alice"):
+        """For mutual TLS without a file."""
+        return self.options("SSL") | {
+            "brokers": self.cluster.listeners["MTLS"],
+            "ssl_ca_location": None,
+            "ssl_ca_pem": self.authority.certificate.read_text(),
+            "mapping": split_pem(self.authority.issue(user, file_name=unique(user))),
+        }
+
+    def keystore_options(self):
+        file = keystore(self.authority.issue("alice", file_name=unique("alice")), self.key_password)
+        return self.options("MTLS") | {"ssl_cert_location": None, "ssl_key_location": None, "ssl_keystore_location": file}
+
+    def token_options(self, listener, file):
+        extensions = EXTENSIONS if listener == "MANAGED" else None
+        return self.options(listener) | {"sasl_mechanism": "OAUTHBEARER", "oauth_token_file": file, "oauth_extensions": extensions}
+
+    def opaque_token(self, user, seconds=3600):
+        return f"{self.token_secret}_{user}_{int(time.time()) + seconds}"
