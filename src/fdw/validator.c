@@ -13,6 +13,7 @@
 #include "nodes/parsenodes.h"
 
 #include "compat/compat.h"
+#include "format/text/time_pattern.h"
 #include "format/value/path.h"
 #include "kafka/client.h"
 #include "option/catalog.h"
@@ -80,6 +81,14 @@ validate_column(List *options)
 						errmsg("invalid value for option \"path\": \"%s\"", column.path),
 						errdetail("At byte %zu: %s.", fault.position, fault.message),
 						errhint("A path is like $.a.b[0] or $[\"odd key\"].")));
+	if (column.time_format != NULL &&
+		!time_pattern_compile(to_utf8(bytes_of(column.time_format)), arena_create(),
+							  &fault))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("invalid value for option \"time_format\": \"%s\"",
+							   column.time_format),
+						errdetail("In the pattern, %s.", fault.message),
+						errhint(TIME_PATTERN_HINT)));
 }
 
 static void
