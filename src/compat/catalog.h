@@ -40,8 +40,10 @@ CatalogTupleUpdate(Relation table, ItemPointer old, HeapTuple row)
 #endif
 
 #if PG_VERSION_NUM >= 110000
+#include "catalog/pg_conversion.h"
 #include "catalog/pg_inherits.h"
 #else
+#include "catalog/pg_conversion_fn.h"
 #include "catalog/pg_inherits_fn.h"
 #endif
 

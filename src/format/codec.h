@@ -31,6 +31,23 @@ typedef struct WriterSchema
 	bool is_merged; /* for whoever gathers outlines, to do so once */
 } WriterSchema;
 
+typedef enum DoubtKind
+{
+	DOUBT_NONE,
+	DOUBT_UNEXPECTED_HEADER, /* a first line has the fields' names */
+	DOUBT_MISPLACED_NAME,	 /* a header has only some, and one is in another place */
+	DOUBT_NO_NAMES			 /* a header that alone places the fields has none */
+} DoubtKind;
+
+/* The first sign that CSV which can be read may not be read as its writer meant. */
+typedef struct Doubt
+{
+	DoubtKind kind;
+	Bytes name; /* the misplaced one */
+	int32_t partition;
+	int64_t offset;
+} Doubt;
+
 /* One pass over a message. */
 typedef struct Decoding
 {
@@ -42,6 +59,7 @@ typedef struct Decoding
 	bool takes_any_value; /* one that is no object goes to the shape's "whole" */
 	WriterSchema *schema; /* the last record's, or NULL */
 	Bytes branch;		  /* its type's name, if that schema is a union */
+	Doubt *doubt;		  /* where to note one, or NULL */
 } Decoding;
 
 typedef struct Decoder

@@ -402,7 +402,7 @@ static void
 choose_format(Inference *inference, const ServerOptions *server,
 			  const TableOptions *given, const Sample *sample)
 {
-	Registry registry = {server, FORMAT_RAW, sample->arena};
+	Registry registry = {server, FORMAT_RAW, sample->arena, given};
 
 	if (server->schema_registry_url != NULL &&
 		(is_borne_out(inference, guess_registered(inference, &registry, sample),
@@ -435,6 +435,7 @@ follow_format(Inference *inference, const ServerOptions *server,
 	{
 		Registry registry = open_registry(server, given->format, sample->arena);
 
+		registry.table = given;
 		count = guess_registered(inference, &registry, sample);
 	}
 	inference->has_misfits = count < list_length(sample->messages);

@@ -14,6 +14,7 @@
 #include "utils/syscache.h"
 
 #include "option/catalog.h"
+#include "util/transcode.h"
 
 #define MAX_BATCH_SIZE 100000
 
@@ -41,6 +42,30 @@ check_csv_options(List *options, const TableOptions *table)
 				   NULL);
 }
 
+static void
+resolve_encoding(TableOptions *table)
+{
+	bool registers_json_keys = table->key_schema_subject != NULL &&
+							   table->key_format != KEY_AVRO &&
+							   table->key_format != KEY_PROTOBUF;
+
+	table->wire_encoding = find_wire_encoding(table->encoding);
+	if (table->wire_encoding == PG_UTF8)
+		return;
+	require_option(
+		table->wire_encoding >= 0,
+		psprintf("invalid value for option \"encoding\": \"%s\"", table->encoding),
+		"Give an encoding that the server converts to UTF8, such as WIN1251, WIN1252, LATIN1, KOI8R, SJIS or GBK. UTF-16 is not among them.");
+	require_option(table->format == FORMAT_JSON || table->format == FORMAT_CSV,
+				   "option \"encoding\" needs format 'json' or 'csv'",
+				   table->format == FORMAT_RAW
+					   ? "Declare __value as bytea, and use convert_from()."
+					   : "Text in Avro and Protobuf is always UTF-8.");
+	require_option(table->schema_subject == NULL && !registers_json_keys,
+				   "option \"encoding\" cannot be used with a subject for JSON",
+				   "A registry's consumers read JSON as UTF-8.");
+}
+
 TableOptions *
 parse_table_options(List *options)
 {
@@ -61,6 +86,7 @@ parse_table_options(List *options)
 		table->key_format = KEY_AVRO;
 
 	check_csv_options(options, table);
+	resolve_encoding(table);
 	require_option(
 		table->offset_storage == STORAGE_NONE || table->consumer_group != NULL,
 		"option \"consumer_group\" is required unless offset_storage is 'none'",

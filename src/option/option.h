@@ -65,6 +65,13 @@ typedef enum ErrorAction
 	ON_ERROR_KEEP
 } ErrorAction;
 
+typedef enum CsvHeader
+{
+	CSV_HEADER_FALSE,
+	CSV_HEADER_TRUE,
+	CSV_HEADER_MATCH
+} CsvHeader;
+
 typedef enum DataLossAction
 {
 	ON_LOSS_WARN,
@@ -225,7 +232,7 @@ typedef struct TableOptions
 	char *csv_quote;
 	char *csv_escape;
 	char *csv_null;
-	bool csv_header;
+	CsvHeader csv_header;
 	int max_messages;
 	int timestamp_skew_ms; /* negative where not set */
 	DataLossAction on_data_loss;
@@ -234,6 +241,7 @@ typedef struct TableOptions
 	Tombstones tombstones;
 	NulChars nul_chars;
 	char *encoding;
+	int wire_encoding; /* the server's number for it */
 	char *avro_schema;
 	char *avro_reader_schema;
 	char *protobuf_descriptor;

@@ -8,6 +8,7 @@
 #include "format/json/json.h"
 #include "row/formats.h"
 #include "row/schema.h"
+#include "row/wire_text.h"
 #include "util/encoding.h"
 
 static CsvDialect
@@ -19,7 +20,8 @@ csv_dialect(const TableOptions *options)
 		.escape = to_utf8(
 			bytes_of(options->csv_escape ? options->csv_escape : options->csv_quote)),
 		.null = to_utf8(bytes_of(options->csv_null ? options->csv_null : "")),
-		.header = options->csv_header};
+		.header = options->csv_header != CSV_HEADER_FALSE,
+		.by_name = options->csv_header == CSV_HEADER_MATCH};
 }
 
 Decoder *
@@ -29,9 +31,10 @@ decoder_create(const ServerOptions *server, const TableOptions *options,
 	switch (options->format)
 	{
 		case FORMAT_JSON:
-			return json_decoder_create(plan);
+			return transcoding_decoder(json_decoder_create(plan), options);
 		case FORMAT_CSV:
-			return csv_decoder_create(csv_dialect(options), plan);
+			return transcoding_decoder(csv_decoder_create(csv_dialect(options), plan),
+									   options);
 		case FORMAT_AVRO:
 		case FORMAT_PROTOBUF:
 			return schema_decoder_create(server, options, shape, plan);
@@ -48,6 +51,8 @@ encoder_create(const ServerOptions *server, const TableOptions *options,
 	switch (options->format)
 	{
 		case FORMAT_JSON:
+			if (options->schema_subject != NULL)
+				return schema_encoder_create(server, options, columns, plan);
 			return json_encoder_create(plan);
 		case FORMAT_CSV:
 			return csv_encoder_create(csv_dialect(options), plan);

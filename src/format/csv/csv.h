@@ -1,6 +1,6 @@
 /*
  * csv.h
- *		CSV, as RFC 4180 has it.  Fields go to a shape by position.
+ *		CSV, as RFC 4180 has it.  Fields go to a shape by position, or by a header.
  */
 #ifndef KAFKA_FDW_CSV_H
 #define KAFKA_FDW_CSV_H
@@ -14,7 +14,8 @@ typedef struct CsvDialect
 	Bytes quote;
 	Bytes escape;
 	Bytes null;
-	bool header;
+	bool header;  /* each message begins with one */
+	bool by_name; /* and that alone says which field is which */
 } CsvDialect;
 
 extern Decoder *csv_decoder_create(CsvDialect dialect, Arena *arena);

@@ -7,12 +7,24 @@
  */
 #include "format/csv/csv.h"
 
+#include "format/csv/header.h"
 #include "format/text/unicode.h"
+
+/* A longer header is matched anew in each message. */
+#define REMEMBERED_HEADER_SIZE 4096
 
 typedef struct CsvDecoder
 {
 	Decoder base;
 	CsvDialect dialect;
+	Arena *arena;
+	bool has_begun; /* some message */
+
+	/* The last header */
+	CsvNames names;
+	bool names_place_fields;
+	size_t header_length; /* 0 if its text is not kept */
+	char header[REMEMBERED_HEADER_SIZE];
 } CsvDecoder;
 
 typedef struct Scanner
@@ -125,28 +137,10 @@ scan_field(const Scanner *s, const char *start, Variant *field, bool wanted)
 	return p;
 }
 
-/* Puts a line's first "nfields" fields in the shape, and counts them all. */
-static const char *
-scan_line(const Scanner *s, const char *p, size_t nfields)
+/* Takes the position after a line's last field. */
+static inline const char *
+end_line(const Scanner *s, const char *p)
 {
-	Shape *shape = s->decoding->shape;
-
-	for (size_t i = 0;; i++)
-	{
-		bool wanted = i < nfields && shape->fields[i].want != WANT_NOTHING;
-		Variant ignored;
-
-		p = scan_field(s, p, wanted ? &shape->values[i] : &ignored, wanted);
-		if (p == NULL)
-			return NULL;
-		if (!csv_is_at(p, s->end, s->dialect->delimiter))
-		{
-			shape->nkeys = i + 1;
-			break;
-		}
-		p += s->dialect->delimiter.len;
-	}
-
 	if (p == s->end || line_end(s, p) > 0)
 		return p + line_end(s, p);
 	return fail(s, p, FAULT_SYNTAX,
@@ -154,11 +148,41 @@ scan_line(const Scanner *s, const char *p, size_t nfields)
 						   : "there is text after a closing quote");
 }
 
-/* With a single column a blank line is a row, and so it stays. */
+/* Puts a line's fields in the shape, by position unless "names" is set; counts them. */
+static const char *
+scan_line(const Scanner *s, const char *p, const CsvNames *names)
+{
+	Shape *shape = s->decoding->shape;
+	size_t nfields = (size_t) shape->nfields;
+	int slot = 0;
+
+	for (size_t i = 0;; i++)
+	{
+		size_t field = i;
+		bool wanted;
+		Variant ignored;
+
+		if (names != NULL)
+			field = slot < names->nslots && names->slots[slot].position == i
+						? (size_t) names->slots[slot++].field
+						: nfields;
+		wanted = field < nfields && shape->fields[field].want != WANT_NOTHING;
+		p = scan_field(s, p, wanted ? &shape->values[field] : &ignored, wanted);
+		if (p == NULL)
+			return NULL;
+		if (!csv_is_at(p, s->end, s->dialect->delimiter))
+		{
+			shape->nkeys = i + 1;
+			return end_line(s, p);
+		}
+		p += s->dialect->delimiter.len;
+	}
+}
+
 static const char *
 skip_blank_lines(const Scanner *s, const char *p)
 {
-	while (p < s->end && s->decoding->shape->nfields > 1)
+	while (p < s->end)
 	{
 		const char *after = skip_blanks(s, p);
 
@@ -169,50 +193,169 @@ skip_blank_lines(const Scanner *s, const char *p)
 	return p;
 }
 
+/* Where a line has one field and the table one column, a blank line is a NULL row. */
+static inline const char *
+skip_to_record(const CsvDecoder *decoder, const Scanner *s, const char *p)
+{
+	bool is_narrow = s->decoding->shape->nfields <= 1 &&
+					 (!s->dialect->by_name || decoder->names.width == 1);
+
+	return is_narrow ? p : skip_blank_lines(s, p);
+}
+
+/* Matches a line's fields, as names, to the shape's. */
+static const char *
+scan_names(CsvDecoder *decoder, const Scanner *s, const char *p)
+{
+	csv_names_begin(&decoder->names, s->decoding->shape, decoder->arena);
+	for (;; p += s->dialect->delimiter.len)
+	{
+		Variant name;
+
+		if ((p = scan_field(s, p, &name, true)) == NULL)
+			return NULL;
+		csv_names_add(&decoder->names, name.bytes);
+		if (!csv_is_at(p, s->end, s->dialect->delimiter))
+			break;
+	}
+	csv_names_end(&decoder->names);
+	return end_line(s, p);
+}
+
+static void
+note_doubt(const Scanner *s, DoubtKind kind, int field)
+{
+	const Decoding *decoding = s->decoding;
+
+	if (decoding->doubt != NULL && decoding->doubt->kind == DOUBT_NONE)
+		*decoding->doubt =
+			(Doubt){kind, decoding->shape->fields[field].name,
+					decoding->message->partition, decoding->message->offset};
+}
+
+/* Decides whether the header just scanned places the fields.  False if it is bad. */
+static bool
+judge_header(CsvDecoder *decoder, const Scanner *s, const char *start, const char *end)
+{
+	const CsvNames *names = &decoder->names;
+	const Shape *shape = names->shape;
+	size_t position = (size_t) (start - s->start);
+
+	decoder->names_place_fields = s->dialect->by_name || (csv_names_are_exact(names) &&
+														  names->misplaced != NO_FIELD);
+	if (!decoder->names_place_fields && names->misplaced != NO_FIELD)
+		note_doubt(s, DOUBT_MISPLACED_NAME, names->misplaced);
+	if (!s->dialect->by_name)
+		return true;
+
+	if (names->repeated != NO_FIELD)
+		return fault_set(&s->decoding->fault, FAULT_HEADER, position,
+						 "the header names column \"%.*s\" twice",
+						 (int) shape->fields[names->repeated].name.len,
+						 shape->fields[names->repeated].name.data);
+	if (names->nslots > 0 || shape->nfields == 0)
+		return true;
+
+	/* A row that was sent without a header would be lost without a trace. */
+	if (skip_blank_lines(s, end) == s->end)
+		return fault_set(&s->decoding->fault, FAULT_FIELD_COUNT, position,
+						 "its only line names no column, and so is no header");
+	note_doubt(s, DOUBT_NO_NAMES, 0);
+	return true;
+}
+
+/* Most messages have the last one's header, which then costs one comparison. */
+static const char *
+scan_header(CsvDecoder *decoder, const Scanner *s, const char *start)
+{
+	size_t length = decoder->header_length;
+	const char *end;
+
+	if (length > 0 && decoder->names.shape == s->decoding->shape &&
+		length <= (size_t) (s->end - start) &&
+		memcmp(start, decoder->header, length) == 0)
+		return start + length;
+
+	decoder->header_length = 0;
+	end = scan_names(decoder, s, start);
+	if (end == NULL || !judge_header(decoder, s, start, end))
+		return NULL;
+
+	/* What follows a header with no known name decides whether it is one. */
+	length = (size_t) (end - start);
+	if (end[-1] == '\n' && length <= sizeof(decoder->header) &&
+		(decoder->names.nslots > 0 || !s->dialect->by_name))
+	{
+		memcpy(decoder->header, start, length);
+		decoder->header_length = length;
+	}
+	return end;
+}
+
 /* Returns where the first record should be. */
 static const char *
-begin_message(const Scanner *s)
+begin_message(CsvDecoder *decoder, const Scanner *s)
 {
 	Bytes message = bytes_between(s->start, s->end);
 	const char *p = skip_bom(message).data;
+	bool has_several = s->decoding->shape->nfields > 1;
 
 	if (!check_text(message, p, &s->decoding->fault))
 		return NULL;
-	p = skip_blank_lines(s, p);
-	if (s->dialect->header && (p = scan_line(s, p, 0)) != NULL)
+	if (has_several || s->dialect->by_name)
 		p = skip_blank_lines(s, p);
+	if (p == s->end)
+		return p;
+	if (s->dialect->header)
+		return (p = scan_header(decoder, s, p)) ? skip_to_record(decoder, s, p) : NULL;
+
+	/* Only the first message is looked at for a header that the table does not expect. */
+	if (!decoder->has_begun && has_several && scan_names(decoder, s, p) != NULL &&
+		csv_names_are_exact(&decoder->names))
+		note_doubt(s, DOUBT_UNEXPECTED_HEADER, 0);
+	decoder->has_begun = true;
 	return p;
 }
 
 static DecodeStatus
 csv_next(Decoder *base, Decoding *decoding)
 {
+	CsvDecoder *decoder = (CsvDecoder *) base;
 	Bytes text = decoding->message->value;
-	Scanner s = {&((CsvDecoder *) base)->dialect, text.data, text.data + text.len,
-				 decoding};
+	Scanner s = {&decoder->dialect, text.data, text.data + text.len, decoding};
 	Shape *shape = decoding->shape;
 	size_t nfields = (size_t) shape->nfields;
 	const char *line = s.start + decoding->position;
+	const CsvNames *names;
+	size_t width;
 	const char *p;
 
-	if (decoding->position == 0 && (line = begin_message(&s)) == NULL)
+	if (decoding->position == 0 && (line = begin_message(decoder, &s)) == NULL)
 		return DECODE_MALFORMED;
 	if (line == s.end)
 		return DECODE_NONE;
-	if ((p = scan_line(&s, line, nfields)) == NULL)
+	names = decoder->names_place_fields ? &decoder->names : NULL;
+	if ((p = scan_line(&s, line, names)) == NULL)
 		return DECODE_MALFORMED;
 
 	/* A table of system columns alone has no count to hold a line to. */
-	if (nfields > 0 && shape->nkeys != nfields)
+	width = names != NULL ? names->width : nfields;
+	if (width > 0 && shape->nkeys != width)
 	{
 		fault_set(&decoding->fault, FAULT_FIELD_COUNT, (size_t) (line - s.start),
-				  "a line has %zu field%s where the table has %zu", shape->nkeys,
-				  shape->nkeys == 1 ? "" : "s", nfields);
+				  "a line has %zu field%s where the %s has %zu", shape->nkeys,
+				  shape->nkeys == 1 ? "" : "s", names != NULL ? "header" : "table",
+				  width);
 		return DECODE_MALFORMED;
 	}
-	memset(shape->matches, line_end(&s, line) > 0 ? MATCH_NONE : MATCH_EXACT, nfields);
+	if (line_end(&s, line) > 0)
+		memset(shape->matches, MATCH_NONE, nfields);
+	else if (names != NULL)
+		memcpy(shape->matches, names->matches, nfields);
+	else
+		memset(shape->matches, MATCH_EXACT, nfields);
 
-	p = skip_blank_lines(&s, p);
+	p = skip_to_record(decoder, &s, p);
 	decoding->position = (size_t) (p - s.start);
 	return p == s.end ? DECODE_LAST : DECODE_MORE;
 }
@@ -222,6 +365,6 @@ csv_decoder_create(CsvDialect dialect, Arena *arena)
 {
 	CsvDecoder *decoder = arena_alloc(arena, sizeof(CsvDecoder));
 
-	*decoder = (CsvDecoder){{csv_next}, dialect};
+	*decoder = (CsvDecoder){.base.next = csv_next, .dialect = dialect, .arena = arena};
 	return &decoder->base;
 }

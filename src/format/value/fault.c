@@ -14,6 +14,7 @@ fault_set(Fault *fault, FaultCode code, size_t position, const char *format, ...
 
 	fault->code = code;
 	fault->position = position;
+	fault->hint = NULL;
 	va_start(args, format);
 	(void) vsnprintf(fault->message, sizeof(fault->message), format, args);
 	va_end(args);

@@ -13,6 +13,7 @@ typedef enum FaultCode
 	FAULT_CUT_SHORT,
 	FAULT_ENCODING,
 	FAULT_FIELD_COUNT,
+	FAULT_HEADER,
 	FAULT_LIMIT,
 	FAULT_ENVELOPE,
 	FAULT_UNFRAMED, /* it names no schema */
@@ -24,6 +25,7 @@ typedef struct Fault
 	FaultCode code;
 	size_t position;   /* in bytes from the start of the message */
 	char message[200]; /* UTF-8, in lower case */
+	const char *hint;  /* a constant that names the cure, or NULL */
 } Fault;
 
 /* Always returns false, for the caller to pass on. */

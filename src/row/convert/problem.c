@@ -1,21 +1,27 @@
 /*
  * problem.c
- *		Telling the user where a bad message is, and what may cure it.
+ *		Telling the user where a bad message is, and why it is bad.
  */
 #include "postgres.h"
 
-#include "format/codec.h"
-#include "format/json/json.h"
+#include "mb/pg_wchar.h"
+
 #include "row/convert/problem.h"
-#include "row/schema.h"
+#include "row/cure.h"
 #include "util/encoding.h"
+
+char *
+describe_message(const char *topic, int32 partition, int64 offset)
+{
+	return psprintf("topic \"%s\", partition %d, offset %lld", topic, partition,
+					(long long) offset);
+}
 
 static char *
 describe_place(const Place *place)
 {
-	char *message =
-		psprintf("topic \"%s\", partition %d, offset %lld", place->options->topic,
-				 place->message->partition, (long long) place->message->offset);
+	char *message = describe_message(place->options->topic, place->message->partition,
+									 place->message->offset);
 
 	return place->column ? psprintf("%s, column \"%s\"", message, place->column)
 						 : message;
@@ -25,9 +31,14 @@ void
 place_context(void *arg)
 {
 	const Place *place = arg;
+	const char *cure;
 
-	if (!place->named)
-		errcontext("%s", describe_place(place));
+	if (place->named)
+		return;
+	errcontext("%s", describe_place(place));
+	if ((cure = cure_for_value(place->options, place->message->value, place->column)) !=
+		NULL)
+		errhint("%s", cure);
 }
 
 static char *
@@ -39,7 +50,10 @@ describe_unconvertible(const Place *place, const char *reason)
 void
 unconvertible(Place *place, int sqlstate, const char *reason, const char *hint)
 {
-	Problem problem = {sqlstate, describe_unconvertible(place, reason), NULL, hint};
+	const char *cure =
+		cure_for_value(place->options, place->message->value, place->column);
+	Problem problem = {sqlstate, describe_unconvertible(place, reason), NULL,
+					   cure != NULL ? cure : hint};
 
 	place->named = true;
 	problem_report(ERROR, &problem);
@@ -49,83 +63,13 @@ unconvertible(Place *place, int sqlstate, const char *reason, const char *hint)
 Problem
 problem_from_error(Place *place, const ErrorData *error)
 {
-	Problem problem = {error->sqlerrcode, error->message, error->detail, error->hint};
+	Problem problem = {error->sqlerrcode, error->message, error->detail, error->hint,
+					   place->column};
 
 	if (!place->named)
 		problem.message = describe_unconvertible(place, error->message);
 	place->named = false;
 	return problem;
-}
-
-/* The usual delimiter, other than the table's, that a message has most of. */
-static const char *
-likely_delimiter(Bytes text, const char *current)
-{
-	static const char delimiters[] = ",;\t|";
-	static const char *const literals[] = {"','", "';'", "E'\\t'", "'|'"};
-	const char *best = NULL;
-	size_t most = 0;
-
-	for (int i = 0; i < lengthof(literals); i++)
-	{
-		size_t count = 0;
-
-		for (size_t j = 0; j < text.len; j++)
-			count += text.data[j] == delimiters[i];
-		if (count > most && current[0] != delimiters[i])
-		{
-			best = literals[i];
-			most = count;
-		}
-	}
-	return best;
-}
-
-static bool
-begins_with_any(Bytes text, const char *characters)
-{
-	return text.len > 0 && text.data[0] != '\0' &&
-		   strchr(characters, text.data[0]) != NULL;
-}
-
-/* What the message seems to be, if that is not what the table says. */
-static const char *
-suggest_cure(const TableOptions *options, Bytes value, const Fault *fault)
-{
-	Format format = options->format;
-	bool textual = format == FORMAT_JSON || format == FORMAT_CSV;
-	bool like_json = begins_with_any(json_skip_prefix(value), "{[");
-	const char *delimiter;
-
-	if (fault->code == FAULT_ENVELOPE)
-		return "Check the table's envelope option.";
-	if (format != FORMAT_JSON && like_json && is_utf8(json_skip_prefix(value)))
-		return "The message looks like JSON. Try format 'json'.";
-	if (fault->code == FAULT_SCHEMA)
-		return "Check the table's format, and the server's schema_registry_url.";
-	if (fault->code == FAULT_UNFRAMED)
-		return "For bare messages, set the table's avro_schema or protobuf_descriptor.";
-	if (!textual && is_bare(options) && value.len >= CONFLUENT_PREFIX_LENGTH &&
-		memcmp(value.data, "\0\0", 2) == 0)
-		return "The message begins as a schema registry's do. Set the server's schema_registry_url in place of the table's schema.";
-	if (!textual || fault->code == FAULT_LIMIT)
-		return NULL;
-
-	if (value.len >= CONFLUENT_PREFIX_LENGTH && value.data[0] == '\0' &&
-		!(like_json && fault->position > CONFLUENT_PREFIX_LENGTH + 1))
-		return "The message begins as a schema registry's do. Try format 'avro' or 'protobuf'.";
-	if (fault->code == FAULT_ENCODING || memchr(value.data, '\0', value.len) != NULL)
-		return "Text must be in UTF-8. For binary messages try format 'avro', 'protobuf' or 'raw'.";
-
-	delimiter =
-		likely_delimiter(value, format == FORMAT_CSV ? options->csv_delimiter : "");
-	if (format == FORMAT_CSV && delimiter != NULL)
-		return psprintf("The message may have another delimiter. Try csv_delimiter %s.",
-						delimiter);
-	if (format == FORMAT_JSON && delimiter != NULL && fault->position == 0 &&
-		memchr(value.data, '{', value.len) == NULL)
-		return "The message may be CSV. Try format 'csv'.";
-	return NULL;
 }
 
 static int
@@ -151,12 +95,18 @@ Problem
 problem_from_fault(const Place *place, const Fault *fault, Arena *arena)
 {
 	Bytes value = place->message->value;
-	Problem problem =
-		malformed_problem(place, fault_sqlstate(fault, place->options->format),
-						  excerpt(bytes_of(fault->message), arena),
-						  suggest_cure(place->options, value, fault));
+	const TableOptions *options = place->options;
+	const Framing *framing = framing_for_fault(options, value, fault);
+	const char *reason = excerpt(bytes_of(fault->message), arena);
+	Problem problem = malformed_problem(
+		place, fault_sqlstate(fault, options->format),
+		framing != NULL ? psprintf("%s; it looks like %s", reason, framing->name)
+						: reason,
+		framing != NULL ? framing->cure : cure_for_fault(options, value, fault));
 
-	if (fault->code < FAULT_ENVELOPE && value.len > 0)
+	/* Once a message is converted, positions are no longer those of its own bytes. */
+	if (fault->code < FAULT_ENVELOPE && value.len > 0 &&
+		(options->wire_encoding == PG_UTF8 || fault->code == FAULT_ENCODING))
 		problem.detail = psprintf("The fault is after %zu of its %zu bytes.",
 								  fault->position, value.len);
 	return problem;

@@ -1,6 +1,6 @@
 /*
  * problem.h
- *		Telling the user where a bad message is, and what may cure it.
+ *		Telling the user where a bad message is, and why it is bad.
  */
 #ifndef KAFKA_FDW_PROBLEM_H
 #define KAFKA_FDW_PROBLEM_H
@@ -24,7 +24,10 @@ typedef struct Problem
 	char *message; /* names the place */
 	char *detail;
 	const char *hint;
+	const char *column; /* the one that cannot take its value, or NULL */
 } Problem;
+
+extern char *describe_message(const char *topic, int32 partition, int64 offset);
 
 /* An error context callback for a Place. */
 extern void place_context(void *arg);

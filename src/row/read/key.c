@@ -4,9 +4,12 @@
  */
 #include "postgres.h"
 
+#include "compat/compat.h"
 #include "format/json/json.h"
+#include "row/framing.h"
 #include "row/read/key.h"
 #include "row/schema.h"
+#include "row/wire_text.h"
 #include "util/arena.h"
 #include "util/encoding.h"
 
@@ -87,6 +90,24 @@ read_text(Bytes text, Arena *arena)
 	return (MessageKey){{.kind = VALUE_TEXT, .bytes = text}, FORMAT_RAW};
 }
 
+/* Reads JSON or bare text that is in the table's encoding. */
+static MessageKey
+read_encoded(KeyReader *reader, Bytes bytes, bool is_json)
+{
+	int encoding = reader->options->wire_encoding;
+	ByteBuf utf8 = {.arena = reader->arena};
+
+	if (encoding != PG_UTF8)
+	{
+		if (transcode_to_utf8(encoding, bytes, &utf8) != NULL)
+			return unreadable(psprintf("it is not %s text", wire_encoding_name(encoding)),
+							  reader->arena);
+		bytes = buf_bytes(&utf8);
+	}
+	return is_json ? read_json(&reader->wrapper, bytes, reader->arena)
+				   : read_text(bytes, reader->arena);
+}
+
 /* As Java's serializers write it: with a sign, and the highest byte first. */
 static MessageKey
 read_integer(Bytes bytes, Arena *arena)
@@ -123,11 +144,12 @@ read_any(KeyReader *reader, const Message *message)
 
 	/* After a registry's prefix, a quote is as likely to be Avro's 17. */
 	if (first_mark(json) == '{' || first == '"')
-		return read_json(&reader->wrapper, json, reader->arena);
+		return read_encoded(reader, json, true);
 	if (names_key_schema(message))
 		return unreadable("it is binary, and the server has no schema_registry_url",
 						  reader->arena);
-	if (memchr(bytes.data, '\0', bytes.len) != NULL || !is_utf8(bytes) ||
+	if (memchr(bytes.data, '\0', bytes.len) != NULL ||
+		(reader->options->wire_encoding == PG_UTF8 && !is_utf8(bytes)) ||
 		(first != '\0' && (uint8) first < ' '))
 		return unreadable("it is binary, and names no schema", reader->arena);
 	if (bytes.len >= strlen(STRUCT_PREFIX) &&
@@ -135,7 +157,7 @@ read_any(KeyReader *reader, const Message *message)
 		return unreadable(
 			"it is Kafka Connect's Struct{...}, whose fields cannot be told apart",
 			reader->arena);
-	return read_text(bytes, reader->arena);
+	return read_encoded(reader, bytes, false);
 }
 
 static MessageKey
@@ -149,15 +171,29 @@ read_key(KeyReader *reader, const Message *message)
 		case KEY_AUTO:
 			return read_any(reader, &as_value);
 		case KEY_TEXT:
-			return read_text(message->key, reader->arena);
+			return read_encoded(reader, message->key, false);
 		case KEY_INT:
 			return read_integer(message->key, reader->arena);
 		case KEY_JSON:
-			return read_json(&reader->wrapper, json_skip_prefix(message->key),
-							 reader->arena);
+			return read_encoded(reader, json_skip_prefix(message->key), true);
 		default:
 			return read_by_schema(reader, &as_value);
 	}
+}
+
+/* Adds what the key seems to be to the reason why it cannot be read. */
+static void
+name_framing(Variant *invalid, Bytes key, Arena *arena)
+{
+	const Framing *framing = recognise_framing(key);
+	ByteBuf reason = {.arena = arena};
+
+	if (framing == NULL || framing->is_text)
+		return;
+	buf_add(&reason, invalid->bytes.data, invalid->bytes.len);
+	buf_add_string(&reason, "; it looks like ");
+	buf_add_string(&reason, framing->name);
+	invalid->bytes = buf_bytes(&reason);
 }
 
 const MessageKey *
@@ -171,6 +207,8 @@ key_read(KeyReader *reader, const Message *message)
 	reader->key = (MessageKey){{.kind = VALUE_NULL}, FORMAT_RAW};
 	if (message->key.data != NULL)
 		reader->key = read_key(reader, message);
+	if (unlikely(reader->key.value.kind == VALUE_INVALID))
+		name_framing(&reader->key.value, message->key, reader->arena);
 	reader->is_current = true;
 	return &reader->key;
 }

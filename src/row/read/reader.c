@@ -1,6 +1,6 @@
 /*
  * reader.c
- *		Messages to rows, and what becomes of bad ones.
+ *		Messages to rows.
  *
  * A message with several records is good or bad as a whole.  It is checked to
  * its end and then read again, so no more than one record is ever held.
@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 
 #include "row/formats.h"
+#include "row/read/bad_messages.h"
 #include "row/read/filler.h"
 #include "row/read/follower.h"
 #include "row/read/reader.h"
@@ -17,8 +18,6 @@
 #include "row/schema.h"
 #include "util/arena.h"
 #include "util/guard.h"
-
-#define MAX_WARNINGS 10
 
 typedef enum ReaderState
 {
@@ -64,24 +63,8 @@ struct RowReader
 	bool *shared_nulls;
 
 	Unmatched unmatched;
-	int64 bad_messages;
-	int64 bad_before_restart;
-	int64 bad_reported; /* by the last closing warning */
+	BadMessages bad;
 };
-
-/* A path of "$" takes the whole record, so there is no key for it to miss. */
-static bool
-matches_keys(const RowPlan *plan, const TableOptions *options)
-{
-	for (int i = 0; i < plan->per_record.count; i++)
-	{
-		const TableColumn *column = plan->per_record.items[i].column;
-
-		if (column->role == ROLE_PAYLOAD && column->path == NULL)
-			return false;
-	}
-	return plan->column_fields > 0 && options->format != FORMAT_CSV;
-}
 
 RowReader *
 row_reader_for_columns(const List *columns, int natts, const ServerOptions *server,
@@ -108,8 +91,8 @@ row_reader_for_columns(const List *columns, int natts, const ServerOptions *serv
 	reader->shared_values = palloc0(reader->natts * sizeof(Datum));
 	reader->shared_nulls = palloc(reader->natts * sizeof(bool));
 
-	reader->unmatched.context = CurrentMemoryContext;
-	reader->unmatched.settled = !matches_keys(&reader->plan, options);
+	unmatched_begin(&reader->unmatched, &reader->plan);
+	reader->decoding.doubt = &reader->unmatched.doubt;
 	return reader;
 }
 
@@ -325,48 +308,22 @@ accept_row(RowReader *reader)
 	return false;
 }
 
-/* Applies error_action and error_limit.  Returns whether there is a row. */
+/* Returns whether the message is kept, as a row. */
 static bool
 handle_bad_message(RowReader *reader, Datum *values, bool *nulls)
 {
-	const TableOptions *options = reader->options;
-	Problem *problem = &reader->problem;
-	bool keep = reader->plan.error_index >= 0;
+	bool is_kept = reader->plan.error_index >= 0;
 
 	reader->is_bad = true;
-	if (options->returns_bad_messages)
+	if (reader->options->returns_bad_messages)
 		return false;
-
-	if (!keep && options->error_action != ON_ERROR_SKIP)
-	{
-		if (problem->hint == NULL)
-			problem->hint =
-				options->error_action == ON_ERROR_KEEP
-					? "To get bad messages as rows, use the __error column in the query."
-					: "To go on past such messages, set the table's error_action to 'skip' or 'keep'.";
-		problem_report(ERROR, problem);
-	}
-
-	reader->bad_messages++;
-	if (options->error_limit > 0 &&
-		reader->bad_messages - reader->bad_before_restart > options->error_limit)
-	{
-		problem->message = psprintf("error_limit of %d exceeded: %s",
-									options->error_limit, problem->message);
-		problem_report(ERROR, problem);
-	}
-
-	if (keep)
+	bad_messages_add(&reader->bad, reader->options, &reader->problem, is_kept);
+	if (is_kept)
 	{
 		memset(nulls, true, reader->natts);
-		fill_kept_row(&reader->plan, problem, values, nulls);
+		fill_kept_row(&reader->plan, &reader->problem, values, nulls);
 	}
-	else if (reader->bad_messages <= MAX_WARNINGS)
-	{
-		problem->message = psprintf("skipping %s", problem->message);
-		problem_report(WARNING, problem);
-	}
-	return keep;
+	return is_kept;
 }
 
 /* Reads on from the first of several records to the end.  False if any is bad. */
@@ -526,24 +483,18 @@ void
 row_reader_restart(RowReader *reader)
 {
 	reader->state = READER_CLOSED;
-	reader->bad_before_restart = reader->bad_messages;
+	reader->bad.before_restart = reader->bad.count;
 }
 
 void
 row_reader_finish(RowReader *reader)
 {
-	if (reader->options->error_action == ON_ERROR_SKIP &&
-		reader->bad_messages > Max(reader->bad_reported, MAX_WARNINGS))
-		ereport(WARNING,
-				(errmsg("skipped %lld malformed messages in topic \"%s\"",
-						(long long) reader->bad_messages, reader->options->topic),
-				 errdetail("Only the first %d were reported.", MAX_WARNINGS)));
-	reader->bad_reported = reader->bad_messages;
+	bad_messages_report(&reader->bad, reader->options);
 	unmatched_report(&reader->unmatched, reader->options->topic);
 }
 
 int64
 row_reader_bad_messages(const RowReader *reader)
 {
-	return reader->bad_messages;
+	return reader->bad.count;
 }

@@ -1,17 +1,34 @@
 /*
  * unmatched.c
- *		Noticing a scan in which no key matches any column.
+ *		Noticing a scan whose keys, or whose CSV headers, do not match the columns.
  */
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
 
 #include "format/json/json.h"
+#include "row/cure.h"
 #include "row/read/unmatched.h"
 #include "util/encoding.h"
 
 /* Keys are gathered from this many records, which bounds the cost. */
 #define RECORDS_SAMPLED 100
+
+void
+unmatched_begin(Unmatched *unmatched, const RowPlan *plan)
+{
+	unmatched->context = CurrentMemoryContext;
+	unmatched->settled =
+		plan->column_fields == 0 || plan->conversion.place.options->format == FORMAT_CSV;
+
+	/* A path of "$" takes the whole record, so there is no key for it to miss. */
+	for (int i = 0; i < plan->per_record.count; i++)
+	{
+		const TableColumn *column = plan->per_record.items[i].column;
+
+		unmatched->settled |= column->role == ROLE_PAYLOAD && column->path == NULL;
+	}
+}
 
 static bool
 has_key(const Unmatched *unmatched, const char *key)
@@ -46,12 +63,42 @@ unmatched_note(Unmatched *unmatched, const Shape *shape, int column_fields,
 	}
 }
 
+static void
+report_doubt(const Doubt *doubt, const char *topic)
+{
+	const char *place = describe_message(topic, doubt->partition, doubt->offset);
+
+	if (doubt->kind == DOUBT_UNEXPECTED_HEADER)
+		ereport(
+			WARNING,
+			(errmsg("the first line at %s has the columns' names, and was read as a row",
+					place),
+			 errhint(CSV_HEADER_HINT)));
+	else if (doubt->kind == DOUBT_MISPLACED_NAME)
+		ereport(
+			WARNING,
+			(errmsg("the header at %s has \"%s\" in another place than the table has",
+					place, server_string(doubt->name)),
+			 errdetail(
+				 "Its names are not exactly the columns', so fields were read by position."),
+			 errhint("To read them by name, set csv_header to 'match'.")));
+	else
+		ereport(
+			WARNING,
+			(errmsg("no name in the header at %s matches a column", place),
+			 errhint(
+				 "Name the columns after the header's fields, and check csv_delimiter.")));
+}
+
 void
 unmatched_report(Unmatched *unmatched, const char *topic)
 {
 	bool debezium = has_key(unmatched, "\"op\"") && has_key(unmatched, "\"after\"");
 	StringInfoData keys;
 
+	if (unmatched->doubt.kind != DOUBT_NONE)
+		report_doubt(&unmatched->doubt, topic);
+	unmatched->doubt.kind = DOUBT_NONE;
 	if (unmatched->settled || unmatched->nkeys == 0)
 		return;
 	unmatched->settled = true;
