@@ -18,7 +18,7 @@ endif
 
 # Greenplum's segments answer in libpq's types, whose header is not among the server's.
 PG_CPPFLAGS = -I$(TOP)/src $(RDKAFKA_CPPFLAGS) -idirafter $(includedir) -DKAFKA_FDW_VERSION='"$(EXTVERSION)"'
-SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lgssapi_krb5 -lkrb5 -pthread \
+SHLIB_LINK = $(RDKAFKA_LDFLAGS) -lrdkafka -lcurl -lz -lgssapi_krb5 -lkrb5 -pthread \
 	-Wl,--version-script=$(TOP)/src/exports.map
 EXTRA_CLEAN = $(OBJS:.o=.d)
 

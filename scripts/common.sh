@@ -61,8 +61,8 @@ need_command() {
 
 need_build_tools() {
 	need_command python3 python3
-	need gcc make libc6-dev librdkafka-dev libkrb5-dev libcurl4-openssl-dev libjansson-dev \
-		libmicrohttpd-dev libpq-dev
+	need gcc make libc6-dev librdkafka-dev libkrb5-dev libcurl4-openssl-dev zlib1g-dev \
+		libjansson-dev libmicrohttpd-dev libpq-dev
 }
 
 # Exports PG_CONFIG: the caller's, or else that of Debian's PostgreSQL.

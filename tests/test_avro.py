@@ -2,123 +2,13 @@
 
 import datetime as dt
 import json
-import random
-import uuid
 from decimal import Decimal
 
 import pytest
 
+from support.random_avro import RandomTypes
 from support.registry import framed
 from support.schemas import exact_json, from_avro, logical, record, to_avro, varint
-
-UTC = dt.UTC
-
-
-def same(value):
-    return value
-
-
-def from_hex(text):
-    return bytes.fromhex(text.removeprefix("\\x"))
-
-
-class RandomTypes:
-    """A type is its schema, a maker of values, and what turns our JSON back into such a value."""
-
-    def __init__(self, seed):
-        self.random = random.Random(seed)
-        self.names = (f"n{number}" for number in range(10**6))
-
-    def text(self):
-        return "".join(self.random.choices('ab"\\\n é€😀', k=self.random.choice([0, 3, 200])))
-
-    def integer(self, bits):
-        width = self.random.randrange(bits)
-        return self.random.choice([-(2 ** (bits - 1)), self.random.randrange(-(2**width), 2**width)])
-
-    def moment(self, step, zone):
-        micros = self.random.randrange(-(10**15), 10**16) // step * step
-        return dt.datetime(1970, 1, 1, tzinfo=zone) + dt.timedelta(microseconds=micros)
-
-    def decimal(self, base):
-        scale = self.random.randrange(10)
-        schema = base | {"logicalType": "decimal", "precision": 20, "scale": scale}
-        return schema, lambda: Decimal(self.integer(64)).scaleb(-scale), Decimal
-
-    def scalar(self):
-        r, name, moment = self.random, next(self.names), dt.datetime.fromisoformat
-        return r.choice(
-            [
-                ("boolean", lambda: r.random() < 0.5, same),
-                ("int", lambda: self.integer(32), same),
-                ("long", lambda: self.integer(64), same),
-                ("float", lambda: r.randrange(-999, 999) / 8, float),
-                ("double", lambda: r.uniform(-1, 1) * 10.0 ** r.randrange(-30, 30), float),
-                ("string", self.text, same),
-                ("bytes", lambda: r.randbytes(r.randrange(5)), from_hex),
-                ({"type": "fixed", "name": name, "size": 3}, lambda: r.randbytes(3), from_hex),
-                ({"type": "enum", "name": name, "symbols": list("ABC")}, lambda: r.choice("ABC"), same),
-                self.decimal({"type": "bytes"}),
-                self.decimal({"type": "fixed", "name": name, "size": 10}),
-                (logical("string", "uuid"), lambda: uuid.UUID(int=r.getrandbits(128)), uuid.UUID),
-                (logical("int", "date"), lambda: self.moment(1, None).date(), dt.date.fromisoformat),
-                (
-                    logical("int", "time-millis"),
-                    lambda: self.moment(1000, None).time(),
-                    dt.time.fromisoformat,
-                ),
-                (logical("long", "time-micros"), lambda: self.moment(1, None).time(), dt.time.fromisoformat),
-                (logical("long", "timestamp-millis"), lambda: self.moment(1000, UTC), moment),
-                (logical("long", "timestamp-micros"), lambda: self.moment(1, UTC), moment),
-                (logical("long", "local-timestamp-micros"), lambda: self.moment(1, None), moment),
-            ]
-        )
-
-    def record(self, depth):
-        fields = {
-            next(self.names): self.nullable(depth + 1) for _ in range(self.random.randint(3 - depth, 8))
-        }
-        return (
-            record(next(self.names), **{name: field[0] for name, field in fields.items()}),
-            lambda: {name: field[1]() for name, field in fields.items()},
-            lambda doc: {name: fields[name][2](value) for name, value in doc.items()},
-        )
-
-    def plain(self, depth):
-        kind = self.random.randrange(7) if depth < 3 else 6
-        if kind > 2:
-            return self.scalar()
-        if kind == 2:
-            return self.record(depth)
-        schema, make, parse = self.nullable(depth + 1)
-        if kind == 1:
-            return (
-                {"type": "array", "items": schema},
-                lambda: [make() for _ in range(self.random.randrange(4))],
-                lambda doc: [parse(item) for item in doc],
-            )
-        return (
-            {"type": "map", "values": schema},
-            lambda: {self.text(): make() for _ in range(self.random.randrange(4))},
-            lambda doc: {key: parse(item) for key, item in doc.items()},
-        )
-
-    def nullable(self, depth):
-        r = self.random
-        if r.random() < 0.1:
-            return (
-                r.sample(["null", "long", "string", "boolean"], 4),
-                lambda: r.choice([None, 7, "7", True]),
-                same,
-            )
-        schema, make, parse = self.plain(depth)
-        if r.random() < 0.6:
-            return schema, make, parse
-        return (
-            r.sample(["null", schema], 2),
-            lambda: None if r.random() < 0.3 else make(),
-            lambda doc: None if doc is None else parse(doc),
-        )
 
 
 def test_random_schemas_read_as_fastavro_wrote_them(db, kafka, registry, framed_table):
@@ -169,7 +59,7 @@ def test_types_map_to_columns(db, kafka, table):
     value = {
         "UserId": 7,
         "price": Decimal("-1.28"),
-        "at": dt.datetime(2026, 1, 2, 3, 4, 5, 6000, UTC),
+        "at": dt.datetime(2026, 1, 2, 3, 4, 5, 6000, dt.UTC),
         "id": bytes(range(16)),
         "span": bytes([14, 0, 0, 0, 3, 0, 0, 0, 244, 1, 0, 0]),
         "inner": {"x": 1, "y": None},
@@ -237,7 +127,7 @@ def test_hostile_messages_are_bad_whichever_columns_are_used(db, kafka, registry
         ('"string"', b"\0", "not a record"),
     ]
     topic = kafka.topic(1, [framed(registry.add("s", schema), body) for schema, body, _ in cases])
-    for used in ("a jsonb", "other int"):
+    for used in ("a jsonb, b int", "other int, b int"):
         t = framed_table(f"{used}, __error text, __offset bigint", topic, format="avro", error_action="keep")
         errors = db.column(f"SELECT __error FROM {t} ORDER BY __offset")
         for error, (_, _, reason) in zip(errors, cases, strict=True):
@@ -283,9 +173,100 @@ def test_what_would_not_read_back_equal_is_refused(db, kafka, table):
         ("{", "is not valid"),
         (json.dumps(record(a="Missing")), 'type "Missing" is not defined'),
         (json.dumps(record(a=logical("bytes", "decimal", precision=4, scale=-1))), "scale"),
-        ('"int"', "to describe a record"),
     ],
 )
 def test_a_bad_schema_fails_at_create(db, server, schema, reason):
     ddl = f"CREATE FOREIGN TABLE t (a int) SERVER {server} OPTIONS (topic 't', format 'avro', avro_schema %s)"
     assert reason in db.error(ddl, schema)
+
+
+def bare(table, columns, topic, schema, **options):
+    return table(columns, topic, format="avro", avro_schema=json.dumps(schema), **options)
+
+
+CARD = record("shop.Card", number="string", cash="int")
+BANK = record("shop.Bank", number="string")
+PAYMENT = ["null", CARD, BANK, "string", logical("long", "timestamp-millis")]
+PAYMENTS = [
+    ("shop.Card", {"number": "1", "cash": 5}),
+    ("shop.Bank", {"number": "2"}),
+    "3",
+    dt.datetime(2026, 1, 2, tzinfo=dt.UTC),
+    None,
+]
+
+
+@pytest.mark.parametrize("prefix", ["$", "$.pay[0]"])
+def test_paths_name_branches_in_both_directions(db, kafka, table, prefix):
+    schema = PAYMENT if prefix == "$" else record(pay={"type": "array", "items": PAYMENT})
+    messages = [to_avro(schema, p if prefix == "$" else {"pay": [p]}) for p in PAYMENTS]
+    columns = f"""card text OPTIONS (path '{prefix}.Card.number'), cash int OPTIONS (path '{prefix}.Card.cash'),
+        bank jsonb OPTIONS (path '{prefix}["shop.Bank"]'), note text OPTIONS (path '{prefix}.string'),
+        at timestamptz OPTIONS (path '{prefix}.long'), __offset bigint"""
+    source, target = kafka.topic(1, messages), kafka.topic(1)
+    t, copy = bare(table, columns, source, schema), bare(table, columns, target, schema)
+    assert db.rows(f"SELECT card, cash, bank, note, at FROM {t} ORDER BY __offset") == [
+        ("1", 5, None, None, None),
+        (None, None, {"number": "2"}, None, None),
+        (None, None, None, "3", None),
+        (None, None, None, None, PAYMENTS[3]),
+        (None, None, None, None, None),
+    ]
+    assert db.warnings == []
+    db.run(f"INSERT INTO {copy} SELECT * FROM {t}")
+    assert sorted(message.value() for message in kafka.consume(target)) == sorted(messages)
+    assert "both have a value" in db.error(f"INSERT INTO {copy} (card, note) VALUES ('1', '3')")
+
+
+def test_a_key_is_never_taken_for_a_branch(db, kafka, table):
+    schema = record(
+        pay=[CARD, BANK, record("cash", n="int")],
+        tags=["null", {"type": "map", "values": "int"}],
+        doc=["null", {"type": "string", "connect.name": "io.debezium.data.Json"}],
+    )
+    rows = [
+        {"pay": PAYMENTS[0], "tags": {"map": 1}, "doc": '{"string": 2}'},
+        {"pay": ("cash", {"n": 9}), "tags": {"k": 1}, "doc": "7"},
+    ]
+    paths = ["pay.number", "pay.cash", "tags.map", "doc.string"]
+    columns = ", ".join(f"c{n} text OPTIONS (path '$.{path}')" for n, path in enumerate(paths))
+    t = bare(table, columns, kafka.topic(1, [to_avro(schema, row) for row in rows]), schema)
+    assert db.rows(f"SELECT * FROM {t} ORDER BY 1") == [("1", "5", "1", "2"), (None,) * 4]
+
+
+def test_the_branch_of_a_top_level_union_is_told(db, kafka, table):
+    topic = kafka.topic(1, [to_avro(PAYMENT, p) for p in PAYMENTS[:2]])
+    t = bare(table, "number text, \"Card\" text, name text OPTIONS (origin 'schema')", topic, PAYMENT)
+    assert db.rows(f"SELECT * FROM {t} ORDER BY 1") == [("1", None, "shop.Card"), ("2", None, "shop.Bank")]
+
+
+@pytest.mark.parametrize(
+    ("schema", "column", "value"),
+    [
+        ("string", "note text", "é"),
+        (["null", "long"], "n bigint OPTIONS (path '$')", 2**40),
+        (["null", "long"], "n bigint", None),
+        (logical("int", "date"), "day date", dt.date(2026, 1, 2)),
+        ({"type": "array", "items": "int"}, "ns int[]", [1, 2]),
+        ({"type": "array", "items": record(a="int")}, "doc jsonb OPTIONS (path '$')", [{"a": 1}]),
+        ({"type": "map", "values": "int"}, "doc jsonb OPTIONS (path '$')", {"a": 1}),
+    ],
+)
+def test_a_message_that_is_one_value(db, kafka, table, schema, column, value):
+    topic = kafka.topic(1, [to_avro(schema, value)])
+    t = bare(table, f"{column}, __partition int", topic, schema)
+    assert db.rows(f"SELECT * FROM {t}") == [(value, 0)]
+    assert db.value(f"SELECT count(*) FROM {t}") == 1
+    assert db.warnings == []
+    db.run(f"INSERT INTO {t} SELECT * FROM {t}")
+    assert from_avro(schema, kafka.consume(topic)[1].value()) == value
+
+
+def test_one_value_among_records(db, kafka, registry, framed_table):
+    values = [(record(a="int"), {"a": 1}), ({"type": "string"}, "x")]
+    topic = kafka.topic(1, [framed(registry.add("s", s), to_avro(s, value)) for s, value in values])
+    t = framed_table("a int, value text", topic, format="avro")
+    assert db.rows(f"SELECT * FROM {t} ORDER BY 1") == [(1, None), (None, "x")]
+    error = db.error(f"SELECT count(*) FROM {framed_table('a int, b text', topic, format='avro')}")
+    assert "of type string, and not a record" in error
+    assert "path '$'" in error

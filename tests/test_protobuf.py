@@ -1,6 +1,7 @@
 """Protobuf, checked against Google's."""
 
 import base64
+import importlib
 import random
 from decimal import Decimal
 
@@ -193,6 +194,97 @@ def test_well_known_types(db, kafka, registry, framed_table):
     )
     db.run(f"INSERT INTO {t} SELECT * FROM {t}")
     assert file["Row"].FromString(kafka.consume(topic)[1].value()[6:]) == row
+
+
+COMMON_FILES = [
+    *(
+        f"google.type.{name}"
+        for name in """calendar_period color datetime dayofweek expr fraction interval latlng localized_text
+        money month phone_number postal_address quaternion""".split()
+    ),
+    *(f"google.protobuf.{name}" for name in ("api", "source_context", "type")),
+]
+
+
+def test_built_in_types_read_as_googles_own_definitions_do(db, kafka, registry, table, framed_table):
+    files = [importlib.import_module(f"{name}_pb2").DESCRIPTOR for name in COMMON_FILES]
+    types = [t for file in files for t in (*file.message_types_by_name.values(), *file.enum_types_by_name.values())]
+    file = ProtoFile(
+        'syntax = "proto3";'
+        + "".join(f'import "{file.name}";' for file in files)
+        + "message Row {"
+        + "".join(f"repeated {t.full_name} f{n} = {n};" for n, t in enumerate(types, 1))
+        + "}"
+    )
+
+    def fill_all(message, number):
+        """Sets every field; as the number grows, each of a oneof and of an enum gets its turn."""
+        fields = [*message.DESCRIPTOR.fields]
+        for field in fields[::-1] if number % 2 else fields:
+            target = getattr(message, field.name)
+            if field.message_type:
+                fill_all(target.add() if field.is_repeated else target, number)
+                continue
+            value = {Field.TYPE_STRING: field.name, Field.TYPE_BYTES: b"b", Field.TYPE_BOOL: True}.get(
+                field.type, number if field.enum_type else field.number
+            )
+            target.append(value) if field.is_repeated else setattr(message, field.name, value)
+        return message
+
+    rows = [fill_all(file["Row"](), number).SerializeToString() for number in range(20)]
+    schema_id = registry.add("s", file.text, schemaType="PROTOBUF")
+    columns = "doc jsonb OPTIONS (path '$'), __offset bigint"
+    built_in = framed_table(columns, kafka.topic(1, [framed(schema_id, b"\0" + r) for r in rows]), format="protobuf")
+    defined = table(columns, kafka.topic(1, rows), format="protobuf", protobuf_descriptor=file.descriptor_set)
+    docs = db.column(f"SELECT doc FROM {built_in} ORDER BY __offset")
+    assert docs == db.column(f"SELECT doc FROM {defined} ORDER BY __offset")
+    assert docs[12][f"f{[t.name for t in types].index('Month') + 1}"] == ["DECEMBER"]
+
+
+def test_a_schemas_own_common_type_wins(db, kafka, registry, framed_table):
+    text = """syntax = "proto3"; message Row { google.type.Color c = 1; } package google.type;
+        message Color { string name = 1; }"""
+    schema_id = registry.add("s", text, schemaType="PROTOBUF")
+    topic = kafka.topic(1, [framed(schema_id, b"\0\x0a\5\x0a\3red")])
+    t = framed_table("c jsonb, name text OPTIONS (origin 'schema')", topic, format="protobuf")
+    assert db.rows(f"SELECT * FROM {t}") == [({"name": "red"}, "google.type.Row")]
+
+
+def test_an_enum_is_its_name_or_its_number(db, kafka, table):
+    file = ProtoFile(
+        'syntax = "proto3"; message Row { E a = 1; repeated E r = 2; } enum E { NONE = 0; RED = 70000; DARK = -1; }'
+    )
+    rows = [file["Row"](a=-1, r=[70000, 0, 5]), file["Row"]()]
+    topic = kafka.topic(1, [row.SerializeToString() for row in rows])
+    options = {"format": "protobuf", "protobuf_descriptor": file.descriptor_set}
+    names, numbers = table("a text, r text[]", topic, **options), table("a int, r bigint[]", topic, **options)
+    assert db.rows(f"SELECT * FROM {names} ORDER BY 1") == [("DARK", ["RED", "NONE", "5"]), ("NONE", [])]
+    assert db.rows(f"SELECT * FROM {numbers} ORDER BY 1") == [(-1, [70000, 0, 5]), (0, [])]
+    assert "out of range" in db.error(f"SELECT * FROM {table('r smallint[]', topic, **options)}")
+    db.run(f"INSERT INTO {numbers} SELECT * FROM {numbers} WHERE a < 0")
+    assert file["Row"].FromString(kafka.consume(topic)[2].value()) == rows[0]
+
+
+def test_text_with_all_that_does_not_bear_on_the_wire(db, kafka, registry, framed_table):
+    file = ProtoFile(
+        """syntax = "proto3"; import public "google/protobuf/descriptor.proto";
+        option java_package = "a" "b"; option (tags) = { doc: "};" more < doc: "x" > list: [1, -2] };
+        message Row {
+            reserved 5, 7 to max; reserved "old"; option deprecated = true;
+            int32 a = 1 [(meta) = { doc: "],", more { list: [1, 2] } }, json_name = "A"];
+            oneof o { option (choice).doc = 'x'; string package = 2 [(meta).doc = "y"]; }
+        }
+        package p.q;
+        message Meta { string doc = 1; Meta more = 2; repeated int32 list = 3; }
+        extend google.protobuf.FileOptions { Meta tags = 5000; }
+        extend google.protobuf.FieldOptions { Meta meta = 5000; }
+        extend google.protobuf.OneofOptions { Meta choice = 5000; }
+        service S { rpc Get (Row) returns (stream Row) { option deprecated = true; } rpc Put (Row) returns (Row); };"""
+    )
+    schema_id = registry.add("s", file.text, schemaType="PROTOBUF")
+    topic = kafka.topic(1, [framed(schema_id, b"\0" + file["p.q.Row"](a=1, package="x").SerializeToString())])
+    t = framed_table("a int, package text, name text OPTIONS (origin 'schema')", topic, format="protobuf")
+    assert db.rows(f"SELECT * FROM {t}") == [(1, "x", "p.q.Row")]
 
 
 def test_the_prefix_names_the_message(db, kafka, registry, framed_table):

@@ -52,7 +52,7 @@ compile_texts(Format format, const List *texts, const char *message, const char 
 	RecordType type = {NULL, NULL};
 	Fault fault;
 	ProtoPool pool = {arena, &fault};
-	AvroNames names = {NULL, 0};
+	AvroNames names = {0};
 	ListCell *cell;
 
 	foreach(cell, texts)
@@ -98,16 +98,40 @@ compile_descriptor(const TableOptions *options, Arena *arena)
 	return choose_message(&pool, options->protobuf_message, source);
 }
 
+static RecordType
+compile_avro_option(const char *value, const char *source, Arena *arena)
+{
+	ByteBuf copy = {.arena = arena};
+	Bytes text = to_utf8(bytes_of(value));
+
+	/* The type points into the text, and the arena may outlast the current context. */
+	buf_add(&copy, text.data, text.len);
+	text = buf_bytes(&copy);
+	return compile_texts(FORMAT_AVRO, list_make1(&text), NULL, source, arena);
+}
+
+static const AvroType *
+compile_reader_schema(const TableOptions *options, Arena *arena)
+{
+	return compile_avro_option(options->avro_reader_schema,
+							   "option \"avro_reader_schema\"", arena)
+		.avro;
+}
+
+RecordType
+as_read(const TableOptions *options, RecordType type, Arena *arena)
+{
+	if (options->avro_reader_schema != NULL && type.avro != NULL)
+		type.avro = avro_resolve(type.avro, compile_reader_schema(options, arena), arena);
+	return type;
+}
+
 RecordType
 type_from_options(const TableOptions *options, Arena *arena)
 {
-	Bytes text;
-
 	if (options->protobuf_descriptor != NULL)
 		return (RecordType){NULL, compile_descriptor(options, arena)};
-	text = to_utf8(bytes_of(options->avro_schema));
-	return compile_texts(FORMAT_AVRO, list_make1(&text), NULL, "option \"avro_schema\"",
-						 arena);
+	return compile_avro_option(options->avro_schema, "option \"avro_schema\"", arena);
 }
 
 /* With a subject, the table's own schema is one to register. */
@@ -137,7 +161,7 @@ options_for_key(const ServerOptions *server, const TableOptions *options, Format
 	*key = *options;
 	key->format = format;
 	key->avro_schema = options->key_avro_schema;
-	key->protobuf_descriptor = key->protobuf_message = NULL;
+	key->avro_reader_schema = key->protobuf_descriptor = key->protobuf_message = NULL;
 	key->schema_subject = options->key_schema_subject;
 	if (key->schema_subject == NULL && key->avro_schema == NULL)
 		key->schema_subject = psprintf("%s-key", options->topic);
@@ -156,20 +180,17 @@ static void
 check_key_options(const TableOptions *options)
 {
 	KeyFormat format = options->key_format;
-	Bytes text;
 
 	check_option("key_avro_schema", options->key_avro_schema, format == KEY_AVRO,
 				 "key_format 'avro'");
 	check_option("key_schema_subject", options->key_schema_subject,
-				 format == KEY_AVRO || format == KEY_PROTOBUF ||
-					 (format == KEY_AUTO && (options->format == FORMAT_AVRO ||
-											 options->format == FORMAT_PROTOBUF)),
-				 "key_format 'avro' or 'protobuf'");
-	if (options->key_avro_schema == NULL)
-		return;
-	text = to_utf8(bytes_of(options->key_avro_schema));
-	compile_texts(FORMAT_AVRO, list_make1(&text), NULL, "option \"key_avro_schema\"",
-				  arena_create());
+				 format == KEY_AVRO || format == KEY_PROTOBUF || format == KEY_JSON ||
+					 (format == KEY_AUTO && options->format != FORMAT_CSV &&
+					  options->format != FORMAT_RAW),
+				 "key_format 'avro', 'protobuf' or 'json'");
+	if (options->key_avro_schema != NULL)
+		compile_avro_option(options->key_avro_schema, "option \"key_avro_schema\"",
+							arena_create());
 }
 
 void
@@ -177,38 +198,42 @@ check_schema_options(const TableOptions *options)
 {
 	bool avro = options->format == FORMAT_AVRO;
 	bool protobuf = options->format == FORMAT_PROTOBUF;
-	RecordType type;
 
 	check_key_options(options);
 	check_option("avro_schema", options->avro_schema, avro, "format 'avro'");
+	check_option("avro_reader_schema", options->avro_reader_schema, avro,
+				 "format 'avro'");
 	check_option("protobuf_descriptor", options->protobuf_descriptor, protobuf,
 				 "format 'protobuf'");
 	check_option("protobuf_message", options->protobuf_message, protobuf,
 				 "format 'protobuf'");
-	check_option("schema_subject", options->schema_subject,
-				 avro || (protobuf && options->protobuf_descriptor == NULL),
-				 "format 'avro', or format 'protobuf' with no protobuf_descriptor");
-	if (options->avro_schema == NULL && options->protobuf_descriptor == NULL)
-		return;
-
-	type = type_from_options(options, arena_create());
-	check_option("avro_schema", options->avro_schema,
-				 type.avro == NULL || avro_may_be_row(type.avro),
-				 "to describe a record, a map or a union of those");
+	check_option(
+		"schema_subject", options->schema_subject,
+		avro || options->format == FORMAT_JSON ||
+			(protobuf && options->protobuf_descriptor == NULL),
+		"format 'avro' or 'json', or format 'protobuf' with no protobuf_descriptor");
+	if (options->avro_schema != NULL || options->protobuf_descriptor != NULL)
+		type_from_options(options, arena_create());
+	if (options->avro_reader_schema != NULL)
+		compile_reader_schema(options, arena_create());
 }
 
 Registry
 open_registry(const ServerOptions *server, Format format, Arena *arena)
 {
 	if (server->schema_registry_url == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
-				 errmsg("the table needs a schema registry, and server \"%s\" has none",
-						server->name),
-				 errhint("Set the server's schema_registry_url; or, for bare messages, "
-						 "the table's %s.",
-						 format == FORMAT_AVRO ? "avro_schema with no schema_subject"
-											   : "protobuf_descriptor")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FDW_OPTION_NAME_NOT_FOUND),
+			 errmsg("the table needs a schema registry, and server \"%s\" has none",
+					server->name),
+			 errhint(
+				 "Set the server's schema_registry_url; or, for %s.",
+				 format == FORMAT_JSON
+					 ? "plain JSON, drop the table's schema_subject and key_schema_subject"
+				 : format == FORMAT_AVRO
+					 ? "bare messages, the table's avro_schema with no schema_subject"
+					 : "bare messages, the table's protobuf_descriptor")));
 	return (Registry){server, format, arena};
 }
 

@@ -24,6 +24,34 @@ typedef struct Frame
 	size_t length; /* of the magic byte and the id; then also of any indexes */
 } Frame;
 
+/* Reads by one schema, and says which. */
+typedef struct TypeDecoder
+{
+	Decoder base;
+	Decoder *inner;
+	WriterSchema schema;
+} TypeDecoder;
+
+static inline void
+name_writer_schema(TypeDecoder *decoder, Decoding *decoding)
+{
+	decoding->schema = &decoder->schema;
+	decoding->branch.data = NULL;
+}
+
+static inline void
+refuse_unframed(Fault *fault)
+{
+	fault_set(fault, FAULT_UNFRAMED, 0, "it does not name its schema");
+}
+
+/* Each writer's schema is compiled along with this many bytes more. */
+static inline size_t
+reader_schema_size(const TableOptions *options)
+{
+	return options->avro_reader_schema ? strlen(options->avro_reader_schema) : 0;
+}
+
 /* No frame is the start of another, so this tells whether it is the known one. */
 static inline bool
 frame_begins_with(const Frame *frame, Bytes known)
@@ -39,11 +67,32 @@ extern TableOptions *options_for_key(const ServerOptions *server,
 									 const TableOptions *options, Format format);
 extern RecordType type_from_options(const TableOptions *options, Arena *arena);
 
+/* A writer's type with the table's avro_reader_schema, if any, applied. */
+extern RecordType as_read(const TableOptions *options, RecordType type, Arena *arena);
+
 /* For Protobuf it gives the message of that name, or else the file's first. */
 extern RecordType compile_texts(Format format, const List *texts, const char *message,
 								const char *source, Arena *arena);
 extern Registry open_registry(const ServerOptions *server, Format format, Arena *arena);
 extern const char *subject_of(const TableOptions *options);
+
+/* type_reader.c */
+extern TypeDecoder *type_decoder_create(const TableOptions *options, RecordType type,
+										bool is_key, const Shape *shape, Arena *arena);
+extern void plan_bare_values(Shape *shape, const List *columns,
+							 const TableOptions *options);
+
+/* A type that is no record's is outlined as one whose only field is "value". */
+extern void outline_record_type(RecordType type, Variant *outline, Arena *arena);
+
+/* avro_reader.c */
+extern Decoder *avro_reader_create(const TableOptions *options, bool is_key,
+								   const Shape *shape, Arena *plan);
+extern bool is_avro_container(Bytes value);
+
+/* Widens an outline by a container file's schema.  False if its header is bad. */
+extern bool outline_avro_container(const TableOptions *options, Bytes value,
+								   Variant *outline, Arena *arena);
 
 /* schema_reader.c */
 extern bool find_frame(const Message *message, Frame *frame);
@@ -59,7 +108,9 @@ extern Decoder *key_decoder_create(const ServerOptions *server,
 								   const TableOptions *options, const Shape *shape,
 								   Arena *plan);
 extern bool names_key_schema(const Message *message);
-extern void outline_record_type(RecordType type, Variant *outline, Arena *arena);
+
+/* What the registry has said of the ids so far.  Takes any decoder, or NULL. */
+extern IdAnswers schema_decoder_answers(const Decoder *decoder);
 
 /* schema_writer.c; the columns are TableColumns */
 extern Encoder *schema_encoder_create(const ServerOptions *server,

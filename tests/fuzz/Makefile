@@ -14,7 +14,7 @@ all: $(TARGETS:%=$(BUILD)/bin/%)
 
 $(BUILD)/bin/%: $(BUILD)/tests/fuzz/%.o $(SHARED)
 	@mkdir -p $(@D)
-	clang $(SANITIZE) $^ -lm -o $@
+	clang $(SANITIZE) $^ -lm -lz -o $@
 
 $(BUILD)/%.o: $(TOP)/%.c
 	@mkdir -p $(@D)

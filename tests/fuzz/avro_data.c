@@ -11,8 +11,8 @@ fuzz(Bytes input)
 	Fault fault;
 
 	if (type == NULL)
-		type = avro_compile(read_file("every_type.avsc"), &(AvroNames){NULL, 0},
-							lasting_arena, &fault);
+		type = avro_compile(read_file("every_type.avsc"), &(AvroNames){0}, lasting_arena,
+							&fault);
 	CHECK_FOR(type != NULL, bytes_of(fault.message));
 	check_data((Schema){.avro = type}, input);
 }

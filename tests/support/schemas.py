@@ -35,6 +35,17 @@ def from_avro(schema, data):
     return value
 
 
+def container(schema, records, **options):
+    out = io.BytesIO()
+    fastavro.writer(out, schema, records, **options)
+    return out.getvalue()
+
+
+def single_object(schema, value):
+    form = fastavro.schema.to_parsing_canonical_form(schema)
+    return b"\xc3\x01" + bytes.fromhex(fastavro.schema.fingerprint(form, "CRC-64-AVRO")) + to_avro(schema, value)
+
+
 def varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 

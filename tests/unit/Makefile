@@ -15,7 +15,7 @@ test: $(BUILD)/portable/unit $(BUILD)/native/unit
 
 define flavour
 $(BUILD)/$(1)/unit: $(SOURCES:%.c=$(BUILD)/$(1)/%.o)
-	@$$(CC) $(SANITIZE) $$^ -lm -o $$@
+	@$$(CC) $(SANITIZE) $$^ -lm -lz -o $$@
 
 $(BUILD)/$(1)/%.o: $(TOP)/%.c
 	@mkdir -p $$(@D)

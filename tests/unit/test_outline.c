@@ -34,9 +34,8 @@ field_outline(const char *attributes, bool is_avro)
 	buf_add_string(&text, attributes);
 	buf_add(&text, "}]}", 4);
 	if (is_avro)
-		avro_outline(
-			avro_compile(bytes_of(text.data), &(AvroNames){NULL, 0}, arena, &fault),
-			outline, arena);
+		avro_outline(avro_compile(bytes_of(text.data), &(AvroNames){0}, arena, &fault),
+					 outline, arena);
 	else
 		connect_outline(tree_of(text.data), outline, arena);
 	return outline->first;

@@ -31,7 +31,7 @@ static const char proto_row[] =
 static const AvroType *
 avro_of(Bytes text)
 {
-	AvroNames names = {NULL, 0};
+	AvroNames names = {0};
 	Fault fault;
 
 	return avro_compile(text, &names, arena, &fault);

@@ -6,10 +6,19 @@
  */
 #include "format/avro/avro.h"
 
+/* A field of the shape whose name is that of a top-level union's branch. */
+typedef struct BranchField
+{
+	const Branch *branch;
+	int field;
+	struct BranchField *next;
+} BranchField;
+
 typedef struct AvroDecoder
 {
 	Decoder base;
 	const AvroType *type;
+	BranchField *branch_fields;
 
 	/* If the type is a record, and only some of its fields are wanted */
 	KeyGuess *keys;
@@ -19,30 +28,9 @@ typedef struct AvroDecoder
 static bool read_value(Wire *wire, const AvroType *type, Variant *value);
 
 static inline bool
-read_long(Wire *wire, int64_t *result)
-{
-	uint64_t raw;
-
-	if (!wire_varint(wire, &raw))
-		return false;
-	*result = unzigzag(raw);
-	return true;
-}
-
-static inline bool
-read_bytes(Wire *wire, Bytes *bytes)
-{
-	int64_t len;
-
-	return read_long(wire, &len) &&
-		   (len >= 0 || wire_fail(wire, FAULT_SYNTAX, "a length is negative")) &&
-		   wire_take(wire, (uint64_t) len, bytes);
-}
-
-static inline bool
 read_string(Wire *wire, Bytes *text)
 {
-	return read_bytes(wire, text) && wire_check_text(wire, *text);
+	return avro_read_bytes(wire, text) && wire_check_text(wire, *text);
 }
 
 /* Reads the index of an enum's symbol or of a union's branch. */
@@ -51,13 +39,45 @@ read_choice(Wire *wire, const AvroType *type, const AvroPart **part)
 {
 	int64_t index;
 
-	if (!read_long(wire, &index))
+	if (!avro_read_long(wire, &index))
 		return false;
 	if ((uint64_t) index >= type->count)
 		return wire_fail(wire, FAULT_SYNTAX, "%.*s has no %s %lld", NAME_ARGS(type->name),
 						 type->kind == AVRO_ENUM ? "symbol" : "branch",
 						 (long long) index);
 	*part = &type->parts[index];
+	return true;
+}
+
+static inline bool
+read_branch(Wire *wire, const AvroType *type, const AvroPart **part)
+{
+	*part = type->parts;
+	return type->has_no_index || read_choice(wire, type, part);
+}
+
+static bool
+refuse_mismatch(Wire *wire, const AvroType *type)
+{
+	(void) wire_fail(wire, FAULT_SCHEMA, "%.*s", (int) type->text.len, type->text.data);
+	wire->fault->hint =
+		"Give avro_reader_schema the alias, default or union branch that it lacks.";
+	return false;
+}
+
+static bool
+read_default(Wire *wire, const AvroType *type, Variant *value)
+{
+	Wire inner = *wire;
+
+	inner.start = inner.p = type->text.data;
+	inner.end = inner.p + type->text.len;
+	if (!read_value(&inner, type->items, value))
+	{
+		wire->fault->position = (size_t) (wire->p - wire->start);
+		return false;
+	}
+	wire->values_left = inner.values_left;
 	return true;
 }
 
@@ -68,7 +88,8 @@ set_big_decimal(Variant *value, Bytes bytes)
 	Wire inner = wire_open(bytes, NULL, &fault);
 	int64_t scale;
 
-	if (read_bytes(&inner, &bytes) && read_long(&inner, &scale) && inner.p == inner.end)
+	if (avro_read_bytes(&inner, &bytes) && avro_read_long(&inner, &scale) &&
+		inner.p == inner.end)
 		variant_set_decimal(value, bytes, scale);
 	else
 		variant_set_bytes(value, VALUE_INVALID, bytes_of("a big-decimal is malformed"));
@@ -131,7 +152,7 @@ read_blocks(Wire *wire, const AvroType *type, Variant *parent)
 	Variant *item = NULL;
 	int64_t count;
 
-	while (read_long(wire, &count))
+	while (avro_read_long(wire, &count))
 	{
 		uint64_t left = count < 0 ? 0 - (uint64_t) count : (uint64_t) count;
 		int64_t size = 0;
@@ -140,7 +161,7 @@ read_blocks(Wire *wire, const AvroType *type, Variant *parent)
 
 		if (count == 0)
 			return true;
-		if ((count < 0 && !read_long(wire, &size)) || !wire_count_values(wire, left))
+		if ((count < 0 && !avro_read_long(wire, &size)) || !wire_count_values(wire, left))
 			return false;
 		for (start = wire->p; left > 0; left--)
 		{
@@ -163,6 +184,9 @@ read_blocks(Wire *wire, const AvroType *type, Variant *parent)
 static bool
 read_nested(Wire *wire, const AvroType *type, Variant *value)
 {
+	if (type->kind > AVRO_UNION)
+		return type->kind == AVRO_DEFAULT ? read_default(wire, type, value)
+										  : refuse_mismatch(wire, type);
 	if (value != NULL)
 		value->kind = type->yields;
 	if (!wire_descend(wire) ||
@@ -189,7 +213,7 @@ read_scalar(Wire *wire, const AvroType *type, Variant *value)
 				   wire_fail(wire, FAULT_SYNTAX, "a boolean is neither 0 nor 1");
 		case AVRO_INT:
 		case AVRO_LONG:
-			if (!read_long(wire, &integer))
+			if (!avro_read_long(wire, &integer))
 				return false;
 			variant_set_integer(value, type->yields, integer, type->scale);
 			return type->kind == AVRO_LONG || integer == (int32_t) integer ||
@@ -211,11 +235,11 @@ read_scalar(Wire *wire, const AvroType *type, Variant *value)
 			if (!read_choice(wire, type, &symbol))
 				return false;
 			variant_set_bytes(value, VALUE_STRING, symbol->name);
-			return true;
+			return symbol->type == NULL || refuse_mismatch(wire, symbol->type);
 		case AVRO_BYTES:
 		case AVRO_FIXED:
 			if (!(type->kind == AVRO_FIXED ? wire_take(wire, type->count, &bytes)
-										   : read_bytes(wire, &bytes)))
+										   : avro_read_bytes(wire, &bytes)))
 				return false;
 			set_binary(value, type, bytes);
 			return true;
@@ -227,21 +251,28 @@ read_scalar(Wire *wire, const AvroType *type, Variant *value)
 static bool
 read_value(Wire *wire, const AvroType *type, Variant *value)
 {
-	const AvroPart *branch;
+	const AvroPart *part;
 	Variant unwanted;
 
 	if (type->kind == AVRO_UNION)
 	{
-		if (!read_choice(wire, type, &branch))
+		if (!read_branch(wire, type, &part))
 			return false;
-		type = branch->type;
+		type = part->type;
+		if (value != NULL)
+			value->branch = &part->branch.base;
 	}
 	if (!(type->yields >= VALUE_OBJECT
 			  ? read_nested(wire, type, value)
 			  : read_scalar(wire, type, value ? value : &unwanted)))
 		return false;
 	if (type->connect != NULL && value != NULL)
+	{
+		const Branch *branch = value->branch;
+
 		connect_apply(type->connect, value, wire->arena);
+		value->branch = branch;
+	}
 	return true;
 }
 
@@ -269,43 +300,115 @@ read_row(Wire *wire, const AvroDecoder *decoder, Shape *shape)
 	return true;
 }
 
+/* Makes the current record of a value that is not one.  False if nothing takes it. */
 static bool
-read_whole(Wire *wire, const AvroType *type, Decoding *decoding)
+place_bare_value(const AvroDecoder *decoder, const Variant *value, Decoding *decoding)
 {
+	Shape *shape = decoding->shape;
+	Variant record = {.kind = VALUE_OBJECT};
+
+	if (shape->bare_name.data != NULL)
+	{
+		*variant_append(&record, NULL, decoding->arena) = *value;
+		record.first->name = shape->bare_name;
+	}
+	shape_fill(shape, &record);
+	if (decoding->takes_any_value || shape->takes_bare_whole)
+	{
+		shape->whole = *value;
+		shape->nkeys = 0;
+		return true;
+	}
+	return record.count > 0 || decoder->branch_fields != NULL;
+}
+
+static bool
+read_whole(Wire *wire, const AvroDecoder *decoder, Decoding *decoding)
+{
+	const AvroType *type = decoder->type;
+	Shape *shape = decoding->shape;
 	Variant row = {.kind = VALUE_NULL};
-	const AvroPart *branch;
+	const AvroPart *part = NULL;
 
 	if (type->kind == AVRO_UNION)
 	{
-		if (!read_choice(wire, type, &branch))
+		if (!read_branch(wire, type, &part))
 			return false;
-		type = branch->type;
-		decoding->branch = type->name;
+		type = part->type;
+		decoding->branch = part->name;
 	}
 	if (!read_value(wire, type, &row))
 		return false;
+	row.branch = part ? &part->branch.base : NULL;
+
 	if (row.kind == VALUE_OBJECT)
-		shape_fill(decoding->shape, &row);
-	else if (decoding->takes_any_value)
-		decoding->shape->whole = row;
-	else
-		return wire_fail(wire, FAULT_SYNTAX, "it is not a record");
+		shape_fill(shape, &row);
+	else if (!place_bare_value(decoder, &row, decoding))
+	{
+		(void) wire_fail(wire, FAULT_SYNTAX, "it is of type %.*s, and not a record",
+						 NAME_ARGS(type->name));
+		wire->fault->hint = "Give the table a column with path '$'.";
+		return false;
+	}
+
+	for (const BranchField *named = decoder->branch_fields; named; named = named->next)
+	{
+		if (named->branch != row.branch || shape->matches[named->field] != MATCH_NONE)
+			continue;
+		shape->matches[named->field] = MATCH_EXACT;
+		shape->values[named->field] = row;
+
+		/* The path leads on into the record, so none of its fields is passed over. */
+		shape->nkeys = 0;
+	}
 	return true;
+}
+
+static inline bool
+read_top(Wire *wire, const AvroDecoder *decoder, Decoding *decoding)
+{
+	return decoder->keys ? read_row(wire, decoder, decoding->shape)
+						 : read_whole(wire, decoder, decoding);
+}
+
+bool
+avro_read_record(const Decoder *decoder, Wire *wire, Decoding *decoding)
+{
+	return read_top(wire, (const AvroDecoder *) decoder, decoding);
 }
 
 static DecodeStatus
 avro_next(Decoder *base, Decoding *decoding)
 {
-	const AvroDecoder *decoder = (AvroDecoder *) base;
 	Wire wire = wire_open(decoding->message->value, decoding->arena, &decoding->fault);
 
 	wire.p += decoding->position;
-	if ((decoder->keys ? read_row(&wire, decoder, decoding->shape)
-					   : read_whole(&wire, decoder->type, decoding)) &&
+	if (read_top(&wire, (AvroDecoder *) base, decoding) &&
 		(wire.p == wire.end ||
 		 wire_fail(&wire, FAULT_SYNTAX, "bytes are left over after the record")))
 		return DECODE_LAST;
 	return DECODE_MALFORMED;
+}
+
+static void
+find_branch_fields(AvroDecoder *decoder, const Shape *shape, Arena *arena)
+{
+	for (size_t i = 0; i < decoder->type->count; i++)
+	{
+		const Branch *branch = &decoder->type->parts[i].branch.base;
+
+		for (int field = 0; field < shape->nfields; field++)
+		{
+			BranchField *named;
+
+			if (!shape->fields[field].begins_path ||
+				!branch->is_named(branch, shape->fields[field].name))
+				continue;
+			named = arena_alloc(arena, sizeof(BranchField));
+			*named = (BranchField){branch, field, decoder->branch_fields};
+			decoder->branch_fields = named;
+		}
+	}
 }
 
 Decoder *
@@ -316,6 +419,8 @@ avro_decoder_create(const AvroType *type, const Shape *shape, Arena *arena)
 
 	decoder->base.next = avro_next;
 	decoder->type = type;
+	if (type->kind == AVRO_UNION)
+		find_branch_fields(decoder, shape, arena);
 	if (type->kind != AVRO_RECORD || type->connect != NULL || shape->whole_wanted)
 		return &decoder->base;
 

@@ -1,6 +1,6 @@
 /*
  * schema.c
- *		Avro schemas: compiling them, and going to and from outlines.
+ *		Avro schemas: compiling them, and deriving them from outlines.
  */
 #include "format/avro/avro.h"
 #include "format/fit.h"
@@ -86,7 +86,7 @@ count_attribute(const Variant *schema, const char *name, int64_t max, int64_t *c
 static const AvroType *
 find_named(const Compiler *compiler, Bytes name)
 {
-	const AvroType *type = compiler->names->last;
+	const AvroType *type = compiler->names->last[folded_hash(name) % AVRO_NAME_BUCKETS];
 
 	while (type != NULL && !bytes_equal(type->name, name))
 		type = type->previous_named;
@@ -106,6 +106,7 @@ static bool
 define_name(Compiler *compiler, const Variant *schema, Bytes space, AvroType *type)
 {
 	AvroNames *names = compiler->names;
+	AvroType **bucket;
 	Bytes name;
 
 	if (!text_attribute(compiler, schema, "name", &name))
@@ -116,8 +117,11 @@ define_name(Compiler *compiler, const Variant *schema, Bytes space, AvroType *ty
 	type->name = full_name(compiler, space, name);
 	if (type->name.len > SCHEMA_MAX_NAME_LENGTH)
 		return refuse(compiler, "a name has more than %d bytes", SCHEMA_MAX_NAME_LENGTH);
-	type->previous_named = names->last;
-	names->last = type;
+	type->definition = schema;
+	type->number = names->count;
+	bucket = &names->last[folded_hash(type->name) % AVRO_NAME_BUCKETS];
+	type->previous_named = *bucket;
+	*bucket = type;
 	return true;
 }
 
@@ -130,13 +134,19 @@ compile_part(Compiler *compiler, const Variant *item, Bytes space, const AvroTyp
 			   refuse(compiler, "a symbol of \"%.*s\" is not a string",
 					  NAME_ARGS(type->name));
 	if (type->kind == AVRO_UNION)
-		return compile(compiler, item, space, &part->type) &&
-			   (part->type->kind != AVRO_UNION ||
-				refuse(compiler, "a union is directly inside another"));
+	{
+		if (!compile(compiler, item, space, &part->type))
+			return false;
+		part->name = part->type->name;
+		part->branch = avro_branch(type, part->type);
+		return part->type->kind != AVRO_UNION ||
+			   refuse(compiler, "a union is directly inside another");
+	}
 
 	if (!text_attribute(compiler, item, "name", &part->name))
 		return refuse(compiler, "a field of \"%.*s\" has no name", NAME_ARGS(type->name));
 	part->fallback = attribute(item, "default");
+	part->aliases = attribute(item, "aliases");
 	return compile(compiler, attribute(item, "type"), space, &part->type);
 }
 
@@ -292,87 +302,10 @@ avro_compile(Bytes text, AvroNames *names, Arena *arena, Fault *fault)
 	return type;
 }
 
-/* The one type that a union allows besides null; any other type itself. */
-static const AvroType *
-without_null(const AvroType *type)
+Bytes
+avro_kind_name(AvroKind kind)
 {
-	if (type->kind == AVRO_UNION && type->count == 1)
-		return type->parts[0].type;
-	if (type->kind == AVRO_UNION && type->count == 2 &&
-		(type->parts[0].type->kind == AVRO_NULL ||
-		 type->parts[1].type->kind == AVRO_NULL))
-		return type->parts[type->parts[0].type->kind == AVRO_NULL].type;
-	return type;
-}
-
-static void
-outline_field_default(const AvroPart *field, Variant *outline, Arena *arena)
-{
-	const AvroType *type = without_null(field->type);
-	Variant value;
-	int64_t integer;
-	Bytes text;
-
-	if (field->fallback == NULL || variant_is_nested(field->fallback))
-		return;
-	value = *field->fallback;
-	if (type->kind == AVRO_INT || type->kind == AVRO_LONG)
-	{
-		if (value.kind != VALUE_NUMBER || !parse_integer(value.bytes, &integer) ||
-			(type->kind == AVRO_INT && integer != (int32_t) integer))
-			return;
-		variant_set_integer(&value, type->yields, integer, type->scale);
-	}
-	else if (type->kind == AVRO_BYTES || type->kind == AVRO_FIXED)
-	{
-		/* Avro spells each byte as the character of that number. */
-		if (!json_string_text(&value, arena, &text) || !parse_latin1(text, arena, &text))
-			return;
-		value = (Variant){.kind = VALUE_BYTES, .bytes = text};
-		if (type->yields == VALUE_DECIMAL && type->scale != AVRO_ANY_SCALE)
-			variant_set_decimal(&value, text, type->scale);
-		else if (type->yields != VALUE_BYTES)
-			return;
-	}
-	if (type->connect != NULL)
-		connect_apply(type->connect, &value, arena);
-	outline_set_default(outline, &value, arena);
-}
-
-static void
-outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
-{
-	Variant *member = NULL;
-
-	type = without_null(type);
-	outline->declared = true;
-	outline->kind = type->connect_kind != VALUE_NULL ? type->connect_kind : type->yields;
-	if (type->kind == AVRO_MAP || outline_ends(outline, depth))
-		outline->kind = VALUE_JSON;
-
-	if (outline->kind == VALUE_INT)
-		outline_width(outline) = type->precision > 0	  ? type->precision
-								 : type->kind == AVRO_INT ? 32
-														  : 64;
-	else if (outline->kind == VALUE_DECIMAL)
-		outline_set_decimal(outline, type->precision, type->scale);
-	else if (outline->kind == VALUE_ARRAY)
-		outline_type(type->items, variant_append(outline, NULL, arena), depth + 1, arena);
-
-	for (size_t i = 0; outline->kind == VALUE_OBJECT && i < type->count; i++)
-	{
-		member = variant_append(outline, member, arena);
-		member->name = type->parts[i].name;
-		outline_type(type->parts[i].type, member, outline_depth_of(member->name, depth),
-					 arena);
-		outline_field_default(&type->parts[i], member, arena);
-	}
-}
-
-void
-avro_outline(const AvroType *type, Variant *outline, Arena *arena)
-{
-	outline_type(type, outline, 0, arena);
+	return bytes_of(basic_types[kind].name);
 }
 
 static void

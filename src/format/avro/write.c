@@ -13,6 +13,7 @@ typedef struct AvroEncoder
 {
 	Encoder base;
 	const AvroType *type;
+	bool is_bare; /* the type is no row's */
 } AvroEncoder;
 
 typedef struct Writer
@@ -307,7 +308,7 @@ write_nested(Writer *writer, const AvroType *type, const Variant *value)
 }
 
 static Suitability
-suitability(const AvroType *branch, const Variant *value)
+suitability(const Writer *writer, const AvroType *branch, const Variant *value)
 {
 	ValueKind kind = branch->yields;
 
@@ -316,8 +317,72 @@ suitability(const AvroType *branch, const Variant *value)
 	if (kind == value->kind || (kind == VALUE_INT && value->kind == VALUE_NUMBER))
 		return SUITS_WELL;
 
+	/* A default is of the first branch that can take it, and spells bytes as a string. */
+	if (writer->in_default && value->kind == VALUE_STRING &&
+		(branch->kind == AVRO_BYTES || branch->kind == AVRO_FIXED || kind == VALUE_UUID))
+		return SUITS_WELL;
+
 	/* Nearly anything goes into a string, and any number into a float. */
 	return kind == VALUE_STRING || kind == VALUE_FLOAT ? SUITS_AT_BEST : SUITS_SOMEWHAT;
+}
+
+static bool
+is_all_null(const Variant *value)
+{
+	if (value->kind != VALUE_OBJECT || value->bytes.data != NULL)
+		return value->kind == VALUE_NULL;
+	for (const Variant *member = value->first; member; member = member->next)
+		if (!is_all_null(member))
+			return false;
+	return true;
+}
+
+static const AvroPart *
+branch_named(const AvroType *type, Bytes name)
+{
+	for (const AvroPart *part = type->parts; part < type->parts + type->count; part++)
+		if (part->branch.base.is_named(&part->branch.base, name))
+			return part;
+	return NULL;
+}
+
+/* Paths that name branches make such an object.  A JSON document is only data. */
+static bool
+names_branches(const AvroType *type, const Variant *value)
+{
+	if (value->kind != VALUE_OBJECT || value->bytes.data != NULL)
+		return false;
+	for (const Variant *member = value->first; member; member = member->next)
+		if (branch_named(type, member->name) == NULL)
+			return false;
+	return value->count > 0;
+}
+
+/* Writes the one branch whose columns have a value; with none, a null. */
+static bool
+write_named_branch(Writer *writer, const AvroType *type, const Variant *object)
+{
+	const Variant *chosen = NULL;
+	const AvroPart *part;
+
+	for (const Variant *member = object->first; member; member = member->next)
+	{
+		if (is_all_null(member))
+			continue;
+		if (chosen != NULL)
+			return fault_set(
+				writer->fault, FAULT_FIELD_COUNT, 0,
+				"branches \"%.*s\" and \"%.*s\" of one union both have a value",
+				NAME_ARGS(chosen->name), NAME_ARGS(member->name));
+		chosen = member;
+	}
+	if (chosen == NULL && object->count == 1 && !branch_named(type, bytes_of("null")))
+		chosen = object->first;
+	if (chosen == NULL)
+		return write_value(writer, type, &(Variant){.kind = VALUE_NULL});
+	part = branch_named(type, chosen->name);
+	print_long(writer->out, part - type->parts);
+	return write_value(writer, part->type, chosen);
 }
 
 static bool
@@ -327,11 +392,13 @@ write_union(Writer *writer, const AvroType *type, const Variant *value)
 	bool tried = false;
 	Fault first;
 
+	if (names_branches(type, value))
+		return write_named_branch(writer, type, value);
 	for (Suitability wanted = SUITS_WELL; wanted < SUITS_NEVER; wanted++)
 	{
 		for (size_t i = 0; i < type->count; i++)
 		{
-			if (suitability(type->parts[i].type, value) != wanted ||
+			if (suitability(writer, type->parts[i].type, value) != wanted ||
 				(tried && writer->retries_left-- <= 0))
 				continue;
 			writer->out->len = start;
@@ -376,8 +443,23 @@ static bool
 avro_encode(Encoder *base, const Variant *record, ByteBuf *out, Fault *fault)
 {
 	Writer writer = {out, out->arena, fault, bytes_of("$"), .retries_left = FREE_VALUES};
+	const AvroEncoder *encoder = (AvroEncoder *) base;
 
-	return write_value(&writer, ((AvroEncoder *) base)->type, record);
+	/* A message that is one value, and no record, comes from the only column. */
+	if (encoder->is_bare && record->kind == VALUE_OBJECT && record->count == 1 &&
+		!(encoder->type->kind == AVRO_UNION && names_branches(encoder->type, record)))
+		record = record->first;
+	return write_value(&writer, encoder->type, record);
+}
+
+/* The field must have a default. */
+bool
+avro_write_default(const AvroPart *field, ByteBuf *out, Fault *fault)
+{
+	Writer writer = {out,		  out->arena,	   fault,
+					 field->name, .in_default = 1, .retries_left = FREE_VALUES};
+
+	return write_value(&writer, field->type, field->fallback);
 }
 
 Encoder *
@@ -385,6 +467,6 @@ avro_encoder_create(const AvroType *type, Arena *arena)
 {
 	AvroEncoder *encoder = arena_alloc(arena, sizeof(AvroEncoder));
 
-	*encoder = (AvroEncoder){{avro_encode}, type};
+	*encoder = (AvroEncoder){{avro_encode}, type, !avro_may_be_row(type)};
 	return &encoder->base;
 }

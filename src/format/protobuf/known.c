@@ -12,40 +12,6 @@
 #define LAST_SECOND INT64_C(253402300799)
 #define LONGEST_DURATION INT64_C(315576000000)
 
-#define WRAPPER(name, type) "message " name "Value { " type " value = 1; }"
-
-/* clang-format off */
-static const char *const known_sources[] = {
-	"syntax = 'proto3'; package google.protobuf;"
-	WRAPPER("Double", "double") WRAPPER("Float", "float") WRAPPER("Bool", "bool")
-	WRAPPER("Int64", "int64") WRAPPER("UInt64", "uint64") WRAPPER("String", "string")
-	WRAPPER("Int32", "int32") WRAPPER("UInt32", "uint32") WRAPPER("Bytes", "bytes")
-	"message Timestamp { int64 seconds = 1; int32 nanos = 2; }"
-	"message Duration { int64 seconds = 1; int32 nanos = 2; }"
-	"message Struct { map<string, Value> fields = 1; }"
-	"message ListValue { repeated Value values = 1; }"
-	"message Value { oneof kind { NullValue null_value = 1; double number_value = 2;"
-	"  string string_value = 3; bool bool_value = 4; Struct struct_value = 5;"
-	"  ListValue list_value = 6; } }"
-	"enum NullValue { NULL_VALUE = 0; }"
-	"message Any { string type_url = 1; bytes value = 2; }"
-	"message FieldMask { repeated string paths = 1; }"
-	"message Empty {}",
-
-	"syntax = 'proto3'; package google.type;"
-	"message Date { int32 year = 1; int32 month = 2; int32 day = 3; }"
-	"message TimeOfDay { int32 hours = 1; int32 minutes = 2; int32 seconds = 3;"
-	"  int32 nanos = 4; }"
-	"message Decimal { string value = 1; }"
-	"message Money { string currency_code = 1; int64 units = 2; int32 nanos = 3; }"
-	"message LatLng { double latitude = 1; double longitude = 2; }",
-
-	"syntax = 'proto3'; package confluent.type;"
-	"message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
-
-	NULL};
-/* clang-format on */
-
 const ValueKind proto_meaning_kinds[] = {[MEANS_ITSELF] = VALUE_OBJECT,
 										 [MEANS_UNDEFINED] = VALUE_INVALID,
 										 [MEANS_JSON_VALUE] = VALUE_JSON,
@@ -74,22 +40,6 @@ static const struct
 				{"google.type.Decimal", MEANS_FIRST},
 				{"confluent.type.Decimal", MEANS_DECIMAL}};
 
-bool
-proto_add_known(ProtoPool *pool)
-{
-	for (const char *const *source = known_sources; *source != NULL; source++)
-	{
-		ProtoType *before = pool->last;
-
-		if (!proto_add_source(pool, bytes_of(*source)))
-			return false;
-		for (ProtoType *type = before ? before->next : pool->first; type;
-			 type = type->next)
-			type->is_built_in = true;
-	}
-	return true;
-}
-
 ProtoMeaning
 proto_meaning(const ProtoType *type)
 {
@@ -105,7 +55,7 @@ proto_meaning(const ProtoType *type)
 		fields[1].kind == PROTO_UINT32 && bytes_are(fields[1].name, "null_positions"))
 		return MEANS_LIST;
 
-	if (!type->is_built_in)
+	if (type->origin != PROTO_WELL_KNOWN)
 		return MEANS_ITSELF;
 	for (size_t i = 0; i < sizeof(meanings) / sizeof(meanings[0]); i++)
 		if (bytes_are(type->name, meanings[i].name))

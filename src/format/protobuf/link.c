@@ -14,12 +14,6 @@ typedef struct Linker
 	const ProtoType **types; /* by the name's number */
 } Linker;
 
-static bool
-begins_with(Bytes name, const char *prefix)
-{
-	return name.len >= strlen(prefix) && memcmp(name.data, prefix, strlen(prefix)) == 0;
-}
-
 /* Looks from the innermost scope outwards. */
 static const ProtoType *
 resolve(const Linker *linker, Bytes scope, Bytes name)
@@ -27,7 +21,7 @@ resolve(const Linker *linker, Bytes scope, Bytes name)
 	Arena *arena = linker->pool->arena;
 	ProtoType *undefined;
 
-	if (begins_with(name, "."))
+	if (bytes_begin_with(name, "."))
 	{
 		name = (Bytes){name.data + 1, name.len - 1};
 		scope.len = 0;
@@ -44,7 +38,7 @@ resolve(const Linker *linker, Bytes scope, Bytes name)
 	}
 
 	/* A registry has these built in, so it gives no reference to them. */
-	if (!begins_with(name, "google.") && !begins_with(name, "confluent."))
+	if (!bytes_begin_with(name, "google.") && !bytes_begin_with(name, "confluent."))
 		return NULL;
 	undefined = arena_zero(arena, sizeof(ProtoType));
 	undefined->name = name;
@@ -132,16 +126,23 @@ proto_link(ProtoPool *pool)
 	const ProtoType *last_file = pool->last_file;
 	Linker linker = {pool, NULL, NULL};
 
-	/* The built-in types come last, and so replace any other of the same name. */
-	if (!proto_add_known(pool))
+	if (!proto_add_built_in(pool))
 		return false;
 	pool->last_file = last_file;
 
 	linker.names = shape_create(pool->count, pool->arena);
 	linker.types = arena_alloc(pool->arena, (size_t) pool->count * sizeof(ProtoType *));
 	for (const ProtoType *type = pool->first; type; type = type->next)
-		if (type->parent != NULL)
-			linker.types[shape_add(linker.names, type->name, true, WANT_NOTHING)] = type;
+	{
+		int known = linker.names->nfields;
+		int number;
+
+		if (type->parent == NULL)
+			continue;
+		number = shape_add(linker.names, type->name, true, WANT_NOTHING);
+		if (number == known || type->origin != PROTO_SPARE)
+			linker.types[number] = type;
+	}
 
 	for (ProtoType *type = pool->first; type; type = type->next)
 		if (type->parent != NULL && !type->is_enum && !link_message(&linker, type))

@@ -70,6 +70,13 @@ typedef enum ProtoMeaning
 	MEANS_DECIMAL
 } ProtoMeaning;
 
+typedef enum ProtoOrigin
+{
+	PROTO_FROM_SCHEMA,
+	PROTO_WELL_KNOWN, /* built in, and replaces a schema's type of the same name */
+	PROTO_SPARE		  /* built in, and gives way to one */
+} ProtoOrigin;
+
 /* Those of an edition's features that bear on the wire.  Zero is "inherit". */
 typedef struct ProtoFeatures
 {
@@ -107,8 +114,8 @@ struct ProtoType
 	Bytes name; /* in full */
 	bool is_enum;
 	bool is_map_entry;
-	bool is_built_in;
 	bool is_indexed; /* Confluent's prefix counts it among its parent's messages */
+	ProtoOrigin origin;
 	ProtoMeaning meaning;
 	ProtoFeatures features; /* of a file */
 	ProtoField *fields;
@@ -170,9 +177,11 @@ extern bool proto_add_descriptor(ProtoPool *pool, Bytes file);
 extern bool proto_add_descriptor_set(ProtoPool *pool, Bytes set);
 extern bool proto_add_source(ProtoPool *pool, Bytes text);
 
+/* built_in.c */
+extern bool proto_add_built_in(ProtoPool *pool);
+
 /* known.c */
 extern const ValueKind proto_meaning_kinds[]; /* VALUE_NULL for that of the first field */
-extern bool proto_add_known(ProtoPool *pool);
 extern ProtoMeaning proto_meaning(const ProtoType *type);
 
 /* Between what a type means and its fields, which are in an array. */

@@ -122,10 +122,11 @@ set_scalar(const ProtoField *field, const ProtoItem *item, Variant *value)
 			variant_set_integer(value, VALUE_INT, (int32_t) bits, 0);
 			break;
 		case PROTO_ENUM:
-			if ((symbol = find_number(field->type, (int32_t) bits)) != NULL)
+			variant_set_integer(value, VALUE_INT, (int32_t) bits, 0);
+			symbol = find_number(field->type, (int32_t) bits);
+			value->has_number = symbol != NULL;
+			if (symbol != NULL)
 				variant_set_bytes(value, VALUE_STRING, symbol->name);
-			else
-				variant_set_integer(value, VALUE_INT, (int32_t) bits, 0);
 			break;
 		default:
 			variant_set_integer(value, (int64_t) bits < 0 ? info->yields : VALUE_INT,

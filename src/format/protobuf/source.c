@@ -352,6 +352,24 @@ parse_setting(Parser *parser, Bytes *value)
 	return expect(parser, ";");
 }
 
+/* The package is also that of the types which the file has defined before it. */
+static bool
+parse_package(Parser *parser, ProtoType *file)
+{
+	if (file->name.len > 0)
+		return unexpected(parser);
+	if (!parse_setting(parser, &file->name))
+		return false;
+	for (ProtoType *type = file->next; type != NULL; type = type->next)
+	{
+		type->name = qualify_name(file->name, type->name, parser->pool->arena);
+		if (type->name.len > SCHEMA_MAX_NAME_LENGTH)
+			return proto_refuse(parser->pool, "a name has more than %d bytes",
+								SCHEMA_MAX_NAME_LENGTH);
+	}
+	return true;
+}
+
 bool
 proto_add_source(ProtoPool *pool, Bytes text)
 {
@@ -366,8 +384,8 @@ proto_add_source(ProtoPool *pool, Bytes text)
 		if (at(&parser, "syntax") || at(&parser, "edition"))
 			ok = parse_setting(&parser, &syntax) &&
 				 (syntax.len >= 2 || unexpected(&parser));
-		else if (at(&parser, "package") && pool->last == file)
-			ok = parse_setting(&parser, &file->name);
+		else if (at(&parser, "package"))
+			ok = parse_package(&parser, file);
 		else if (at(&parser, "import") || at(&parser, "service"))
 			ok = skip_statement(&parser);
 		else if (!parse_common(&parser, file, &ok))

@@ -133,6 +133,12 @@ bytes_equal(Bytes a, Bytes b)
 }
 
 static inline bool
+bytes_begin_with(Bytes bytes, const char *prefix)
+{
+	return bytes.len >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool
 bytes_are(Bytes bytes, const char *string)
 {
 	return bytes_equal(bytes, bytes_of(string));

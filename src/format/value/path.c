@@ -81,6 +81,16 @@ path_parse(Bytes text, Arena *arena, PathStep **steps, Fault *fault)
 	return true;
 }
 
+static const Variant *
+follow_key(const Variant *value, Bytes key)
+{
+	const Variant *member = variant_member(value, key);
+
+	if (member == NULL && value->branch && value->branch->is_named(value->branch, key))
+		return value;
+	return member;
+}
+
 const Variant *
 path_follow(const PathStep *step, const Variant *value, bool opens_strings, Arena *arena)
 {
@@ -89,7 +99,7 @@ path_follow(const PathStep *step, const Variant *value, bool opens_strings, Aren
 		if (value->kind == VALUE_TEXT || (opens_strings && !value->declared))
 			value = json_open_string(value, arena);
 		value = json_expand(value, arena);
-		value = step->key.data ? variant_member(value, step->key)
+		value = step->key.data ? follow_key(value, step->key)
 							   : variant_element(value, step->index);
 	}
 	return value;

@@ -22,8 +22,9 @@ typedef struct PathStep
 extern bool path_parse(Bytes text, Arena *arena, PathStep **steps, Fault *fault);
 
 /*
- * Keys match exactly.  Returns NULL if there is no such value.  It goes into a string
- * that a schema calls JSON and, with "opens_strings", into one that has no schema.
+ * Keys match exactly: a member, or else the union's branch that the value came in.
+ * Returns NULL if there is no such value.  It goes into a string that a schema calls
+ * JSON and, with "opens_strings", into one that has no schema.
  */
 extern const Variant *path_follow(const PathStep *step, const Variant *value,
 								  bool opens_strings, Arena *arena);

@@ -38,6 +38,7 @@ shape_add(Shape *shape, Bytes name, bool exact_only, Want want)
 	if (match == MATCH_EXACT)
 	{
 		shape->fields[field].exact_only &= exact_only;
+		shape->fields[field].begins_path |= exact_only;
 		if (want > shape->fields[field].want)
 			shape->fields[field].want = want;
 		return field;
@@ -45,7 +46,7 @@ shape_add(Shape *shape, Bytes name, bool exact_only, Want want)
 
 	while (shape->buckets[bucket & shape->mask] != 0)
 		bucket++;
-	shape->fields[shape->nfields] = (ShapeField){name, exact_only, want};
+	shape->fields[shape->nfields] = (ShapeField){name, exact_only, want, exact_only};
 	shape->buckets[bucket & shape->mask] = ++shape->nfields;
 	return shape->nfields - 1;
 }

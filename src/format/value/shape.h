@@ -33,6 +33,7 @@ typedef struct ShapeField
 	Bytes name;
 	bool exact_only;
 	Want want;
+	bool begins_path; /* so it may name a branch of a top-level union */
 } ShapeField;
 
 /* How the key at some place in the last record was spelt, and where it went. */
@@ -54,6 +55,10 @@ typedef struct Shape
 	KeyGuess *guesses; /* for shape_fill */
 	size_t nguesses;
 	bool whole_wanted; /* so a decoder may leave out no member */
+
+	/* A message that is one value, and no record, is malformed unless one is set. */
+	Bytes bare_name;	   /* the value is the field of this name */
+	bool takes_bare_whole; /* and it is "whole" as well */
 
 	/*
 	 * If "strays" is set, shape_guess raises the flag for a key that is spelt as no

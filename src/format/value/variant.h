@@ -47,6 +47,13 @@ typedef enum NameCheck
 	NAME_HALF_SURROGATE
 } NameCheck;
 
+/* The branch of a union that a value came in. */
+typedef struct Branch
+{
+	/* Whether a path's step with this key stands for the branch */
+	bool (*is_named)(const struct Branch *branch, Bytes key);
+} Branch;
+
 /* Zero is the right value for every field that a kind does not name. */
 typedef struct Variant
 {
@@ -64,8 +71,13 @@ typedef struct Variant
 	union
 	{
 		int32_t days;
-		bool is_zoned;	/* a string that a schema calls a point in time */
-		bool is_single; /* a number that a schema calls a float */
+		struct
+		{
+			bool is_zoned;	 /* a string that a schema calls a point in time */
+			bool is_single;	 /* a number that a schema calls a float */
+			bool is_decoded; /* a string or array out of a string that held a document */
+			bool has_number; /* a string that names an enum's number, in integer */
+		};
 	};
 	Bytes bytes;
 	union
@@ -74,6 +86,7 @@ typedef struct Variant
 		double real;
 		struct Variant *first;
 	};
+	const Branch *branch; /* or NULL */
 	Bytes name;			  /* in an object */
 	struct Variant *next; /* in an object or array */
 } Variant;
@@ -88,6 +101,12 @@ static inline bool
 variant_is_nested(const Variant *value)
 {
 	return value->kind >= VALUE_OBJECT && value->kind <= VALUE_JSON;
+}
+
+static inline bool
+variant_is_enum(const Variant *value)
+{
+	return value->kind == VALUE_STRING && value->has_number;
 }
 
 static inline void

@@ -22,14 +22,6 @@
 #define MAX_COMPILED 1000
 #define MAX_COMPILED_SIZE ((size_t) 16 * 1024 * 1024)
 
-/* Reads by one schema, and says which. */
-typedef struct SchemaDecoder
-{
-	Decoder base;
-	Decoder *inner;
-	WriterSchema schema;
-} SchemaDecoder;
-
 typedef struct KnownFrame
 {
 	Bytes bytes;
@@ -42,45 +34,14 @@ typedef struct FramedDecoder
 {
 	Decoder base;
 	Registry registry;
-	const char *header;	   /* which may name the schema */
+	IdAnswers answers;
+	bool is_key;
+	Decoder *unframed;	   /* for Avro messages that name no schema; or NULL */
 	MemoryContext context; /* has the registry's arena and the known frames */
 	KnownFrame *known;
 	int count;
 	size_t size;
 } FramedDecoder;
-
-void
-outline_record_type(RecordType type, Variant *outline, Arena *arena)
-{
-	if (type.proto != NULL)
-		proto_outline(type.proto, outline, arena);
-	else
-		avro_outline(type.avro, outline, arena);
-}
-
-static DecodeStatus
-schema_next(Decoder *base, Decoding *decoding)
-{
-	SchemaDecoder *decoder = (SchemaDecoder *) base;
-
-	decoding->schema = &decoder->schema;
-	decoding->branch.data = NULL;
-	return decoder->inner->next(decoder->inner, decoding);
-}
-
-static Decoder *
-decoder_for(RecordType type, Variant id, const Shape *shape, Arena *arena)
-{
-	SchemaDecoder *decoder = arena_zero(arena, sizeof(SchemaDecoder));
-
-	decoder->base.next = schema_next;
-	decoder->inner = type.avro ? avro_decoder_create(type.avro, shape, arena)
-							   : proto_decoder_create(type.proto, shape, arena);
-	decoder->schema.id = id;
-	decoder->schema.name = type.avro ? type.avro->name : type.proto->name;
-	outline_record_type(type, &decoder->schema.outline, arena);
-	return &decoder->base;
-}
 
 /* A key whose schema is a JSON Schema, which says nothing that we need. */
 static DecodeStatus
@@ -203,13 +164,19 @@ learn_frame(FramedDecoder *decoder, Frame *frame, const Shape *shape)
 {
 	Arena *arena = decoder->registry.arena;
 	KnownFrame *known = palloc0(sizeof(KnownFrame));
-	const RegistrySchema *schema = fetch_framed(&decoder->registry, frame);
+	const TableOptions *options = decoder->registry.table;
+	const RegistrySchema *schema;
 	RecordType type;
 
+	open_registry(decoder->registry.server, options->format, NULL);
+	schema = fetch_framed(&decoder->registry, frame);
+	decoder->answers.found_any |= schema != NULL;
+	decoder->answers.denied_any |= schema == NULL;
 	decoder->count++;
-	decoder->size += schema ? schema->size : 0;
+	decoder->size += schema ? schema->size + reader_schema_size(options) : 0;
 	if (schema == NULL)
-		fault_set(&known->fault, FAULT_SCHEMA, 0, "the registry has no %s",
+		fault_set(&known->fault, FAULT_SCHEMA, 0,
+				  "the registry has no %s, or hides it from this user",
 				  frame_name(frame, arena));
 	else if (decoder->registry.format == FORMAT_RAW && schema->format == FORMAT_JSON)
 		known->decoder = &json_key_decoder;
@@ -218,7 +185,13 @@ learn_frame(FramedDecoder *decoder, Frame *frame, const Shape *shape)
 		fault_set(&known->fault, FAULT_SCHEMA, 0, "its %s is for format '%s'",
 				  frame_name(frame, arena), option_keyword("format", schema->format));
 	else if (compile_framed(schema, frame, arena, &type, &known->fault))
-		known->decoder = decoder_for(type, schema_id(frame, arena), shape, arena);
+	{
+		TypeDecoder *typed =
+			type_decoder_create(options, type, decoder->is_key, shape, arena);
+
+		typed->schema.id = schema_id(frame, arena);
+		known->decoder = &typed->base;
+	}
 	else
 		return known;
 
@@ -235,9 +208,12 @@ framed_next(Decoder *base, Decoding *decoding)
 	const KnownFrame *known = decoder->known;
 	Frame frame;
 
-	if (!find_frame_in(decoding->message, decoder->header, &frame))
+	if (!find_frame_in(decoding->message,
+					   decoder->is_key ? KEY_SCHEMA_HEADER : VALUE_SCHEMA_HEADER, &frame))
 	{
-		fault_set(&decoding->fault, FAULT_UNFRAMED, 0, "it does not name its schema");
+		if (decoder->unframed != NULL)
+			return decoder->unframed->next(decoder->unframed, decoding);
+		refuse_unframed(&decoding->fault);
 		return DECODE_MALFORMED;
 	}
 	while (known != NULL && !frame_begins_with(&frame, known->bytes))
@@ -262,19 +238,31 @@ framed_next(Decoder *base, Decoding *decoding)
 }
 
 static Decoder *
-create_decoder(const ServerOptions *server, const TableOptions *options,
-			   const char *header, const Shape *shape, Arena *plan)
+create_decoder(const ServerOptions *server, const TableOptions *options, bool is_key,
+			   const Shape *shape, Arena *plan)
 {
+	Decoder *unframed = options->format == FORMAT_AVRO
+							? avro_reader_create(options, is_key, shape, plan)
+							: NULL;
 	FramedDecoder *decoder;
 
+	if (is_bare(options) && unframed != NULL)
+		return unframed;
 	if (is_bare(options))
-		return decoder_for(type_from_options(options, plan),
-						   (Variant){.kind = VALUE_NULL}, shape, plan);
+		return &type_decoder_create(options, type_from_options(options, plan), is_key,
+									shape, plan)
+					->base;
+
+	/* Avro's container files need no registry, so that waits for a message that does. */
+	if (unframed == NULL || options->schema_subject != NULL)
+		open_registry(server, options->format, NULL);
 
 	decoder = palloc0(sizeof(FramedDecoder));
 	decoder->base.next = framed_next;
-	decoder->header = header;
-	decoder->registry = open_registry(server, options->format, NULL);
+	decoder->is_key = is_key;
+	decoder->unframed = unframed;
+	decoder->registry =
+		(Registry){.server = server, .format = options->format, .table = options};
 	decoder->context = AllocSetContextCreate(CurrentMemoryContext, "kafka_fdw schemas",
 											 ALLOCSET_DEFAULT_SIZES);
 	forget_frames(decoder);
@@ -285,12 +273,20 @@ Decoder *
 schema_decoder_create(const ServerOptions *server, const TableOptions *options,
 					  const Shape *shape, Arena *plan)
 {
-	return create_decoder(server, options, VALUE_SCHEMA_HEADER, shape, plan);
+	return create_decoder(server, options, false, shape, plan);
 }
 
 Decoder *
 key_decoder_create(const ServerOptions *server, const TableOptions *options,
 				   const Shape *shape, Arena *plan)
 {
-	return create_decoder(server, options, KEY_SCHEMA_HEADER, shape, plan);
+	return create_decoder(server, options, true, shape, plan);
+}
+
+IdAnswers
+schema_decoder_answers(const Decoder *decoder)
+{
+	return decoder != NULL && decoder->next == framed_next
+			   ? ((const FramedDecoder *) decoder)->answers
+			   : (IdAnswers){false, false};
 }
