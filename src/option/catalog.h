@@ -30,6 +30,8 @@ typedef enum OptionKind
 #define OPTION_SUPERUSER 0x02 /* uses the server's files or identity */
 #define OPTION_MAY_BE_EMPTY 0x04
 #define OPTION_CSV_ONLY 0x08
+#define OPTION_TAKES_BOOL                                                                \
+	0x10 /* its first keywords are false and true, in any spelling */
 
 typedef struct OptionDef
 {

@@ -148,7 +148,10 @@ static int
 parse_keyword(const OptionDef *def, const char *value)
 {
 	Choices choices;
+	bool truth;
 
+	if ((def->flags & OPTION_TAKES_BOOL) && parse_bool(value, &truth))
+		return truth;
 	for (int i = 0; def->keywords[i] != NULL; i++)
 		if (pg_strcasecmp(def->keywords[i], value) == 0)
 			return i;
