@@ -31,7 +31,7 @@ def test_lines_reach_each_servers_log_and_not_the_session(db, kafka, table, logs
 def test_an_idle_sessions_lines_are_bounded(db, kafka, table, logs):
     """An open cursor's client goes on fetching while nothing takes its lines."""
     options = {"rdkafka.debug": "all", "rdkafka.fetch.wait.max.ms": 0, "batch_timeout_ms": 60_000}
-    t = table("n int", kafka.topic(1, [{"n": 1}]), end_offset="none", **options)
+    t = table("n int", kafka.topic(50, [{"n": 1}]), end_offset="none", **options)
     db.run(f"BEGIN; DECLARE c CURSOR FOR SELECT n FROM {t}; FETCH c; SELECT pg_sleep(2); ROLLBACK")
     wait_until(lambda: "more lines were dropped" in "".join(logs()), "the count of dropped lines", 10)
 

@@ -26,10 +26,11 @@ def mock_table(workspace, mock):
 
 
 def assert_in_order(mock, count):
-    """The mock stores nothing that it refuses, so there are no repeats either."""
-    assert by_key(Client(mock.bootstrap).consume("t"), "n") == {
-        str(key).encode(): [n for n in range(1, count + 1) if n % 7 == key] for key in range(7)
-    }
+    """A batch whose answer was lost comes twice, so both the first copies and the last must be in order."""
+    found = by_key(Client(mock.bootstrap).consume("t"), "n")
+    for key in range(7):
+        values, expected = found[str(key).encode()], [*range(key or 7, count + 1, 7)]
+        assert [*dict.fromkeys(values)] == [*dict.fromkeys(values[::-1])][::-1] == expected
 
 
 @pytest.mark.parametrize(

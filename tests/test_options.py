@@ -80,6 +80,7 @@ def test_bad_server_options(db):
         ({"ssl_ca_pem": CERTIFICATE, "ssl_ca_location": "f"}, "used together"),
         ({"ssl_keystore_location": "f", "ssl_cert_location": "f"}, "used together"),
         ({"ssl_keystore_location": "f", "ssl_key_location": "f"}, "used together"),
+        ({"ssl_keystore_location": "f"}, "needs ssl_key_password"),
         ({"oauth_token_file": "f", "oauth_token_url": "http://h/"}, "used together"),
         ({"oauth_token_file": "f", "oauth_scope": "s"}, "used together"),
         ({"sasl_mechanism": "OAUTHBEARER"}, 'or "oauth_token_file" is required'),

@@ -6,7 +6,7 @@ import pytest
 
 from sandboxlib.system import wait_until
 from support import unique
-from support.certificates import keystore, split_pem
+from support.certificates import split_pem
 from support.loads import in_background
 from support.logins import Logins
 from support.oauth import TokenEndpoint
@@ -53,7 +53,7 @@ def test_inline_pem_that_is_wrong(logins, secure):
         ({"mapping": own | {"ssl_key_pem": strangers["ssl_key_pem"]}}, "whole key of ssl_cert_pem"),
         ({"ssl_key_location": secure.certificates["bob"]}, "ssl_key_pem. cannot be used together"),
         ({"ssl_cert_location": secure.certificates["bob"]}, "ssl_cert_pem. cannot be used together"),
-        ({"ssl_keystore_location": secure.certificates["bob"]}, "ssl_key_pem. cannot be used together"),
+        ({"ssl_keystore_location": "f", "ssl_key_password": "p"}, "ssl_key_pem. cannot be used together"),
     ]:
         logins.assert_refused(options | change, cause)
 
@@ -77,13 +77,7 @@ def test_an_ordinary_owner_logs_in_with_inline_pem_and_each_mapping_counts(works
 def test_keystore(logins, secure):
     options = secure.keystore_options()
     logins.assert_accepted(options)
-    unlocked = keystore(secure.authority.issue("alice", file_name=unique("alice")), None)
-    logins.assert_accepted(options | {"ssl_keystore_location": unlocked, "ssl_key_password": None})
-    for change in (
-        {"ssl_key_password": "wrong"},
-        {"ssl_key_password": None},
-        {"ssl_keystore_location": secure.certificates["alice"]},
-    ):
+    for change in ({"ssl_key_password": "wrong"}, {"ssl_keystore_location": secure.certificates["alice"]}):
         logins.assert_refused(options | change, "PKCS#12 file with a key.*ssl_key_password")
 
 
@@ -124,7 +118,7 @@ def test_only_the_host_name_goes_unchecked(workspace, db, logins, secure):
 
 @pytest.mark.parametrize("option", ["ssl_crl_location", "ssl_keystore_location", "oauth_token_file"])
 def test_missing_file(logins, secure, file, option):
-    options = secure.token_options("SASL_SSL", file) | {option: file}
+    options = secure.token_options("SASL_SSL", file) | {option: file, "ssl_key_password": "p"}
     logins.assert_refused(options, f"(?s){file.name}.*No such file.*{option}")
 
 

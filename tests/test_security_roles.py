@@ -205,7 +205,7 @@ def test_ordinary_owner_cannot_redirect_what_a_superuser_set(workspace, db, kafk
     owner = workspace.connect(user=role)
     for options in (
         secure.options("MTLS"),
-        {"ssl_keystore_location": "f"},
+        secure.keystore_options(),
         {"ssl_crl_location": "f"},
         {"oauth_token_file": "f"},
         {"ssl_verify_hostname": False},

@@ -92,11 +92,7 @@ add_tls(List **properties, const ServerOptions *server)
 	add(properties, "ssl.key.pem", server->ssl_key_pem);
 	add(properties, "ssl.key.password", server->ssl_key_password);
 	add(properties, "ssl.keystore.location", server->ssl_keystore_location);
-
-	/* The library demands one even of a keystore that has none. */
-	if (server->ssl_keystore_location != NULL)
-		add(properties, "ssl.keystore.password",
-			server->ssl_key_password != NULL ? server->ssl_key_password : "");
+	add(properties, "ssl.keystore.password", server->ssl_key_password);
 }
 
 static void

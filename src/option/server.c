@@ -71,6 +71,10 @@ check_server_options(const ServerOptions *server)
 	check_conflicts(server);
 	check_registry_login(server);
 	require_option(
+		server->ssl_keystore_location == NULL || server->ssl_key_password != NULL,
+		"option \"ssl_keystore_location\" needs ssl_key_password",
+		"That is the keystore's password. librdkafka reads no keystore without one.");
+	require_option(
 		!uses_sasl(server) || server->sasl_mechanism != MECHANISM_UNSET,
 		"option \"sasl_mechanism\" is required with a SASL security_protocol",
 		"Valid values are: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, GSSAPI, OAUTHBEARER.");

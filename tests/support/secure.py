@@ -109,6 +109,8 @@ class SecureKafka:
             "sasl.kerberos.service.name": "kafka",
             "sasl.oauthbearer.jwks.endpoint.url": key_set.as_uri(),
             "sasl.oauthbearer.expected.audience": AUDIENCE,
+            # Kafka 4.1's default checks no signature.
+            "sasl.oauthbearer.jwt.validator.class": f"{MODULES}.oauthbearer.BrokerJwtValidator",
             "sasl.oauthbearer.clock.skew.seconds": 0,
         }
         for listener in (name for name, protocol in LISTENERS.items() if protocol.startswith("SASL")):
