@@ -111,26 +111,13 @@ fit_text(const Variant *value, Arena *arena, Bytes *result)
 bool
 fit_bytes(const Variant *value, Arena *arena, Bytes *result)
 {
-	ByteBuf out = {.arena = arena};
 	Bytes text;
 
 	*result = value->bytes;
 	if (value->kind == VALUE_BYTES || value->kind == VALUE_UUID)
 		return true;
-	if (!json_string_text(value, arena, &text) || text.len < 2 || text.len % 2 != 0 ||
-		memcmp(text.data, "\\x", 2) != 0)
-		return false;
-	for (size_t i = 2; i < text.len; i += 2)
-	{
-		int high = hex_digit_value(text.data[i]);
-		int low = hex_digit_value(text.data[i + 1]);
-
-		if (high < 0 || low < 0)
-			return false;
-		buf_add_char(&out, (char) (high << 4 | low));
-	}
-	*result = buf_bytes(&out);
-	return true;
+	return json_string_text(value, arena, &text) && text.len >= 2 &&
+		   memcmp(text.data, "\\x", 2) == 0 && parse_prefixed_hex(text, arena, result);
 }
 
 bool
@@ -211,7 +198,8 @@ fit_moment(const Variant *value, ValueKind kind, Arena *arena, int64_t *whole,
 	*nanos = 0;
 	if (value->kind == VALUE_STRING)
 	{
-		if (!moment_of_text(value->bytes, kind, arena, whole, nanos))
+		/* Text in a column's own pattern may only look like ISO 8601. */
+		if (value->declared || !moment_of_text(value->bytes, kind, arena, whole, nanos))
 			return false;
 	}
 	else if (value->kind == VALUE_DATE && on_calendar)
@@ -368,6 +356,8 @@ fit_refuse(const Variant *value, Bytes field, Bytes type, Arena *arena, Fault *f
 		json_print(&text, value);
 	if (value->kind == VALUE_INT && value->declared)
 		buf_add_string(&text, " (from the epoch option)");
+	if (value->kind == VALUE_STRING && value->declared)
+		buf_add_string(&text, " (from the column's options)");
 	return fault_set(fault, FAULT_SYNTAX, 0,
 					 "%.*s does not fit field \"%.*s\" of type %.*s", NAME_ARGS(text),
 					 NAME_ARGS(field), NAME_ARGS(type));

@@ -105,6 +105,16 @@ is_written_as_string(Oid type, const ColumnOptions *options)
 	return options->time_format != NULL && is_moment_type(type);
 }
 
+const ColumnOptions *
+options_for_parts(const ColumnOptions *options)
+{
+	ColumnOptions *copy =
+		memcpy(palloc(sizeof(ColumnOptions)), options, sizeof(ColumnOptions));
+
+	copy->decode = CONTENT_UNSET;
+	return copy;
+}
+
 const TimePattern *
 compile_time_format(const char *format, Oid type, Arena *arena)
 {

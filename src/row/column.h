@@ -78,6 +78,9 @@ extern bool encodes_each_element(Oid type, const ColumnOptions *options);
 /* Whether time_format or decode makes a string of a type that is no domain. */
 extern bool is_written_as_string(Oid type, const ColumnOptions *options);
 
+/* For the elements of an array and the fields of a composite: all but decode. */
+extern const ColumnOptions *options_for_parts(const ColumnOptions *options);
+
 /* The time_format option, checked against a type that it applies to. */
 extern const TimePattern *compile_time_format(const char *format, Oid type, Arena *arena);
 

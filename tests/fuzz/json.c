@@ -18,6 +18,26 @@ check_connect(const Variant *schema, Variant *payload)
 	check_printing(json_open_string(payload, arena));
 }
 
+static bool
+has_nonfinite(const Variant *value)
+{
+	if (value->kind == VALUE_OBJECT || value->kind == VALUE_ARRAY)
+		for (const Variant *child = value->first; child; child = child->next)
+			if (has_nonfinite(child))
+				return true;
+	return value->kind == VALUE_DOUBLE;
+}
+
+static void
+check_quoting(Bytes json)
+{
+	Variant tree;
+	Fault fault;
+
+	CHECK(json_parse(json_quote_nonfinite(json, arena), &tree, arena, &fault));
+	CHECK(!has_nonfinite(&tree));
+}
+
 static void
 check_tree(Bytes input)
 {
@@ -30,6 +50,7 @@ check_tree(Bytes input)
 	if (!is_valid)
 		return;
 	CHECK(json_parse(json_replace_nuls(input, "?", arena), NULL, arena, &fault));
+	check_quoting(input);
 	check_printing(&tree);
 	outline_observe(&outline, &tree, 0, arena);
 	check_connect(variant_member(&tree, LITERAL("schema")),

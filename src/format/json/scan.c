@@ -6,6 +6,8 @@
  * The scanning functions take the position of something and return the one
  * after it, or NULL once they have set the fault.
  */
+#include <math.h>
+
 #include "format/json/json.h"
 
 #include "format/text/binary.h"
@@ -42,17 +44,6 @@ fail(const Scanner *s, const char *p, const char *message)
 		fault_set(s->fault, FAULT_CUT_SHORT, (size_t) (p - s->start),
 				  "the JSON text is cut short");
 	return NULL;
-}
-
-/* The same where a value should be, naming what lax producers put there. */
-static __attribute__((cold)) const char *
-fail_value(const Scanner *s, const char *p, const char *message)
-{
-	size_t left = (size_t) (s->end - p);
-
-	if (left >= 3 && (memcmp(p, "NaN", 3) == 0 || memcmp(p, "Inf", 3) == 0))
-		return fail(s, p, "NaN and Infinity must be in quotes");
-	return fail(s, p, message);
 }
 
 static ALWAYS_INLINE bool
@@ -112,24 +103,7 @@ scan_digits(const Scanner *s, const char *start)
 {
 	const char *p = skip_digits(start, s->end);
 
-	return p > start ? p : fail_value(s, p, "expected a digit");
-}
-
-static ALWAYS_INLINE const char *
-scan_number(const Scanner *s, const char *start, Variant *value)
-{
-	const char *first = *start == '-' ? start + 1 : start;
-	const char *p = scan_digits(s, first);
-
-	if (p != NULL && *first == '0' && p - first > 1)
-		return fail(s, first, "a number has a leading zero");
-	if (p != NULL && is_at(s, p, '.'))
-		p = scan_digits(s, p + 1);
-	if (p != NULL && (is_at(s, p, 'e') || is_at(s, p, 'E')))
-		p = scan_digits(s, p + 1 + (is_at(s, p + 1, '+') || is_at(s, p + 1, '-')));
-	if (p != NULL)
-		variant_set_bytes(value, VALUE_NUMBER, bytes_between(start, p));
-	return p;
+	return p > start ? p : fail(s, p, "expected a digit");
 }
 
 static ALWAYS_INLINE const char *
@@ -140,8 +114,43 @@ scan_word(const Scanner *s, const char *p, const char *word)
 
 	if (left >= len && memcmp(p, word, len) == 0)
 		return p + len;
-	return fail_value(s, left < len && memcmp(p, word, left) == 0 ? s->end : p,
-					  "expected a JSON value");
+	return fail(s, left < len && memcmp(p, word, left) == 0 ? s->end : p,
+				"expected a JSON value");
+}
+
+static __attribute__((cold)) const char *
+skip_nonfinite(const Scanner *s, const char *p)
+{
+	return scan_word(s, p, *p == 'N' ? "NaN" : *p == 'I' ? "Infinity" : "-Infinity");
+}
+
+/* NaN, Infinity and -Infinity are not JSON, but Python and others write them. */
+static ALWAYS_INLINE const char *
+scan_nonfinite(const Scanner *s, const char *p, Variant *value)
+{
+	value->kind = VALUE_DOUBLE;
+	value->real = *p == 'N' ? NAN : *p == 'I' ? INFINITY : -INFINITY;
+	return skip_nonfinite(s, p);
+}
+
+static ALWAYS_INLINE const char *
+scan_number(const Scanner *s, const char *start, Variant *value)
+{
+	const char *first = *start == '-' ? start + 1 : start;
+	const char *p = skip_digits(first, s->end);
+
+	if (p == first)
+		return is_at(s, p, 'I') ? scan_nonfinite(s, start, value)
+								: fail(s, p, "expected a digit");
+	if (*first == '0' && p - first > 1)
+		return fail(s, first, "a number has a leading zero");
+	if (is_at(s, p, '.'))
+		p = scan_digits(s, p + 1);
+	if (p != NULL && (is_at(s, p, 'e') || is_at(s, p, 'E')))
+		p = scan_digits(s, p + 1 + (is_at(s, p + 1, '+') || is_at(s, p + 1, '-')));
+	if (p != NULL)
+		variant_set_bytes(value, VALUE_NUMBER, bytes_between(start, p));
+	return p;
 }
 
 static ALWAYS_INLINE const char *
@@ -156,6 +165,9 @@ scan_scalar(const Scanner *s, const char *p, Variant *value)
 		return scan_number(s, p, value);
 	if (*p == 'n')
 		return scan_word(s, p, "null");
+	if (*p != 't' && *p != 'f')
+		return *p == 'N' || *p == 'I' ? scan_nonfinite(s, p, value)
+									  : fail(s, p, "expected a JSON value");
 	variant_set_integer(value, VALUE_BOOL, *p == 't', 0);
 	return *p == 't' ? scan_word(s, p, "true") : scan_word(s, p, "false");
 }
@@ -429,49 +441,4 @@ json_parse(Bytes text, Variant *tree, Arena *arena, Fault *fault)
 
 	p = tree ? scan_value(&s, p, 0, tree, true) : skip_value(&s, p, 0);
 	return p != NULL && check_end(&s, p);
-}
-
-const Variant *
-json_expand(const Variant *value, Arena *arena)
-{
-	Variant *tree;
-	Fault fault;
-
-	if (value == NULL || value->kind != VALUE_JSON)
-		return value;
-	tree = arena_alloc(arena, sizeof(Variant));
-	if (!json_parse(value->bytes, tree, arena, &fault))
-		variant_set_bytes(tree, VALUE_INVALID, bytes_of("a value is nested too deep"));
-	return tree;
-}
-
-/* A document's strings are only strings: none of them stands for bytes or a decimal. */
-static void
-declare_strings(Variant *value)
-{
-	value->declared = true;
-	if (value->kind == VALUE_OBJECT || value->kind == VALUE_ARRAY)
-		for (Variant *child = value->first; child; child = child->next)
-			declare_strings(child);
-}
-
-const Variant *
-json_open_string(const Variant *value, Arena *arena)
-{
-	Bytes text = value->bytes;
-	Scanner s;
-	Variant *tree;
-	Fault fault;
-
-	if ((value->kind != VALUE_STRING && value->kind != VALUE_TEXT) ||
-		(value->escaped && !json_unescape(value->bytes, arena, &text)))
-		return value;
-	s = (Scanner){text.data, text.data + text.len, arena, &fault};
-	if (!is_nested_at(&s, skip_space(&s, s.start)))
-		return value;
-	tree = arena_alloc(arena, sizeof(Variant));
-	if (!json_parse(text, tree, arena, &fault))
-		return value;
-	declare_strings(tree);
-	return tree;
 }

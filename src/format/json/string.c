@@ -5,6 +5,7 @@
 #include "format/json/json.h"
 
 #include "format/text/binary.h"
+#include "format/text/cursor.h"
 #include "format/text/unicode.h"
 
 #define UNIT_LENGTH 6 /* of \uXXXX */
@@ -144,4 +145,42 @@ json_print_string(ByteBuf *out, Bytes text)
 		p = stop + 1;
 	}
 	buf_add_char(out, '"');
+}
+
+static bool
+has_word(Bytes text, const char *word)
+{
+	const char *end = text.data + text.len;
+
+	for (const char *p = text.data; (p = memchr(p, word[0], (size_t) (end - p))); p++)
+		if (take_bytes(&(Cursor){p, end}, bytes_of(word)))
+			return true;
+	return false;
+}
+
+Bytes
+json_quote_nonfinite(Bytes json, Arena *arena)
+{
+	Cursor rest = cursor_at(json);
+	ByteBuf out = {.arena = arena};
+	bool in_string = false;
+
+	if (!has_word(json, "NaN") && !has_word(json, "Infinity"))
+		return json;
+	while (rest.p < rest.end)
+	{
+		const char *start = rest.p;
+
+		if (!in_string && (take_bytes(&rest, bytes_of("NaN")) ||
+						   take_bytes(&rest, bytes_of("Infinity")) ||
+						   take_bytes(&rest, bytes_of("-Infinity"))))
+		{
+			json_print_string(&out, bytes_between(start, rest.p));
+			continue;
+		}
+		in_string ^= *start == '"';
+		rest.p += *start == '\\' ? 2 : 1;
+		buf_add(&out, start, (size_t) (rest.p - start));
+	}
+	return buf_bytes(&out);
 }

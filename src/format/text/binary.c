@@ -31,6 +31,33 @@ print_hex(ByteBuf *out, Bytes bytes)
 	out->len += 2 * bytes.len;
 }
 
+bool
+parse_hex(Bytes text, Arena *arena, Bytes *bytes)
+{
+	ByteBuf out = {.arena = arena};
+
+	for (size_t i = 0; i + 1 < text.len; i += 2)
+	{
+		int high = hex_digit_value(text.data[i]);
+		int low = hex_digit_value(text.data[i + 1]);
+
+		if (high < 0 || low < 0)
+			return false;
+		buf_add_char(&out, (char) (high << 4 | low));
+	}
+	*bytes = buf_bytes(&out);
+	return text.len % 2 == 0;
+}
+
+bool
+parse_prefixed_hex(Bytes text, Arena *arena, Bytes *bytes)
+{
+	if (text.len >= 2 && (text.data[0] == '\\' || text.data[0] == '0') &&
+		text.data[1] == 'x')
+		text = (Bytes){text.data + 2, text.len - 2};
+	return parse_hex(text, arena, bytes);
+}
+
 void
 print_uuid(ByteBuf *out, const char *uuid)
 {
@@ -112,4 +139,22 @@ parse_base64(Bytes text, Arena *arena, Bytes *result)
 		}
 	}
 	return true;
+}
+
+bool
+parse_any_base64(Bytes text, Arena *arena, Bytes *result)
+{
+	ByteBuf standard = {.arena = arena};
+
+	for (size_t i = 0; i < text.len; i++)
+	{
+		char c = text.data[i];
+
+		if (c != '\r' && c != '\n')
+			buf_add_char(&standard, c == '-' ? '+' : c == '_' ? '/' : c);
+	}
+	if (standard.len > 0 && standard.data[standard.len - 1] != '=')
+		while (standard.len % 4 != 0)
+			buf_add_char(&standard, '=');
+	return parse_base64(buf_bytes(&standard), arena, result);
 }

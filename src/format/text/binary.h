@@ -23,7 +23,15 @@ extern void print_base64(ByteBuf *out, Bytes bytes);
 /* Takes only the usual 8-4-4-4-12 form. */
 extern bool parse_uuid(Bytes text, uint8_t *uuid);
 
+extern bool parse_hex(Bytes text, Arena *arena, Bytes *bytes);
+
+/* The same, after any \x or 0x. */
+extern bool parse_prefixed_hex(Bytes text, Arena *arena, Bytes *bytes);
+
 /* Takes the standard alphabet, padded. */
 extern bool parse_base64(Bytes text, Arena *arena, Bytes *result);
+
+/* Takes the alphabet for URLs too, with or without padding and line breaks. */
+extern bool parse_any_base64(Bytes text, Arena *arena, Bytes *result);
 
 #endif

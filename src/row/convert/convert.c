@@ -100,8 +100,7 @@ simple_conversion(const Converter *converter)
 		case JSONBOID:
 			return convert_jsonb;
 		default:
-			return is_epoch_type(converter->type) ? convert_time
-												  : debezium_conversion(converter);
+			return debezium_conversion(converter);
 	}
 }
 
@@ -141,6 +140,13 @@ converter_create(Conversion *conversion, Oid type, int32 typmod,
 	fmgr_info(input, &converter->input);
 
 	element_type = array_element_type(converter->type);
+	converter->null_if = plan_null_if(options, converter->type);
+	converter->is_plain = !OidIsValid(converter->domain) && options->null_if == NULL &&
+						  options->decode == CONTENT_UNSET;
+	if (encodes_each_element(converter->type, options))
+		converter->decoded_type = getBaseType(element_type);
+	else if (options->decode > CONTENT_JSON && takes_decoded_bytes(converter->type))
+		converter->decoded_type = converter->type;
 
 	/* The parts of an array or composite are judged by their own converters. */
 	if (OidIsValid(converter->domain) ||
@@ -153,6 +159,8 @@ converter_create(Conversion *conversion, Oid type, int32 typmod,
 		plan_composite(converter);
 	else if (is_number_type(converter->type))
 		plan_number(converter);
+	else if (is_moment_type(converter->type) || converter->type == INTERVALOID)
+		plan_time(converter);
 	else
 		converter->convert = simple_conversion(converter);
 	return converter;
@@ -162,4 +170,36 @@ bool
 converter_wants_tree(const Converter *converter)
 {
 	return converter->type == JSONBOID || converter->parts != NULL;
+}
+
+Datum
+convert_and_check(Converter *converter, const Variant *value, bool *isnull)
+{
+	Datum result = (Datum) 0;
+
+	*isnull = value == NULL || value->kind == VALUE_NULL;
+	if (!*isnull)
+		result = converter->convert(converter, value);
+
+	/* Together with the base type's conversion, this is all that domain_in does. */
+	if (OidIsValid(converter->domain))
+		domain_check(result, *isnull, converter->domain, &converter->domain_cache,
+					 converter->input.fn_mcxt);
+	return result;
+}
+
+Datum
+convert_with_options(Converter *converter, const Variant *value, bool *isnull)
+{
+	Arena *scratch = converter->conversion->scratch;
+
+	if (value != NULL && is_null_text(&converter->null_if, value, scratch))
+		value = NULL;
+	if (value != NULL && converter->options->decode != CONTENT_UNSET)
+	{
+		value = decode_value(converter, value);
+		if (is_null_text(&converter->null_if, value, scratch))
+			value = NULL;
+	}
+	return convert_and_check(converter, value, isnull);
 }

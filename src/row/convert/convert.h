@@ -12,8 +12,11 @@
 #include "utils/builtins.h"
 
 #include "compat/compat.h"
-#include "format/value/variant.h"
+#include "format/text/time_pattern.h"
+#include "format/value/path.h"
+#include "row/convert/cure.h"
 #include "row/convert/problem.h"
+#include "row/null_if.h"
 #include "util/encoding.h"
 
 /* What all of a scan's converters share. */
@@ -42,12 +45,29 @@ struct Converter
 	void *domain_cache;
 	FmgrInfo input;
 	Oid input_param;
-	void *parts; /* an array's or a composite's own plan */
+	void *parts;		  /* an array's or a composite's own plan */
+	bool is_plain;		  /* it has no domain, null_if or decode */
+	bool splits_literals; /* its own or a part's text is not left to the input function */
+	NullIf null_if;
+	const TimePattern *pattern; /* of time_format */
+	Oid decoded_type; /* its own or its elements', if that takes base64 or hex */
 };
 
 /* convert.c */
 extern Converter *converter_create(Conversion *conversion, Oid type, int32 typmod,
 								   const ColumnOptions *options);
+
+/* These check any domain; the first also applies null_if and decode. */
+extern Datum convert_with_options(Converter *converter, const Variant *value,
+								  bool *isnull);
+extern Datum convert_and_check(Converter *converter, const Variant *value, bool *isnull);
+
+/* decode.c */
+extern const Variant *decode_value(const Converter *converter, const Variant *value);
+
+/* Follows a path, and decodes each string that a step leads into.  Raises no error. */
+extern const Variant *follow_decoding(const Converter *converter, const PathStep *step,
+									  const Variant *value);
 
 /* text.c */
 extern Bytes make_text(Conversion *conversion, const Variant *value);
@@ -56,11 +76,22 @@ extern void refuse_half_surrogate(Conversion *conversion) __attribute__((noretur
 
 extern Datum convert_by_input(Converter *converter, const Variant *value);
 
+/* Has an array's or a composite's input function make another type of the same form. */
+extern Datum call_input(Converter *converter, const Variant *value, Oid parameter,
+						int32 typmod);
+
 /* number.c */
 extern void plan_number(Converter *converter);
 
 /* time.c */
-extern Datum convert_time(Converter *converter, const Variant *value);
+extern void plan_time(Converter *converter);
+
+/* time_text.c: each gives text that the input function reads rightly, or refuses */
+extern Bytes spell_time_text(const Converter *converter, Bytes text);
+extern Bytes spell_time_array(const Converter *converter, const Variant *value);
+
+/* Whether an array inside an array is one date or time, such as [2024, 3, 5]. */
+extern bool is_time_array(const Converter *converter, const Variant *array);
 
 /* json.c */
 extern Datum convert_json(Converter *converter, const Variant *value);
@@ -120,17 +151,10 @@ server_text(const Conversion *conversion, Bytes utf8)
 static inline Datum
 convert_value(Converter *converter, const Variant *value, bool *isnull)
 {
-	Datum result = (Datum) 0;
-
+	if (unlikely(!converter->is_plain))
+		return convert_with_options(converter, value, isnull);
 	*isnull = value == NULL || value->kind == VALUE_NULL;
-	if (!*isnull)
-		result = converter->convert(converter, value);
-
-	/* Together with the base type's conversion, this is all that domain_in does. */
-	if (unlikely(OidIsValid(converter->domain)))
-		domain_check(result, *isnull, converter->domain, &converter->domain_cache,
-					 converter->input.fn_mcxt);
-	return result;
+	return *isnull ? (Datum) 0 : converter->convert(converter, value);
 }
 
 /* Makes a text, a bytea or the like. */

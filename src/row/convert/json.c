@@ -280,6 +280,8 @@ convert_json(Converter *converter, const Variant *value)
 	if (value->kind == VALUE_TEXT && !json_parse(text, NULL, conversion->scratch, &fault))
 		return convert_by_input(converter, value);
 
+	text = json_quote_nonfinite(text, conversion->scratch);
+
 	/* json can hold \u0000, but its operators then fail. */
 	if (action != NUL_FAIL)
 		text = json_replace_nuls(text, action == NUL_STRIP ? "" : replacement_character(),

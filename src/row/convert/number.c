@@ -9,6 +9,7 @@
 #include "format/connect.h"
 #include "format/json/json.h"
 #include "format/text/binary.h"
+#include "format/text/cursor.h"
 #include "row/column.h"
 #include "row/convert/convert.h"
 #include "row/convert/numeric.h"
@@ -61,13 +62,29 @@ convert_unusual(Converter *converter, const Variant *value)
 	return convert_by_input(converter, &number);
 }
 
+/* A float is judged by its exact value, since its shortest text may be another number. */
+static bool
+is_whole(Converter *converter, const Variant *value, int64_t *integer)
+{
+	Variant number = as_number(converter, value);
+
+	if (value->kind != VALUE_FLOAT && value->kind != VALUE_DOUBLE)
+		return parse_whole(trim_space(value_text(converter->conversion, &number)),
+						   integer);
+	if (!(value->real >= -0x1p63 && value->real < 0x1p63))
+		return false;
+	*integer = (int64_t) value->real;
+	return (double) *integer == value->real;
+}
+
 static Datum
 convert_integer(Converter *converter, const Variant *value)
 {
 	int64_t integer = value->integer;
 
 	if (value->kind == VALUE_INT ||
-		parse_integer(number_text(converter, value), &integer))
+		(variant_is_textual(value) && parse_integer(value->bytes, &integer)) ||
+		is_whole(converter, value, &integer))
 	{
 		if (converter->type == INT8OID)
 			return Int64GetDatum(integer);
@@ -197,6 +214,7 @@ plan_number(Converter *converter)
 		case INT4OID:
 		case INT8OID:
 			converter->convert = convert_integer;
+			converter->splits_literals = true;
 			break;
 		case FLOAT4OID:
 			converter->convert = convert_float4;

@@ -9,6 +9,14 @@
 #include "row/convert/convert.h"
 #include "util/encoding.h"
 
+/* What an input function was given */
+typedef struct Input
+{
+	const Converter *converter;
+	Bytes text;
+	bool is_nested;
+} Input;
+
 void
 refuse_half_surrogate(Conversion *conversion)
 {
@@ -65,11 +73,40 @@ make_text(Conversion *conversion, const Variant *value)
 	return buf_bytes(&out);
 }
 
+/* An error context callback, so that a value that converts pays for no hint. */
+static void
+add_hint(void *arg)
+{
+	const Input *input = arg;
+	const Converter *converter = input->converter;
+	const char *hint;
+
+	if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+		return;
+	hint = conversion_hint(converter->type, converter->parts != NULL, input->is_nested,
+						   input->text, converter->conversion->scratch);
+	if (hint != NULL)
+		errhint("%s", hint);
+}
+
+Datum
+call_input(Converter *converter, const Variant *value, Oid parameter, int32 typmod)
+{
+	Input input = {converter, value_text(converter->conversion, value),
+				   variant_is_nested(value)};
+	char *text = server_string(input.text);
+	ErrorContextCallback context = {
+		.previous = error_context_stack, .callback = add_hint, .arg = &input};
+	Datum result;
+
+	error_context_stack = &context;
+	result = call_input_function(&converter->input, text, parameter, typmod);
+	error_context_stack = context.previous;
+	return result;
+}
+
 Datum
 convert_by_input(Converter *converter, const Variant *value)
 {
-	char *text = server_string(value_text(converter->conversion, value));
-
-	return call_input_function(&converter->input, text, converter->input_param,
-							   converter->typmod);
+	return call_input(converter, value, converter->input_param, converter->typmod);
 }

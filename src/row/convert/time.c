@@ -6,14 +6,14 @@
  */
 #include "postgres.h"
 
-#include <ctype.h>
-
 #include "catalog/pg_type.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
 
 #include "format/connect.h"
-#include "format/text/number.h"
+#include "format/json/json.h"
+#include "format/text/cursor.h"
+#include "row/column.h"
 #include "row/convert/convert.h"
 #include "row/convert/epoch.h"
 #include "util/encoding.h"
@@ -27,7 +27,8 @@
 static bool
 is_on_calendar(const Converter *converter)
 {
-	return converter->type != TIMEOID && converter->type != INTERVALOID;
+	return converter->type == TIMESTAMPTZOID || converter->type == TIMESTAMPOID ||
+		   converter->type == DATEOID;
 }
 
 /* Makes a timestamp of microseconds since 1970, unless its typmod would round it. */
@@ -238,16 +239,6 @@ convert_epoch(Converter *converter, const Scientific *number, Bytes text)
 	return convert_by_input(converter, &count);
 }
 
-static Bytes
-trim_space(Bytes text)
-{
-	for (; text.len > 0 && isspace((unsigned char) text.data[0]); text.len--)
-		text.data++;
-	while (text.len > 0 && isspace((unsigned char) text.data[text.len - 1]))
-		text.len--;
-	return text;
-}
-
 static bool
 is_yyyymmdd(Bytes text)
 {
@@ -260,20 +251,86 @@ is_yyyymmdd(Bytes text)
 	return month >= 1 && month <= 12 && number % 100 >= 1 && number % 100 <= 31;
 }
 
-Datum
+/* Takes text that has been made safe for the input function. */
+static Datum
+convert_spelt(Converter *converter, const Variant *value, Bytes text)
+{
+	Variant spelt = *value;
+	Datum result;
+
+	if (is_on_calendar(converter))
+	{
+		spelt.bytes = text;
+		if (is_zoned(converter->conversion, &spelt))
+			return convert_zoned(converter,
+								 &(Variant){.kind = VALUE_STRING, .bytes = text});
+		if (convert_iso(converter, text, &result))
+			return result;
+	}
+	return convert_by_input(converter, &(Variant){.kind = VALUE_STRING, .bytes = text});
+}
+
+static Datum
+convert_nested(Converter *converter, const Variant *value)
+{
+	Conversion *conversion = converter->conversion;
+
+	if (is_debezium_envelope(envelope_of(conversion)) && !value->declared)
+		unconvertible(&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
+					  "an object or array is not a date or time",
+					  "Use jsonb, or another time.precision.mode at the source.");
+	return convert_spelt(converter, value, spell_time_array(converter, value));
+}
+
+static Datum
+convert_number(Converter *converter, const Variant *value, const Scientific *number,
+			   Bytes text)
+{
+	Conversion *conversion = converter->conversion;
+
+	if (converter->type == TIMETZOID)
+		return convert_by_input(converter, value);
+	if (converter->options->epoch != EPOCH_UNSET)
+		return convert_epoch(converter, number, text);
+
+	/*
+	 * Debezium's times and intervals are counts too, in units that only a schema
+	 * tells.
+	 */
+	if (is_on_calendar(converter) ? !is_yyyymmdd(text)
+								  : is_debezium_envelope(envelope_of(conversion)))
+		unconvertible(
+			&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
+			psprintf("the number %s has no unit, so it is not a date or time",
+					 excerpt(text, conversion->scratch)),
+			"Set the column's epoch option to 'days', 's', 'ms', 'us' or 'ns'; or, for digits such as 20240305103000, its time_format. " SCHEMA_CURE);
+	return convert_by_input(converter, value);
+}
+
+/* Whether a schema has made the value a date, a time or an interval. */
+static bool
+is_typed(const Variant *value)
+{
+	return value->kind >= VALUE_DATE && value->kind <= VALUE_INTERVAL;
+}
+
+static Datum
 convert_time(Converter *converter, const Variant *value)
 {
 	Conversion *conversion = converter->conversion;
-	bool on_calendar = is_on_calendar(converter);
 	Scientific number;
 	Datum result;
 	Bytes text;
 
-	if (on_calendar)
+	if (is_on_calendar(converter))
 	{
 		if (unlikely(is_zoned(conversion, value)))
-			return convert_zoned(converter, value);
-		if (variant_is_textual(value) && convert_iso(converter, value->bytes, &result))
+		{
+			if (parse_civil_time(value->bytes, &(CivilTime){0}))
+				return convert_zoned(converter, value);
+		}
+		else if (variant_is_textual(value) &&
+				 convert_iso(converter, value->bytes, &result))
 			return result;
 		if (value->kind == VALUE_DATE)
 			return convert_instant(converter, value->integer * SECONDS_PER_DAY, 0);
@@ -282,28 +339,40 @@ convert_time(Converter *converter, const Variant *value)
 	}
 	else if (converter->type == TIMEOID && value->kind == VALUE_TIME)
 		check_time_of_day(conversion, value);
+	if (is_typed(value))
+		return convert_by_input(converter, value);
 
 	/* The input functions pass over punctuation, and could make something of the rest. */
-	if (variant_is_nested(value) && is_debezium_envelope(envelope_of(conversion)))
-		unconvertible(&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
-					  "an object or array is not a date or time",
-					  "Use jsonb, or another time.precision.mode at the source.");
+	if (value->kind == VALUE_TEXT)
+		value = json_open_string(value, conversion->scratch);
+	if (variant_is_nested(value))
+		return convert_nested(converter, value);
 
 	text = trim_space(value_text(conversion, value));
-	if (!parse_scientific(text, &number))
-		return convert_by_input(converter, value);
-	if (converter->options->epoch != EPOCH_UNSET)
-		return convert_epoch(converter, &number, text);
+	if (parse_scientific(text, &number))
+		return convert_number(converter, value, &number, text);
+	return convert_spelt(converter, value,
+						 spell_time_text(converter, value_text(conversion, value)));
+}
 
-	/*
-	 * Debezium's times and intervals are counts too, in units that only a schema
-	 * tells.
-	 */
-	if (on_calendar ? !is_yyyymmdd(text) : is_debezium_envelope(envelope_of(conversion)))
-		unconvertible(
-			&conversion->place, ERRCODE_INVALID_DATETIME_FORMAT,
-			psprintf("the number %s has no unit, so it is not a date or time",
-					 excerpt(text, conversion->scratch)),
-			"Set the column's epoch option to 'days', 's', 'ms', 'us' or 'ns'. " SCHEMA_CURE);
-	return convert_by_input(converter, value);
+static Datum
+convert_by_pattern(Converter *converter, const Variant *value)
+{
+	if (is_typed(value) || variant_is_nested(value))
+		return convert_time(converter, value);
+	return convert_spelt(
+		converter, value,
+		spell_time_text(converter, value_text(converter->conversion, value)));
+}
+
+void
+plan_time(Converter *converter)
+{
+	const char *format = converter->options->time_format;
+
+	if (format != NULL && is_moment_type(converter->type))
+		converter->pattern =
+			compile_time_format(format, converter->type, converter->conversion->plan);
+	converter->convert = converter->pattern ? convert_by_pattern : convert_time;
+	converter->splits_literals = true;
 }

@@ -11,6 +11,7 @@
 #include "format/wire.h"
 #include "row/headers.h"
 #include "row/read/fill.h"
+#include "row/wire_text.h"
 #include "util/encoding.h"
 #include "util/guard.h"
 
@@ -34,6 +35,12 @@ fill_column(const ColumnPlan *item, const Variant *value, Datum *values, bool *n
 	nulls[item->index] = isnull || !item->used;
 }
 
+static inline bool
+decodes(const ColumnPlan *item)
+{
+	return item->column->options->decode != CONTENT_UNSET;
+}
+
 static const Variant *
 find_in_shape(const RowPlan *plan, const ColumnPlan *item)
 {
@@ -50,6 +57,8 @@ find_in_shape(const RowPlan *plan, const ColumnPlan *item)
 		return shape_value(shape, item->fallback);
 	if (column->options->path && shape->matches[item->field] != MATCH_EXACT)
 		return NULL;
+	if (decodes(item))
+		return follow_decoding(item->converter, column->path->next, value);
 	return path_follow(column->path->next, value, has_untyped_strings(conversion),
 					   conversion->scratch);
 }
@@ -68,8 +77,9 @@ key_fault(RowPlan *plan)
 }
 
 static const Variant *
-find_in_key(RowPlan *plan, const TableColumn *column)
+find_in_key(RowPlan *plan, const ColumnPlan *item)
 {
+	const TableColumn *column = item->column;
 	const MessageKey *key = &plan->keys.key;
 	const char *fault = key_fault(plan);
 
@@ -77,6 +87,8 @@ find_in_key(RowPlan *plan, const TableColumn *column)
 	if (fault != NULL)
 		unconvertible(&plan->conversion.place, ERRCODE_INVALID_BINARY_REPRESENTATION,
 					  fault, KEY_FORMAT_HINT);
+	if (decodes(item) && column->options->path != NULL)
+		return follow_decoding(item->converter, column->path, &key->value);
 	if (key_is_bare(key) && plan->key_fields == 1 &&
 		(column->options->path == NULL || key->value.kind != VALUE_ARRAY))
 		return &key->value;
@@ -133,19 +145,23 @@ read_bytes(Conversion *conversion, const ColumnPlan *item, Variant *value)
 {
 	Bytes bytes = bytes_in_message(&conversion->place, item->column);
 	Oid type = item->converter->type;
+	int encoding = encoding_of_role(conversion->place.options, item->column->role);
 
 	if (bytes.data == NULL)
 		return;
-	if (type == BYTEAOID)
+	if (type == BYTEAOID && !decodes(item))
 	{
 		variant_set_bytes(value, VALUE_BYTES, bytes);
 		return;
 	}
 	if (type == JSONOID || type == JSONBOID)
 		bytes = json_skip_prefix(bytes);
+	bytes = transcode_keeping_faults(encoding, bytes, conversion->scratch);
 	if (!is_utf8(bytes))
-		unconvertible(&conversion->place, ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
-					  "the bytes are not valid UTF-8", "Declare the column as bytea.");
+		unconvertible(
+			&conversion->place, ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+			psprintf("the bytes are not valid %s", wire_encoding_name(encoding)),
+			"Declare the column as bytea; or, for a JSON or CSV table's key or value, set the table's encoding.");
 	if (conversion->place.options->nul_chars == NUL_FAIL &&
 		memchr(bytes.data, '\0', bytes.len))
 		unconvertible(
@@ -185,8 +201,8 @@ find_in_message(Conversion *conversion, const ColumnPlan *item)
 	return value;
 }
 
-const Variant *
-find_value(RowPlan *plan, const ColumnPlan *item, Variant *space)
+static const Variant *
+find_by_role(RowPlan *plan, const ColumnPlan *item, Variant *space)
 {
 	switch (item->column->role)
 	{
@@ -195,7 +211,7 @@ find_value(RowPlan *plan, const ColumnPlan *item, Variant *space)
 			return plan->has_fillers && item->is_filler ? NULL
 														: find_in_shape(plan, item);
 		case ROLE_KEY_FIELD:
-			return find_in_key(plan, item->column);
+			return find_in_key(plan, item);
 		case ROLE_SCHEMA_FIELD:
 			return find_in_schema(plan, item->column, space);
 		case ROLE_OP:
@@ -208,6 +224,20 @@ find_value(RowPlan *plan, const ColumnPlan *item, Variant *space)
 			*space = find_in_message(&plan->conversion, item);
 			return space;
 	}
+}
+
+/* A sink must see that a key is NULL before it converts the key. */
+const Variant *
+find_value(RowPlan *plan, const ColumnPlan *item, Variant *space)
+{
+	static const Variant null_value = {.kind = VALUE_NULL};
+	const Variant *value = find_by_role(plan, item, space);
+
+	return value != NULL && unlikely(!item->converter->is_plain) &&
+				   is_null_text(&item->converter->null_if, value,
+								plan->conversion.scratch)
+			   ? &null_value
+			   : value;
 }
 
 static Format
@@ -315,16 +345,20 @@ salvage_column(RowPlan *plan, const ColumnPlan *item, Datum *values, bool *nulls
 	Conversion *conversion = &plan->conversion;
 	Bytes bytes;
 
-	if (item->column->type != TEXTOID)
+	if (item->column->type != TEXTOID || !item->converter->is_plain)
 	{
 		fill_if_possible(plan, item, values, nulls);
 		return;
 	}
 	bytes = bytes_in_message(&conversion->place, item->column);
 	nulls[item->index] = bytes.data == NULL;
-	if (bytes.data != NULL)
-		values[item->index] =
-			varlena_of(to_server(make_storable(bytes, conversion->scratch)));
+	if (bytes.data == NULL)
+		return;
+	bytes = transcode_keeping_faults(
+		encoding_of_role(conversion->place.options, item->column->role), bytes,
+		conversion->scratch);
+	values[item->index] =
+		varlena_of(to_server(make_storable(bytes, conversion->scratch)));
 }
 
 void

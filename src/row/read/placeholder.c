@@ -20,24 +20,6 @@
 #define HEX_PREFIX "hex:"
 #define MIN_BYTES_FOR_HEX 8
 
-static bool
-parse_hex(Bytes text, Arena *arena, Bytes *bytes)
-{
-	ByteBuf out = {.arena = arena};
-
-	for (size_t i = 0; i + 1 < text.len; i += 2)
-	{
-		int high = hex_digit_value(text.data[i]);
-		int low = hex_digit_value(text.data[i + 1]);
-
-		if (high < 0 || low < 0)
-			return false;
-		buf_add_char(&out, (char) (high << 4 | low));
-	}
-	*bytes = buf_bytes(&out);
-	return text.len % 2 == 0;
-}
-
 /* As Java decodes: one U+FFFD for a stray byte, or for a character that is cut short. */
 static Bytes
 bytes_as_text(Bytes bytes, Arena *arena)

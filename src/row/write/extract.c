@@ -14,9 +14,6 @@
 #include "utils/typcache.h"
 
 #include "compat/datum.h"
-#include "format/text/binary.h"
-#include "format/text/decimal.h"
-#include "format/text/number.h"
 #include "row/column.h"
 #include "row/convert/epoch.h"
 #include "row/convert/numeric.h"
@@ -26,8 +23,7 @@
 struct Extractor
 {
 	Oid type; /* under any domain */
-	int32 typmod;
-	const ColumnOptions *options;
+	Speller speller;
 	Arena *scratch;
 	FmgrInfo output;
 
@@ -62,7 +58,7 @@ typedef struct Elements
 } Elements;
 
 static void
-plan_fields(Extractor *extractor)
+plan_fields(Extractor *extractor, const ColumnOptions *options, Medium medium)
 {
 	TupleDesc desc = extractor->desc = lookup_rowtype_tupdesc_copy(extractor->type, -1);
 
@@ -75,14 +71,13 @@ plan_fields(Extractor *extractor)
 		if (attribute->attisdropped)
 			continue;
 		extractor->names[i] = to_utf8(bytes_of(NameStr(attribute->attname)));
-		extractor->fields[i] =
-			extractor_create(attribute->atttypid, attribute->atttypmod,
-							 extractor->options, false, extractor->scratch);
+		extractor->fields[i] = extractor_create(attribute->atttypid, attribute->atttypmod,
+												options, medium, extractor->scratch);
 	}
 }
 
 Extractor *
-extractor_create(Oid type, int32 typmod, const ColumnOptions *options, bool flat,
+extractor_create(Oid type, int32 typmod, const ColumnOptions *options, Medium medium,
 				 Arena *scratch)
 {
 	Extractor *extractor = palloc0(sizeof(Extractor));
@@ -91,26 +86,28 @@ extractor_create(Oid type, int32 typmod, const ColumnOptions *options, bool flat
 	bool is_varlena;
 
 	check_stack_depth();
-	extractor->typmod = typmod;
-	extractor->type = getBaseTypeAndTypmod(type, &extractor->typmod);
-	extractor->options = options;
+	extractor->type = getBaseTypeAndTypmod(type, &typmod);
+	extractor->speller = plan_speller(extractor->type, typmod, options, medium, scratch);
 	extractor->scratch = scratch;
 	getTypeOutputInfo(extractor->type, &output, &is_varlena);
 	fmgr_info(output, &extractor->output);
-	if (flat)
+	if (options->decode != CONTENT_UNSET)
+		medium = MEDIUM_JSON;
+	if (medium == MEDIUM_TEXT)
 		return extractor;
 
+	options = options_for_parts(options);
 	element_type = array_element_type(extractor->type);
 	if (OidIsValid(element_type))
 	{
 		extractor->element =
-			extractor_create(element_type, extractor->typmod, options, false, scratch);
+			extractor_create(element_type, typmod, options, medium, scratch);
 		get_typlenbyvalalign(element_type, &extractor->length, &extractor->by_value,
 							 &extractor->alignment);
 		extractor->max_dims = element_takes_arrays(element_type) ? 1 : MAXDIM;
 	}
 	else if (type_is_rowtype(extractor->type))
-		plan_fields(extractor);
+		plan_fields(extractor, options, medium);
 	return extractor;
 }
 
@@ -337,67 +334,12 @@ extract_directly(Extractor *extractor, Datum datum, Variant *value)
 	return true;
 }
 
-/* Spells a date or time as a count, unless no count in the unit would be exact. */
-static void
-apply_epoch(Extractor *extractor, Variant *value)
-{
-	EpochUnit unit = extractor->options->epoch;
-	ByteBuf text = {.arena = extractor->scratch};
-	int64_t micros = value->integer;
-	int64_t count;
-
-	if (value->kind < VALUE_DATE || value->kind > VALUE_INTERVAL ||
-		(value->kind == VALUE_INTERVAL && (value->months != 0 || value->days != 0)) ||
-		(value->kind == VALUE_DATE &&
-		 __builtin_mul_overflow(value->integer, MICROS_PER_DAY, &micros)) ||
-		(unit == EPOCH_DAYS && micros % MICROS_PER_DAY != 0))
-		return;
-
-	if (unit == EPOCH_DAYS)
-		print_signed(&text, micros / MICROS_PER_DAY);
-	else
-		print_scaled(&text, micros, SCALE_MICROS - Min(epoch_scale(unit), SCALE_MICROS));
-	if (unit == EPOCH_NS && micros != 0)
-		buf_add_string(&text, "000");
-
-	if (parse_integer(buf_bytes(&text), &count))
-		variant_set_integer(value, VALUE_INT, count, 0);
-	else
-		variant_set_bytes(value, VALUE_NUMBER, buf_bytes(&text));
-	value->declared = true;
-}
-
-static void
-apply_base64(Extractor *extractor, Variant *value)
-{
-	ByteBuf text = {.arena = extractor->scratch};
-	Bytes unscaled;
-	int scale;
-
-	if (!get_declared_scale(extractor->type, extractor->typmod, &scale) ||
-		!parse_decimal(variant_text(value, extractor->scratch), scale, extractor->scratch,
-					   &unscaled))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg(
-				 "a base64 decimal must be finite, and its column must have a scale")));
-	print_base64(&text, unscaled);
-	variant_set_bytes(value, VALUE_STRING, buf_bytes(&text));
-}
-
 void
 extract_value(Extractor *extractor, Datum datum, bool isnull, Variant *value)
 {
 	memset(value, 0, offsetof(Variant, name));
-	if (isnull)
-		return;
-	if (!extract_directly(extractor, datum, value))
+	if (!isnull && !extract_directly(extractor, datum, value))
 		extract_by_output(extractor, datum, value);
-
-	if (unlikely(extractor->options->epoch != EPOCH_UNSET))
-		apply_epoch(extractor, value);
-	if (unlikely(extractor->options->decimal == DECIMAL_BASE64) &&
-		is_number_type(extractor->type))
-		apply_base64(extractor, value);
+	if (unlikely(extractor->speller.is_needed))
+		spell_value(&extractor->speller, value);
 }

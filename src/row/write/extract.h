@@ -5,14 +5,12 @@
 #ifndef KAFKA_FDW_EXTRACT_H
 #define KAFKA_FDW_EXTRACT_H
 
-#include "format/value/variant.h"
-#include "option/option.h"
+#include "row/write/spell.h"
 
 typedef struct Extractor Extractor;
 
-/* With "flat", arrays and composites come as their type's text. */
 extern Extractor *extractor_create(Oid type, int32 typmod, const ColumnOptions *options,
-								   bool flat, Arena *scratch);
+								   Medium medium, Arena *scratch);
 
 /*
  * Sets all of a value but its name and its place in a tree.  It may point into

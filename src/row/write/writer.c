@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
 
 #include "compat/compat.h"
 #include "format/json/json.h"
@@ -15,6 +16,7 @@
 #include "row/column.h"
 #include "row/formats.h"
 #include "row/headers.h"
+#include "row/wire_text.h"
 #include "row/write/extract.h"
 #include "row/write/key_encoder.h"
 #include "row/write/writer.h"
@@ -39,6 +41,7 @@ struct RowWriter
 	ColumnWriter *columns;
 	int ncolumns;
 	Variant record;
+	bool is_one_value; /* the message is one column's value, and may be no record */
 	KeyEncoding key_encoding;
 	Variant key;
 	size_t last_size;
@@ -126,6 +129,10 @@ check_writable(const TableOptions *options, const List *columns)
 						errmsg("cannot write to a table with envelope '%s'",
 							   option_keyword("envelope", options->envelope)),
 						errhint("Write through a table without that option.")));
+	if (options->avro_reader_schema != NULL)
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("cannot write to a table with avro_reader_schema"),
+						errhint("Write through a table without that option.")));
 	if (options->format == FORMAT_RAW && !find_column(columns, ROLE_VALUE))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
@@ -133,28 +140,54 @@ check_writable(const TableOptions *options, const List *columns)
 				 errhint("Add one; where it is NULL, the message is a tombstone.")));
 }
 
+/* We encode at the end of a path, which is surely not meant for a number or the like. */
+static void
+check_decode(const TableColumn *column)
+{
+	StringContent content = column->options->decode;
+	Oid type = getBaseType(column->type);
+
+	if (content == CONTENT_UNSET || type == JSONOID || type == JSONBOID ||
+		OidIsValid(array_element_type(type)) || type_is_rowtype(type) ||
+		(content == CONTENT_JSON ? column->path == NULL || column->path->next == NULL
+								 : takes_decoded_bytes(type)))
+		return;
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		 errmsg("cannot write column \"%s\"", column->name),
+		 errdetail("Its path leads into a string, and does not say at which step."),
+		 errhint(
+			 "Write the string's whole document, through a jsonb column with the decode option.")));
+}
+
 static ColumnWriter
 plan_column(RowWriter *writer, const TableColumn *column, Arena *plan)
 {
 	ColumnWriter item = {column};
-	bool is_flat = true;
+	Medium medium = MEDIUM_TEXT;
 
+	check_decode(column);
 	if (column->role == ROLE_PAYLOAD)
 	{
-		item.value = place_column(&writer->record, column, plan);
-		is_flat = writer->options->format == FORMAT_CSV;
+		Format format = writer->options->format;
+
+		item.value = writer->is_one_value ? &writer->record
+										  : place_column(&writer->record, column, plan);
+		if (format != FORMAT_CSV)
+			medium = format == FORMAT_JSON ? MEDIUM_JSON : MEDIUM_SCHEMA;
 	}
 	else if (column->role == ROLE_KEY_FIELD)
 	{
 		item.value = writer->key_encoding.is_bare
 						 ? &writer->key
 						 : place_column(&writer->key, column, plan);
-		is_flat = writer->key_encoding.is_text;
+		medium = writer->key_encoding.is_text ? MEDIUM_TEXT : MEDIUM_SCHEMA;
 	}
 	else
 		item.value = palloc0(sizeof(Variant));
 	item.extractor = extractor_create(column->type, column->typmod, column->options,
-									  is_flat, writer->scratch);
+									  medium, writer->scratch);
 	return item;
 }
 
@@ -194,6 +227,9 @@ row_writer_create(Relation rel, const ServerOptions *server, const TableOptions 
 	writer->columns = palloc(list_length(columns) * sizeof(ColumnWriter));
 	writer->record.kind = writer->key.kind = VALUE_OBJECT;
 	writer->key_encoding = key_encoding_create(server, options, columns, plan);
+	writer->is_one_value = options->format == FORMAT_AVRO &&
+						   count_columns(columns, ROLE_PAYLOAD) == 1 &&
+						   find_column(columns, ROLE_PAYLOAD)->path == NULL;
 	writer->last_size = FIRST_MESSAGE_SIZE;
 
 	foreach(cell, columns)
@@ -237,8 +273,8 @@ message_timestamp(const Variant *value)
 
 /* Applies a column that is not part of the payload, and not NULL. */
 static void
-set_metadata(const ColumnWriter *item, Message *message, ByteBuf *headers,
-			 bool *tombstone)
+set_metadata(const TableOptions *options, const ColumnWriter *item, Message *message,
+			 ByteBuf *headers, bool *tombstone)
 {
 	const Variant *value = item->value;
 	Arena *scratch = headers->arena;
@@ -254,6 +290,8 @@ set_metadata(const ColumnWriter *item, Message *message, ByteBuf *headers,
 			break;
 		case ROLE_KEY:
 			message->key = raw_bytes(value, scratch);
+			if (value->kind != VALUE_BYTES)
+				message->key = text_to_wire(options, ROLE_KEY, message->key, scratch);
 			break;
 		case ROLE_VALUE:
 			message->value = raw_bytes(value, scratch);
@@ -293,7 +331,8 @@ encode(RowWriter *writer, Encoder *encoder, const Variant *value, size_t likely_
 							   writer->options->topic,
 							   value == &writer->key ? "in its key, " : "",
 							   excerpt(bytes_of(fault.message), writer->scratch))));
-	return buf_bytes(&out);
+	return text_to_wire(writer->options, value == &writer->key ? ROLE_KEY : ROLE_VALUE,
+						buf_bytes(&out), writer->scratch);
 }
 
 static void
@@ -334,7 +373,7 @@ row_writer_encode(RowWriter *writer, const Datum *values, const bool *nulls,
 		if (item->column->role == ROLE_KEY_FIELD)
 			has_key_fields |= !nulls[index];
 		else if (item->column->role != ROLE_PAYLOAD && !nulls[index])
-			set_metadata(item, message, &headers, &tombstone);
+			set_metadata(writer->options, item, message, &headers, &tombstone);
 	}
 	error_context_stack = context.previous;
 

@@ -1,0 +1,182 @@
+/*
+ * duration_spelling.c
+ *		Other languages' durations, respelt for the interval type's input function.
+ *
+ * In most languages a leading minus is the whole's.  In SQL it is the first part's
+ * or the whole's, by IntervalStyle, unless each part has a sign; so we give each one.
+ */
+#include "format/text/cursor.h"
+#include "format/text/time_spelling.h"
+
+/* Each takes the text, less any sign, and may leave a part of its output if it fails. */
+typedef bool (*Speller)(Cursor text, char sign, ByteBuf *out);
+
+static bool
+is_in_decimal(char c)
+{
+	return is_digit(c) || c == '.';
+}
+
+static bool
+is_in_unit(char c)
+{
+	return is_letter(c) || (uint8_t) c >= 0x80;
+}
+
+static void
+print_signed_part(ByteBuf *out, char sign, Bytes number, const char *unit)
+{
+	buf_add_char(out, sign);
+	buf_add(out, number.data, number.len);
+	buf_add_string(out, unit);
+}
+
+/* The rest of the text as h:mm[:ss[.f]], where some cultures have a comma for the dot. */
+static bool
+spell_clock(Cursor text, char sign, ByteBuf *out)
+{
+	const char *start = text.p;
+	int number;
+
+	if (!take_number(&text, 1, 2, &number) || !take_char(&text, ':') ||
+		!take_number(&text, 1, 2, &number))
+		return false;
+	if (text.p < text.end &&
+		!(take_char(&text, ':') && take_number(&text, 1, 2, &number)))
+		return false;
+	print_signed_part(out, sign, bytes_between(start, text.p), "");
+	if (take_char(&text, '.') || take_char(&text, ','))
+		print_signed_part(out, '.', take_while(&text, is_digit), "");
+	return text.p == text.end;
+}
+
+/* .NET's TimeSpan: 1.02:03:04.5, or 1:2:03:04,5 */
+static bool
+spell_dotnet(Cursor text, char sign, ByteBuf *out)
+{
+	Bytes days = take_while(&text, is_digit);
+	int colons = 0;
+
+	for (const char *p = text.p; p < text.end; p++)
+		colons += *p == ':';
+	if (days.len == 0 || !take_char(&text, colons == 3 ? ':' : '.'))
+		return false;
+	print_signed_part(out, sign, days, " days ");
+	return spell_clock(text, sign, out);
+}
+
+/* Python's timedelta: -1 day, 23:59:59, in which only the days are negative. */
+static bool
+spell_python(Cursor text, char sign, ByteBuf *out)
+{
+	Bytes days = take_while(&text, is_digit);
+
+	if (days.len == 0 || !take_bytes(&text, bytes_of(" day")))
+		return false;
+	take_char(&text, 's');
+	print_signed_part(out, sign, days, " days ");
+	return take_bytes(&text, bytes_of(", ")) && spell_clock(text, '+', out);
+}
+
+/* Go's Duration and its like: -1h30m0.5s, 1.5µs */
+static bool
+spell_compact(Cursor text, char sign, ByteBuf *out)
+{
+	do
+	{
+		Bytes number = take_while(&text, is_in_decimal);
+		Bytes unit = take_while(&text, is_in_unit);
+
+		if (number.len == 0 || unit.len == 0)
+			return false;
+		if (bytes_are(unit, "\xC2\xB5s"))
+			unit = bytes_of("us");
+		print_signed_part(out, sign, number, " ");
+		buf_add(out, unit.data, unit.len);
+		if (text.p < text.end)
+			buf_add_char(out, ' ');
+	} while (text.p < text.end);
+	return true;
+}
+
+/* ISO 8601 with a sign in front, as XML and Java's parser have it: -PT1H30M */
+static bool
+spell_signed_iso(Cursor text, char sign, ByteBuf *out)
+{
+	if (sign != '-' || !take_char(&text, 'P') || text.p == text.end)
+		return false;
+	buf_add_char(out, 'P');
+	while (text.p < text.end)
+	{
+		Bytes number;
+
+		if (take_char(&text, 'T'))
+			buf_add_char(out, 'T');
+		if (!take_char(&text, '-'))
+			buf_add_char(out, '-');
+		number = take_while(&text, is_in_decimal);
+		if (number.len == 0 || !is_letter(peek_char(&text)))
+			return false;
+		buf_add(out, number.data, number.len);
+		buf_add_char(out, *text.p++);
+	}
+	return true;
+}
+
+/* SQL passes over other marks, reads 1,5 as two numbers, and 1.5:00 as it likes. */
+static bool
+has_only_known_marks(Bytes text)
+{
+	bool in_fraction = false;
+
+	for (size_t i = 0; i < text.len; i++)
+	{
+		char c = text.data[i];
+		bool joins_digits = i > 0 && i + 1 < text.len && is_digit(text.data[i - 1]) &&
+							is_digit(text.data[i + 1]);
+
+		if (!(is_letter(c) || is_digit(c) || is_space(c) || memchr("+-.:,@\"'", c, 8)) ||
+			(c == ',' && joins_digits) || (c == ':' && in_fraction))
+			return false;
+		in_fraction = c == '.' || (in_fraction && is_digit(c));
+	}
+	return true;
+}
+
+static bool
+is_in_count(char c)
+{
+	return is_digit(c) || c == '-';
+}
+
+/* Oracle and the SQL standard mean the whole by this minus, and Django only the days. */
+static bool
+is_days_and_clock(Cursor text)
+{
+	if (take_while(&text, is_in_count).len == 0 || take_while(&text, is_space).len == 0)
+		return false;
+	return take_while(&text, is_digit).len > 0 && take_char(&text, ':');
+}
+
+DurationDoubt
+respell_duration(Bytes text, Arena *arena, Bytes *result)
+{
+	static const Speller spellers[] = {spell_clock, spell_dotnet, spell_python,
+									   spell_compact, spell_signed_iso};
+	Cursor rest = cursor_at(trim_space(text));
+	char sign = take_char(&rest, '-') ? '-' : '+';
+	ByteBuf out = {.arena = arena};
+
+	for (size_t i = 0; i < sizeof(spellers) / sizeof(spellers[0]); i++, out.len = 0)
+	{
+		if (spellers[i](rest, sign, &out))
+		{
+			*result = buf_bytes(&out);
+			return DURATION_CLEAR;
+		}
+	}
+	*result = text;
+	if (!has_only_known_marks(text))
+		return DURATION_UNKNOWN;
+	return sign == '-' && is_days_and_clock(rest) ? DURATION_SIGN : DURATION_CLEAR;
+}
