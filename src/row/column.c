@@ -221,8 +221,6 @@ check_options(const TableColumn *column, Format format)
 		refuse_option(column, "origin", "CSV has no envelope and no schema.");
 	if (options->path && options->header)
 		refuse_option(column, "path", "The column comes from a header.");
-	if (options->path && is_in_value && format == FORMAT_CSV)
-		refuse_option(column, "path", "CSV fields go to columns by position.");
 	check_value_options(column);
 	if (is_in_value && format == FORMAT_RAW)
 		ereport(
@@ -258,6 +256,20 @@ find_system_column(const char *name)
 		if (strcmp(name, system_columns[i].name) == 0)
 			return &system_columns[i];
 	return NULL;
+}
+
+static void
+check_csv_path(const TableColumn *column, const TableOptions *table)
+{
+	const PathStep *path = column->path;
+
+	if (table->csv_header != CSV_HEADER_MATCH)
+		refuse_option(
+			column, "path",
+			"CSV fields go to columns by position, unless csv_header is 'match'.");
+	if (path == NULL || path->key.data == NULL ||
+		(path->next != NULL && column->options->decode == CONTENT_UNSET))
+		refuse_option(column, "path", "In CSV it can only name a field of the header.");
 }
 
 static void
@@ -298,6 +310,9 @@ describe_column(int index, const char *name, Oid type, int32 typmod,
 	column->typmod = typmod;
 	column->options = column_options;
 	assign_role(column, options->format, arena);
+	if (column->role == ROLE_PAYLOAD && column_options->path &&
+		options->format == FORMAT_CSV)
+		check_csv_path(column, options);
 	return column;
 }
 

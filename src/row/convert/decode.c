@@ -84,7 +84,11 @@ follow_decoding(const Converter *converter, const PathStep *step, const Variant 
 	{
 		PathStep single = *step;
 
-		if (is_encoded(value))
+		single.next = NULL;
+
+		/* A step leads somewhere without decoding if it names a union's branch. */
+		if (is_encoded(value) &&
+			!(value->branch && path_follow(&single, value, false, scratch)))
 		{
 			if (value->bytes.len == 0 ||
 				is_null_text(&converter->null_if, value, scratch))
@@ -94,7 +98,6 @@ follow_decoding(const Converter *converter, const PathStep *step, const Variant 
 		}
 		if (value->kind == VALUE_INVALID)
 			return value;
-		single.next = NULL;
 		value = path_follow(&single, value, false, scratch);
 	}
 	if (value == NULL || !is_decoded)

@@ -15,13 +15,14 @@
 #include "row/convert/numeric.h"
 #include "util/encoding.h"
 
-/* A number column takes a date or time as the count that it came as. */
+/* A number column takes a date or time as the count that it came as, and an enum's
+ * number. */
 static bool
 is_count(const Variant *value)
 {
 	if (value->kind == VALUE_INTERVAL)
 		return value->months == 0 && value->days == 0;
-	return value->kind == VALUE_INT ||
+	return value->kind == VALUE_INT || variant_is_enum(value) ||
 		   (value->kind >= VALUE_DATE && value->kind <= VALUE_TIMESTAMPTZ);
 }
 
