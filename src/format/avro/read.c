@@ -196,7 +196,7 @@ read_nested(Wire *wire, const AvroType *type, Variant *value)
 	return true;
 }
 
-static inline bool
+static inline __attribute__((always_inline)) bool
 read_scalar(Wire *wire, const AvroType *type, Variant *value)
 {
 	const AvroPart *symbol;
@@ -248,8 +248,8 @@ read_scalar(Wire *wire, const AvroType *type, Variant *value)
 	}
 }
 
-static bool
-read_value(Wire *wire, const AvroType *type, Variant *value)
+static inline __attribute__((always_inline)) bool
+read_value_inline(Wire *wire, const AvroType *type, Variant *value)
 {
 	const AvroPart *part;
 	Variant unwanted;
@@ -276,6 +276,12 @@ read_value(Wire *wire, const AvroType *type, Variant *value)
 	return true;
 }
 
+static bool
+read_value(Wire *wire, const AvroType *type, Variant *value)
+{
+	return read_value_inline(wire, type, value);
+}
+
 /* The usual case: values go straight to their places in the shape. */
 static bool
 read_row(Wire *wire, const AvroDecoder *decoder, Shape *shape)
@@ -294,7 +300,7 @@ read_row(Wire *wire, const AvroDecoder *decoder, Shape *shape)
 
 		if (place != NULL)
 			*place = (Variant){.kind = VALUE_NULL};
-		if (!read_value(wire, type->parts[i].type, place))
+		if (!read_value_inline(wire, type->parts[i].type, place))
 			return false;
 	}
 	return true;

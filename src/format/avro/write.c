@@ -8,6 +8,7 @@
 #include "format/fit.h"
 #include "format/json/json.h"
 #include "format/text/binary.h"
+#include "format/text/unicode.h"
 
 typedef struct AvroEncoder
 {
@@ -66,29 +67,6 @@ print_bytes(ByteBuf *out, Bytes bytes)
 	buf_add(out, bytes.data, bytes.len);
 }
 
-/* In a default, each byte is spelt as the character of that number. */
-static bool
-default_bytes(const Variant *value, Arena *arena, Bytes *bytes)
-{
-	ByteBuf out = {.arena = arena};
-	Bytes text;
-
-	if (!json_string_text(value, arena, &text))
-		return false;
-	for (size_t i = 0; i < text.len; i++)
-	{
-		unsigned byte = (uint8_t) text.data[i];
-
-		if (byte > 0xC3)
-			return false;
-		if (byte >= 0x80)
-			byte = byte << 6 | (text.data[++i] & 0x3F);
-		buf_add_char(&out, (char) byte);
-	}
-	*bytes = buf_bytes(&out);
-	return true;
-}
-
 static bool
 decimal_bytes(const AvroType *type, const Variant *value, ByteBuf *out)
 {
@@ -129,8 +107,10 @@ binary_of(Writer *writer, const AvroType *type, const Variant *value, Bytes *byt
 	ByteBuf out = {.arena = writer->arena};
 	bool ok;
 
+	/* In a default, each byte is spelt as the character of that number. */
 	if (writer->in_default)
-		return default_bytes(value, writer->arena, bytes);
+		return json_string_text(value, writer->arena, bytes) &&
+			   parse_latin1(*bytes, writer->arena, bytes);
 	if (type->yields == VALUE_DECIMAL)
 		ok = decimal_bytes(type, value, &out);
 	else if (type->yields == VALUE_INTERVAL)
