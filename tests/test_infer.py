@@ -1,7 +1,10 @@
 """kafka.infer_table and IMPORT FOREIGN SCHEMA."""
 
+import io
 import json
+import random
 
+import fastavro
 import pytest
 
 from support.client import Message
@@ -42,9 +45,10 @@ def test_json(db, kafka, server):
         "mixed": "text",
         "at": "timestamp with time zone",
         "ok": "boolean",
+        "o_x": "bigint",
         "__key": "text",
     }
-    assert rows[0] == ("1", "1", "2026-01-01", "{a}", '{"x": 1}', "1", None, None, "k")
+    assert rows[0] == ("1", "1", "2026-01-01", "{a}", '{"x": 1}', "1", None, None, "1", "k")
 
 
 def test_odd_keys_stay_text(db, kafka, server):
@@ -82,6 +86,107 @@ def test_odd_keys_stay_text(db, kafka, server):
 def test_other_formats(db, kafka, server, messages, columns, first):
     found, rows = infer(db, server, kafka.topic(1, messages))
     assert (found, rows[0], len(rows)) == (columns, first, len(messages))
+
+
+def field(*values):
+    return [{"v": value} for value in values]
+
+
+@pytest.mark.parametrize(
+    ("messages", "kind", "values"),
+    [
+        (field("05.03.2024", "25.03.2024"), "date", ["2024-03-05", "2024-03-25"]),
+        (field("03/25/2024 10:30", ""), "timestamp without time zone", ["2024-03-25 10:30:00", None]),
+        (field("05.03.2024", "01.01.2024"), "text", ["05.03.2024", "01.01.2024"]),
+        (field("25.03.2024", "03.25.2024"), "text", ["25.03.2024", "03.25.2024"]),
+        (field(7, "N/A"), "bigint", ["7", None]),
+        (field(7, "N/A", ""), "text", ["7", "N/A", ""]),
+        (field("NO", "NA"), "text", ["NO", "NA"]),
+        (field('{"a":1}', "[]"), "jsonb", ['{"a": 1}', "[]"]),
+        (field('{"a":1}', "{"), "text", ['{"a":1}', "{"]),
+        (field(2**60, float("nan")), "numeric", [str(2**60), "NaN"]),
+        (field(0.5, float("-inf"), "NaN"), "double precision", ["0.5", "-Infinity", "NaN"]),
+        (field(1.0), "numeric", ["1.0"]),
+        (["v,w\n1,x\nNULL,y"], "bigint", ["1", None]),
+        (['v,w\n"{""a"":1}",1'], "jsonb", ['{"a": 1}']),
+        (field({"a": "\0"}), "json", ['{"a": "\\u0000"}']),
+        (field([1], [1, [2]]), "jsonb", ["[1]", "[1, [2]]"]),
+        (field("a", "\0"), "text", ["a", None]),
+    ],
+)
+def test_options_that_the_values_bear_out(db, kafka, server, messages, kind, values):
+    db.run("SET datestyle = 'ISO, MDY'")
+    columns, rows = infer(db, server, kafka.topic(1, messages))
+    assert (columns["v"], [row[0] for row in rows]) == (kind, values)
+
+
+@pytest.mark.parametrize(
+    ("messages", "rows"),
+    [
+        (["a,b\nx,y", "b,a\nw,z"], [{"a": "x", "b": "y"}, {"a": "z", "b": "w"}]),
+        (["a,__b\n1,y", "A,c\n2,z", "a,c"], [{"a": "1", "b_1": "y", "c": None}, {"a": "2", "b_1": None, "c": "z"}]),
+        (["k,x\nk,y", "k,z\nk,w"], [{"column_1": "k", "column_2": v} for v in "xyzw"]),
+    ],
+)
+def test_headers_that_differ(db, kafka, server, messages, rows):
+    columns, found = infer(db, server, kafka.topic(1, messages))
+    assert [dict(zip(columns, row, strict=True)) for row in found] == rows
+
+
+def test_nested_fields(db, kafka, server):
+    user = {"id": 7, "o'\"k": "31.01.2024", "a": {"b": {"c": {"d": 1}}}}
+    message = {"user": user, "user_id": "taken", "map": {str(n): n for n in range(51)}}
+    columns, rows = infer(db, server, kafka.topic(1, [message, {"user": None}]))
+    assert list(columns.items())[3:] == [("user_id_1", "bigint"), ("user_o'\"k", "date"), ("user_a_b_c", "jsonb")]
+    assert [row[3:] for row in rows] == [("7", "2024-01-31", '{"d": 1}'), (None,) * 3]
+
+    wide = {f"o{n}": {f"f{m}": m for m in range(50)} for n in range(5)}
+    assert len(infer(db, server, kafka.topic(1, [wide]))[0]) == 5 + 200
+
+
+def test_nested_fields_keep_a_schemas_types(db, kafka, workspace, registry):
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url)
+    inner = record(day="string", x="double", raw="bytes") | {"name": "Inner"}
+    schema = record(o=inner)
+    fastavro.schemaless_writer(out := io.BytesIO(), schema, {"o": {"day": "2026-01-01", "x": 1, "raw": b"a"}})
+    columns, rows = infer(db, server, kafka.topic(1, [framed(registry.add("s", schema), out.getvalue())]))
+    assert columns == {"o": "jsonb", "o_day": "text", "o_x": "double precision", "o_raw": "bytea"}
+    assert rows[0][1:] == ("2026-01-01", "1", "\\x61")
+
+
+def test_avro_containers(db, kafka, server):
+    def container(schema, *rows):
+        fastavro.writer(out := io.BytesIO(), schema, rows, codec="deflate")
+        return out.getvalue()
+
+    messages = [container(record(a="int"), {"a": 1}, {"a": 2}), container(record(a="long", b="string"), {"a": 3, "b": "x"})]
+    rows = [("1", None), ("2", None), ("3", "x")]
+    columns, found = infer(db, server, kafka.topic(1, messages))
+    assert (columns, sorted(found)) == ({"a": "bigint", "b": "text"}, rows)
+
+
+def test_any_sample_can_be_read_by_its_table(db, kafka, server):
+    chance = random.Random(1)
+    scalars = [1, 2**70, 1e300, float("inf"), float("nan"), True, None, "", "NULL", "x", "{}", "\0", "\ud800"]
+    scalars += ["31.12.2024", "0000-01-01", "2024-02-29", "2024-01-01T24:00:00+23:00", "2024-01-01 10:00"]
+
+    def value(pool, depth):
+        kind = chance.randrange(6 if depth else 1)
+        if kind == 4:
+            return [value(pool, depth - 1) for _ in range(chance.randrange(3))]
+        return {key: value(pool, depth - 1) for key in chance.sample("aAb", 2)} if kind == 5 else chance.choice(pool)
+
+    for _ in range(8):
+        pools = [chance.sample(scalars, 2) for _ in range(6)]
+        messages = [{f"f{n}": value(pool, n % 3) for n, pool in enumerate(pools)} for _ in range(4)]
+        assert len(infer(db, server, kafka.topic(1, messages))[1]) == len(messages)
+
+
+def test_an_encoding_is_not_guessed(db, kafka, server):
+    text = '{"v":"я"}'.encode("cp1251")
+    for messages, wanted in (([text], "format 'raw'"), ([text, {"v": "a"}, {"v": "b"}], "'keep'")):
+        assert wanted in db.value("SELECT kafka.infer_table(%s, %s)", server, kafka.topic(1, messages))
+        assert ["encoding" in notice.hint for notice in db.notices] == [True]
 
 
 def test_from_a_registry(db, kafka, workspace, registry):

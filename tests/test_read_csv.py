@@ -1,5 +1,13 @@
 """CSV messages to rows."""
 
+import csv
+import io
+import random
+
+import pytest
+
+from support.connectors import heap_only
+
 COLUMNS = "id int, v text"
 
 
@@ -76,3 +84,82 @@ def test_a_zero_byte_never_truncates(read):
 def test_numbers_as_times(read):
     assert "epoch" in read.error("at timestamptz", ["1700000000"], format="csv").hint
     assert read.column("at timestamptz OPTIONS (epoch 's')", None, format="csv") == ["2023-11-14 22:13:20+00"]
+
+
+def test_a_header_with_the_columns_names_orders_each_messages_fields(read, db):
+    messages = ["v,id\na,1\nb,2", "id,v\n3,c", '\ufeff\n"V", ID \r\nd,4\r\n', "v,id\ne,5", "x,y\n6,f"]
+    rows = [(str(n + 1), v) for n, v in enumerate("abcdef")]
+    assert read.rows(COLUMNS, messages, format="csv", csv_header=True) == rows
+    assert read.select("v") == [row[1:] for row in rows]
+    assert not db.warnings
+    assert read.rows('"A" int, a int', ["a,A\n1,2"], format="csv", csv_header=True) == [("2", "1")]
+
+
+@pytest.mark.parametrize(("header", "warns"), [("b,a,x", True), ("a,x,c", False), ("a,a,c", False), ("b", True)])
+def test_any_other_header_leaves_them_by_position(read, db, header, warns):
+    rows = read.rows("a int, b int, c int", [f"{header}\n1,2,3"] * 2, format="csv", csv_header=True)
+    assert rows == [("1", "2", "3")] * 2
+    assert [read.place(0) in w and "'match'" in w.hint for w in db.warnings] == [True] * warns
+
+
+def test_match_agrees_with_pythons_dict_reader(read):
+    chance, names, messages = random.Random(1), ["a", "b", "c c", "x", "y,"], []
+    for _ in range(200):
+        header = chance.sample(names, chance.randint(3, 5))
+        lines = [[chance.choice(["1", "é", 'q"', "l\n,"]) for _ in header] for _ in range(chance.randint(0, 3))]
+        text = io.StringIO()
+        csv.writer(text, quoting=chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows([header, *lines])
+        messages += [text.getvalue()] * chance.randint(1, 2)
+    rows = [tuple(map(row.get, names[:3])) for text in messages for row in csv.DictReader(io.StringIO(text))]
+    columns = """a text, b text, c text OPTIONS (path '$["c c"]')"""
+    assert read.rows(columns, messages, format="csv", csv_header="MATCH") == rows
+    assert read.select("c") == [row[2:] for row in rows]
+
+
+def test_what_match_refuses_or_warns_of(read, db):
+    causes = {
+        "id,v,v\n1,a,b": 'names column "v" twice',
+        "id,v,x\n1,a": "2 fields where the header has 3",
+        "1,a\n": "no header",
+    }
+    good = ["V,v,V,x,x\n1,exact,2,3,4\n\n", "id,v"]
+    verdicts = read.verdicts(COLUMNS, [*causes, *good], format="csv", csv_header="match")
+    assert [cause in v for cause, v in zip(causes.values(), verdicts[:3], strict=True)] == [True] * 3
+    assert (verdicts[3:], db.warnings) == (["exact"], [])
+
+    assert read.rows(COLUMNS, ["id;v\n1;a"], format="csv", csv_header="match") == [(None, None)]
+    assert ["csv_delimiter" in warning.hint for warning in db.warnings] == [True]
+    assert read.column("v text", ["id,v\n\n1,a", "v\n\nb"], format="csv", csv_header="match") == ["a", None, "b"]
+
+
+def test_each_spelling_of_csv_header_writes_what_it_reads(read, db, kafka):
+    spellings = {"on": True, "1": True, "Y": True, "match": True, "off": False, "0": False, "f": False}
+    read.load(COLUMNS, [])
+    for spelling in spellings:
+        db.run(f"INSERT INTO {read.load(COLUMNS, None, format='csv', csv_header=spelling)} VALUES (1, 'a')")
+    assert [m.value() for m in kafka.consume(read.topic)] == [b"id,v\n" * on + b"1,a" for on in spellings.values()]
+    assert "match" in db.error(f"ALTER FOREIGN TABLE {read.table} OPTIONS (SET csv_header 'names')").hint
+
+
+def test_a_header_that_the_table_does_not_expect_is_named(read, db):
+    assert "csv_header" in read.error(COLUMNS, ['"ID",v\n1,a'], format="csv").hint
+    assert "csv_header" in read.verdicts(COLUMNS, None, format="csv")[0]
+    assert len(read.rows("id text, v text", None, format="csv")) == 2
+    assert ["csv_header" in warning.hint for warning in db.warnings] == [True]
+    assert "'match'" in read.error(COLUMNS, ["id,v,x\n1,a,b"], format="csv", csv_header=True).hint
+
+
+@heap_only
+def test_a_sink_lists_the_fields_that_match_passes_over(db, kafka, table, sink):
+    topic = kafka.topic(1, ["v,x,id\na,0,1\nb,0,2", "y,id\n0,3"])
+    connector = sink(table(COLUMNS, topic, format="csv", csv_header="match"), COLUMNS)
+    assert connector.run() == 2
+    assert db.rows("SELECT * FROM t ORDER BY id") == [(1, "a"), (2, "b"), (3, None)]
+    assert sorted(connector.status("ignored_fields")) == ["x", "y"]
+
+
+@heap_only
+def test_a_sink_infers_match_from_headers_that_differ(db, kafka, server, sink):
+    topic = kafka.topic(1, ["id,xmin\n1,a", "xmin,n,id\nb,7,2"])
+    assert sink(None, None, server=server, topics=topic, auto_create=True).run() == 2
+    assert db.rows("SELECT * FROM t ORDER BY id") == [(1, "a", None), (2, "b", 7)]

@@ -144,7 +144,8 @@ add_field(Making *making, const char *field, bool is_key, const Variant *outline
 	if (outline->kind < VALUE_OBJECT && outline->bytes.data != NULL &&
 		is_storable(outline->bytes))
 		column->default_value = server_string(outline->bytes);
-	if (!is_csv && !is_same_name(name, field))
+	if ((!is_csv || pair->options->csv_header == CSV_HEADER_MATCH) &&
+		!is_same_name(name, field))
 		column->options =
 			list_make1(make_option("path", psprintf("$[%s]", json_quote(field))));
 	return column;

@@ -54,8 +54,25 @@ inferred_options(const Inference *inference)
 	if (inference->format != FORMAT_CSV)
 		return options;
 	options = lappend(options, make_option("csv_delimiter", inference->delimiter));
-	return lappend(options,
-				   make_option("csv_header", inference->csv_header ? "true" : "false"));
+	return lappend(
+		options,
+		make_option("csv_header", option_keyword("csv_header", inference->csv_header)));
+}
+
+static void
+refuse_unknown_format(const Inference *inference, const char *topic)
+{
+	const Framing *framing = inference->framing;
+	const char *hint =
+		inference->needs_encoding
+			? "Its messages look like text that is not UTF-8. Set reader.encoding, or else reader.format."
+			: "Set reader.format. For Avro or Protobuf, set the server's schema_registry_url.";
+
+	ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
+					errmsg("could not tell the format of topic \"%s\"%s%s", topic,
+						   framing != NULL ? "; its messages look like " : "",
+						   framing != NULL ? framing->name : ""),
+					errhint("%s", framing != NULL ? framing->cure : hint)));
 }
 
 /* Infers the options that were not given, once the topic has a message. */
@@ -73,12 +90,7 @@ infer_options(TopicPlan *plan)
 		(inference = infer_topic(pair->server, pair->options, known)) == NULL)
 		return;
 	if (inference->format == FORMAT_RAW && known == GIVEN_NOTHING)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_DATA_EXCEPTION),
-			 errmsg("could not tell the format of topic \"%s\"", plan->record->topic),
-			 errhint(
-				 "Set reader.format. For Avro or Protobuf, set the server's schema_registry_url.")));
+		refuse_unknown_format(inference, plan->record->topic);
 
 	plan->layout->options = inferred_options(inference);
 	if (inference->format == FORMAT_CSV)

@@ -60,6 +60,10 @@ typedef struct Decoding
 	WriterSchema *schema; /* the last record's, or NULL */
 	Bytes branch;		  /* its type's name, if that schema is a union */
 	Doubt *doubt;		  /* where to note one, or NULL */
+
+	/* If set, it is told each name that a CSV header has beyond the shape's. */
+	void (*note_extra_name)(void *arg, Bytes name);
+	void *note_arg;
 } Decoding;
 
 typedef struct Decoder

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "functions/functions.h"
-#include "functions/infer.h"
+#include "functions/proposal.h"
 #include "position/topic_state.h"
 
 SQL_FUNCTION(kafka_fdw_infer_table);
@@ -93,6 +93,31 @@ infer_topic(const ServerOptions *server, const TableOptions *given, Given known)
 	return messages != NIL ? infer_format(server, given, known, messages) : NULL;
 }
 
+static void
+explain_raw_table(const Inference *inference, const char *topic, bool has_messages)
+{
+	if (!has_messages)
+		ereport(NOTICE,
+				(errmsg("topic \"%s\" has no messages to take columns from", topic)));
+	else if (inference->framing != NULL)
+		ereport(NOTICE, (errmsg("the messages of topic \"%s\" look like %s", topic,
+								inference->framing->name),
+						 errhint("%s", inference->framing->cure)));
+	else if (inference->needs_registry)
+		ereport(
+			NOTICE,
+			(errmsg("topic \"%s\" seems to need a schema registry", topic),
+			 errhint(
+				 "Set the server's schema_registry_url to the one that has its schemas.")));
+	else if (inference->needs_encoding)
+		ereport(
+			NOTICE,
+			(errmsg("the messages of topic \"%s\" look like text that is not UTF-8",
+					topic),
+			 errhint(
+				 "An encoding is never guessed. Write a JSON or CSV table with the encoding option.")));
+}
+
 /* The CREATE FOREIGN TABLE statement for a topic, from a sample of its messages. */
 char *
 infer_table(const ServerOptions *server, const char *topic)
@@ -103,17 +128,14 @@ infer_table(const ServerOptions *server, const char *topic)
 	TableOptions *options = options_for_topic(topic);
 	List *messages = sample_topic(server, options);
 	Inference *inference = infer_format(server, options, GIVEN_NOTHING, messages);
-	char *ddl = write_ddl(inference, server->name, topic);
+	Proposal *proposal = propose_table(server, topic, inference);
+	char *ddl;
 
-	if (inference->format == FORMAT_RAW && messages == NIL)
-		ereport(NOTICE,
-				(errmsg("topic \"%s\" has no messages to take columns from", topic)));
-	else if (inference->needs_registry)
-		ereport(
-			NOTICE,
-			(errmsg("topic \"%s\" seems to need a schema registry", topic),
-			 errhint(
-				 "Set the server's schema_registry_url to the one that has its schemas.")));
+	if (inference->format == FORMAT_RAW)
+		explain_raw_table(inference, topic, messages != NIL);
+	refine_by_values(proposal, messages);
+	fit_to_messages(proposal, messages);
+	ddl = write_ddl(proposal);
 
 	MemoryContextSwitchTo(caller);
 	ddl = pstrdup(ddl);

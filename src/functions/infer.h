@@ -9,6 +9,7 @@
 
 #include "format/outline.h"
 #include "option/option.h"
+#include "row/framing.h"
 
 /* What some of a topic's messages, or its schemas, say of it. */
 typedef struct Inference
@@ -18,10 +19,12 @@ typedef struct Inference
 	Variant row;		   /* an outline, of the row inside any envelope */
 	bool wrapped;		   /* in Kafka Connect's schema and payload */
 	const char *delimiter; /* for CSV */
-	bool csv_header;
+	CsvHeader csv_header;
 	const char *key_type;	/* NULL if no message has a key */
 	const char *value_type; /* for format 'raw' */
 	bool needs_registry;	/* most messages name a schema that could not be had */
+	bool needs_encoding;	/* they are text, but not UTF-8 */
+	const Framing *framing; /* most have this, which is not read; or NULL */
 	bool has_misfits;		/* some messages are not in the format */
 } Inference;
 
@@ -37,10 +40,7 @@ typedef enum Given
 extern Inference *infer_format(const ServerOptions *server, const TableOptions *given,
 							   Given known, List *messages);
 
-/* infer_ddl.c */
-extern char *write_ddl(const Inference *inference, const char *server, const char *topic);
-
-/* A built-in type, as SQL spells it. */
+/* proposal.c; a built-in type, as SQL spells it. */
 extern const char *outline_type_name(const Variant *outline);
 
 /* Whether some server gives every table a column of this name. */

@@ -7,44 +7,25 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "format/json/json.h"
-#include "functions/infer.h"
+#include "functions/infer_sample.h"
 #include "row/formats.h"
 #include "row/read/event.h"
 #include "row/read/filler.h"
 #include "row/read/guess.h"
-#include "row/read/placeholder.h"
 #include "row/schema.h"
 #include "util/arena.h"
 #include "util/encoding.h"
-
-/* What the records would show of their rows, if they were all of one envelope. */
-typedef struct Candidate
-{
-	Variant row;
-	int records;
-} Candidate;
-
-typedef struct Sample
-{
-	List *messages;
-	Arena *arena;
-	Arena *scratch;		   /* for a record */
-	Candidate *candidates; /* by Envelope; that of auto counts every record */
-	Shape **event_shapes;  /* likewise, as they are needed */
-	const Placeholder *placeholder;
-} Sample;
+#include "util/transcode.h"
 
 #define ENVELOPES (ENVELOPE_GOLDENGATE + 1)
 
 static void
-add_type(Inference *inference, RecordType type, Arena *arena)
+add_type(Inference *inference, const TableOptions *given, RecordType type, Arena *arena)
 {
 	Variant outline = {.kind = VALUE_NULL};
 
-	outline_record_type(type, &outline, arena);
+	outline_record_type(as_read(given, type, arena), &outline, arena);
 	outline_merge(&inference->row, &outline, arena);
 }
 
@@ -58,11 +39,10 @@ add_framed(Inference *inference, const Registry *registry, Frame *frame)
 
 	if (schema == NULL || schema->format == FORMAT_JSON ||
 		(inference->format != FORMAT_RAW && inference->format != schema->format) ||
-		!compile_framed(schema, frame, registry->arena, &type, &fault) ||
-		(type.avro != NULL && !avro_may_be_row(type.avro)))
+		!compile_framed(schema, frame, registry->arena, &type, &fault))
 		return false;
 	inference->format = schema->format;
-	add_type(inference, type, registry->arena);
+	add_type(inference, registry->table, type, registry->arena);
 	return true;
 }
 
@@ -104,6 +84,25 @@ guess_registered(Inference *inference, const Registry *registry, const Sample *s
 	return count;
 }
 
+/* Such files carry their own schemas. */
+static int
+guess_containers(Inference *inference, const TableOptions *given, const Sample *sample)
+{
+	int count = 0;
+	ListCell *cell;
+
+	inference->format = FORMAT_AVRO;
+	foreach(cell, sample->messages)
+	{
+		Bytes value = ((const Message *) lfirst(cell))->value;
+
+		CHECK_FOR_INTERRUPTS();
+		count += is_avro_container(value) &&
+				 outline_avro_container(given, value, &inference->row, sample->arena);
+	}
+	return count;
+}
+
 /* The subject's schema says what is to come, and its columns go first. */
 static void
 add_subject(Inference *inference, const Registry *registry, const char *topic)
@@ -123,32 +122,10 @@ add_subject(Inference *inference, const Registry *registry, const char *topic)
 	type =
 		compile_texts(schema->format, schema->texts, NULL,
 					  psprintf("the schema of subject \"%s\"", subject), registry->arena);
-	if (type.avro != NULL && !avro_may_be_row(type.avro))
-		return;
 	inference->format = schema->format;
 	inference->row = (Variant){.kind = VALUE_NULL};
-	add_type(inference, type, registry->arena);
+	add_type(inference, registry->table, type, registry->arena);
 	outline_merge(&inference->row, &seen, registry->arena);
-}
-
-static DecodeStatus
-next_record(Decoder *decoder, Decoding *decoding)
-{
-	CHECK_FOR_INTERRUPTS();
-	arena_reset(decoding->arena);
-	return decoder->next(decoder, decoding);
-}
-
-/* A message is good or bad as a whole.  Returns its number of records, or -1. */
-static int
-count_records(Decoder *decoder, Decoding decoding)
-{
-	DecodeStatus status;
-	int count = 0;
-
-	while ((status = next_record(decoder, &decoding)) == DECODE_MORE)
-		count++;
-	return status == DECODE_MALFORMED ? -1 : count + (status == DECODE_LAST);
 }
 
 /* A placeholder, or the filler in a delete, tells nothing of its field's type. */
@@ -220,14 +197,15 @@ add_json(Inference *inference, const Variant *record, const Sample *sample)
 }
 
 static int
-guess_json(Inference *inference, const Sample *sample)
+guess_json(Inference *inference, TableOptions options, const Sample *sample)
 {
-	Decoder *decoder = json_decoder_create(sample->arena);
+	Decoder *decoder;
 	Shape *shape = shape_create(0, sample->arena);
 	int count = 0;
 	ListCell *cell;
 
-	inference->format = FORMAT_JSON;
+	inference->format = options.format = FORMAT_JSON;
+	decoder = decoder_create(NULL, &options, NULL, sample->arena);
 	foreach(cell, sample->messages)
 	{
 		Decoding decoding = {lfirst(cell), 0, shape, sample->scratch};
@@ -239,133 +217,6 @@ guess_json(Inference *inference, const Sample *sample)
 			next_record(decoder, &decoding);
 			add_json(inference, json_expand(&shape->whole, sample->scratch), sample);
 		}
-	}
-	return count;
-}
-
-/* The number of fields in a message's first line; 0 if it is not CSV. */
-static int
-count_fields(Decoder *decoder, const Message *message, const Sample *sample)
-{
-	Decoding decoding = {message, 0, shape_create(0, sample->scratch), sample->arena};
-	DecodeStatus status = decoder->next(decoder, &decoding);
-	size_t count = decoding.shape->nkeys;
-
-	return status >= DECODE_LAST && count <= OUTLINE_MAX_MEMBERS ? (int) count : 0;
-}
-
-static void
-add_line(Variant *row, const Shape *shape, Arena *arena)
-{
-	Variant *column = row->first;
-
-	for (int i = 0; i < shape->nfields; i++, column = column->next)
-		if (shape_value(shape, i) != NULL)
-			outline_observe(column, shape_value(shape, i), OUTLINE_DEPTH, arena);
-}
-
-/* Takes the names from the first line that comes; false if a later one differs. */
-static bool
-match_header(Bytes *names, const Shape *shape)
-{
-	for (int i = 0; i < shape->nfields; i++)
-	{
-		const Variant *value = shape_value(shape, i);
-		Variant outline = {.kind = VALUE_NULL};
-
-		if (value != NULL)
-			outline_observe(&outline, value, OUTLINE_DEPTH, NULL);
-		if (outline.kind != VALUE_STRING)
-			return false;
-		if (names[i].data == NULL)
-			names[i] = (Bytes){
-				memcpy(palloc(value->bytes.len), value->bytes.data, value->bytes.len),
-				value->bytes.len};
-		if (!bytes_equal(names[i], value->bytes))
-			return false;
-	}
-	return true;
-}
-
-/* Outlines the lines that are no header.  Returns whether all messages may have one. */
-static bool
-outline_lines(Inference *inference, Decoder *decoder, Shape *shape, const Sample *sample,
-			  int *count)
-{
-	Bytes *names = palloc0(shape->nfields * sizeof(Bytes));
-	Variant *column = NULL;
-	bool headed = true;
-	bool typed = false;
-	ListCell *cell;
-
-	inference->row = (Variant){.kind = VALUE_OBJECT};
-	for (int i = 0; i < shape->nfields; i++)
-		column = variant_append(&inference->row, column, sample->arena);
-
-	*count = 0;
-	foreach(cell, sample->messages)
-	{
-		Decoding decoding = {lfirst(cell), 0, shape, sample->scratch};
-		int lines = count_records(decoder, decoding);
-
-		*count += lines > 0;
-		for (int line = 0; line < lines; line++)
-		{
-			next_record(decoder, &decoding);
-			if (line == 0 && inference->csv_header)
-				headed &= lines > 1 && match_header(names, shape);
-			else
-				add_line(&inference->row, shape, sample->arena);
-		}
-	}
-
-	column = inference->row.first;
-	for (int i = 0; i < shape->nfields; i++, column = column->next)
-	{
-		column->name = names[i].data ? names[i] : shape->fields[i].name;
-		typed |= column->kind != VALUE_STRING && column->kind != VALUE_NULL;
-	}
-	return headed && (typed || *count > 1);
-}
-
-/* If it is known to be CSV, one field will do, and a header need not prove itself. */
-static int
-guess_csv(Inference *inference, TableOptions options, bool is_known, const Sample *sample)
-{
-	const char *delimiter = options.csv_delimiter;
-	bool has_header = options.csv_header;
-	Decoder *decoder;
-	int nfields = 0;
-	int count = 0;
-	ListCell *cell;
-	Shape *shape;
-
-	options.format = FORMAT_CSV;
-	options.csv_header = false;
-	decoder = decoder_create(NULL, &options, NULL, sample->arena);
-
-	/* Boyer and Moore's vote finds the number that most messages have, if any. */
-	foreach(cell, sample->messages)
-	{
-		int own;
-
-		arena_reset(sample->scratch);
-		own = count_fields(decoder, lfirst(cell), sample);
-		if (count == 0)
-			nfields = own;
-		count += own == nfields ? 1 : -1;
-	}
-	if (nfields < (is_known ? 1 : 2))
-		return 0;
-
-	shape = shape_create(nfields, sample->arena);
-	for (int i = 0; i < nfields; i++)
-		shape_add(shape, bytes_of(psprintf("column_%d", i + 1)), true, WANT_VALUE);
-	*inference = (Inference){FORMAT_CSV, .delimiter = delimiter, .csv_header = true};
-	if (!outline_lines(inference, decoder, shape, sample, &count) && !has_header)
-	{
-		inference->csv_header = false;
-		outline_lines(inference, decoder, shape, sample, &count);
 	}
 	return count;
 }
@@ -404,12 +255,14 @@ choose_format(Inference *inference, const ServerOptions *server,
 {
 	Registry registry = {server, FORMAT_RAW, sample->arena, given};
 
+	if (is_borne_out(inference, guess_containers(inference, given, sample), sample))
+		return;
 	if (server->schema_registry_url != NULL &&
 		(is_borne_out(inference, guess_registered(inference, &registry, sample),
 					  sample) ||
 		 sample->messages == NIL))
 		add_subject(inference, &registry, given->topic);
-	else if (!is_borne_out(inference, guess_json(inference, sample), sample))
+	else if (!is_borne_out(inference, guess_json(inference, *given, sample), sample))
 		choose_delimiter(inference, given, sample);
 }
 
@@ -421,7 +274,7 @@ follow_format(Inference *inference, const ServerOptions *server,
 
 	inference->format = given->format;
 	if (given->format == FORMAT_JSON)
-		count = guess_json(inference, sample);
+		count = guess_json(inference, *given, sample);
 	else if (given->format == FORMAT_CSV)
 	{
 		if (known != GIVEN_DELIMITER && choose_delimiter(inference, given, sample))
@@ -430,13 +283,18 @@ follow_format(Inference *inference, const ServerOptions *server,
 		count = guess_csv(inference, *given, true, sample);
 	}
 	else if (is_bare(given))
-		add_type(inference, type_from_options(given, sample->arena), sample->arena);
+		add_type(inference, given, type_from_options(given, sample->arena),
+				 sample->arena);
 	else if (given->format != FORMAT_RAW)
 	{
-		Registry registry = open_registry(server, given->format, sample->arena);
+		Registry registry = {server, given->format, sample->arena, given};
 
-		registry.table = given;
-		count = guess_registered(inference, &registry, sample);
+		count =
+			given->format == FORMAT_AVRO ? guess_containers(inference, given, sample) : 0;
+
+		/* If the server has none, the scan says so of each message that needs it. */
+		if (server->schema_registry_url != NULL)
+			count += guess_registered(inference, &registry, sample);
 	}
 	inference->has_misfits = count < list_length(sample->messages);
 }
@@ -468,6 +326,42 @@ choose_envelope(Inference *inference, const Sample *sample)
 				candidates[i].records < candidates[ENVELOPE_AUTO].records;
 		}
 	}
+}
+
+/* Text that is not UTF-8 has no control characters but white space. */
+static bool
+is_other_text(Bytes value)
+{
+	for (size_t i = 0; i < value.len; i++)
+		if ((uint8) value.data[i] < '\t')
+			return false;
+	return !is_utf8(value);
+}
+
+/* Notes what keeps most messages from being read, where that has a name. */
+static void
+find_obstacle(Inference *inference, const TableOptions *given, const List *messages)
+{
+	const Framing *first = NULL;
+	int framed = 0;
+	int other_texts = 0;
+	ListCell *cell;
+
+	foreach(cell, messages)
+	{
+		Bytes value = ((const Message *) lfirst(cell))->value;
+		const Framing *framing = recognise_framing(value);
+
+		first = first != NULL ? first : framing;
+		framed += framing != NULL && strcmp(framing->name, first->name) == 0;
+		other_texts += is_other_text(value);
+	}
+	if (2 * framed > list_length(messages))
+		inference->framing = first;
+	else
+		inference->needs_encoding = given->wire_encoding == PG_UTF8 &&
+									2 * other_texts >= list_length(messages) &&
+									other_texts > 0;
 }
 
 Inference *
@@ -505,5 +399,7 @@ infer_format(const ServerOptions *server, const TableOptions *given, Given known
 	inference->value_type = binary_values ? "bytea" : "text";
 	inference->needs_registry =
 		inference->format == FORMAT_RAW && 2 * framed > list_length(messages);
+	if (inference->format == FORMAT_RAW)
+		find_obstacle(inference, given, messages);
 	return inference;
 }

@@ -77,6 +77,8 @@ framing_for_fault(const TableOptions *options, Bytes value, const Fault *fault)
 	const Framing *framing = recognise_framing(value);
 
 	if (framing == NULL || fault->code == FAULT_ENVELOPE ||
+		(fault->hint != NULL && fault->code != FAULT_UNFRAMED &&
+		 !is_textual(options->format)) ||
 		(framing->is_avro && options->format == FORMAT_AVRO) ||
 		(framing->is_text && options->format == FORMAT_CSV && value.data[0] == '"'))
 		return NULL;

@@ -27,7 +27,7 @@
 #define APICURIO_PREFIX_LENGTH 9
 
 /* How much of a message must have every other byte zero, for it to be UTF-16. */
-#define UTF16_SAMPLE 12
+#define UTF16_SAMPLE 32
 
 typedef struct Signature
 {
@@ -68,20 +68,21 @@ has_long_id(Bytes bytes)
 static bool
 has_high_bytes_at(Bytes bytes, size_t side)
 {
-	size_t len = Min(bytes.len, UTF16_SAMPLE);
+	bool has_ascii = false;
 
-	if (bytes.len < 4 || bytes.len % 2 != 0 ||
-		memchr(bytes.data, '\0', bytes.len) == NULL)
+	if (bytes.len < 6 || bytes.len % 2 != 0)
 		return false;
-	for (size_t i = 0; i < len; i += 2)
+	for (size_t i = 0; i < Min(bytes.len, UTF16_SAMPLE); i += 2)
 	{
 		uint8 high = (uint8) bytes.data[i + side];
 		uint8 low = (uint8) bytes.data[i + 1 - side];
+		bool is_ascii = high == 0 && (low >= ' ' || (low >= '\t' && low <= '\r'));
 
-		if (high != 4 && !(high == 0 && (low >= ' ' || (low >= '\t' && low <= '\r'))))
+		if (!is_ascii && high != 4)
 			return false;
+		has_ascii |= is_ascii;
 	}
-	return true;
+	return has_ascii;
 }
 
 static bool

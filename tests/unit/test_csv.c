@@ -26,7 +26,7 @@ dialect(DialectName name)
 
 	return (CsvDialect){bytes_of(parts[name][0]), bytes_of(parts[name][1]),
 						bytes_of(parts[name][2]), bytes_of(parts[name][3]),
-						name == BACKSLASH};
+						name == BACKSLASH,		  false};
 }
 
 TEST(csv_messages_give_their_records_or_a_fault)
@@ -59,6 +59,10 @@ TEST(csv_messages_give_their_records_or_a_fault)
 		{BACKSLASH, "ab", "'a\nb'\n\\N;'\\N'\n;'\\'\\\\\\x'",
 		 "[null,\"\\\\N\"][\"\",\"'\\\\\\\\x\"]"},
 		{BACKSLASH, "ab", "a;b\n", ""},
+		{BACKSLASH, "abc", "c; 'A';b \n1;2;3", "[\"2\",\"3\",\"1\"]"},
+		{BACKSLASH, "abc", "c;a;a\n1;2;3", "[\"1\",\"2\",\"3\"]"},
+		{BACKSLASH, "ab", "b;a\n1",
+		 "fault at 4: a line has 1 field where the header has 2"},
 		{WIDE, "ab", "§¦«¦»«»»©«", "[\"§\",\"¦«»©\"]"},
 		{TABS, "ab", "\t\"x\"\n\t", "[null,\"x\"][null,null]"},
 	};

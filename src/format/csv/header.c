@@ -34,7 +34,7 @@ without_blanks(Bytes name)
 	return bytes_between(start, end);
 }
 
-void
+bool
 csv_names_add(CsvNames *names, Bytes name)
 {
 	size_t position = names->width++;
@@ -44,7 +44,7 @@ csv_names_add(CsvNames *names, Bytes name)
 	if (field == NO_FIELD)
 		field = shape_find(names->shape, without_blanks(name), &match);
 	if (field == NO_FIELD)
-		return;
+		return false;
 	if (match > names->matches[field])
 	{
 		names->matches[field] = (uint8_t) match;
@@ -52,6 +52,7 @@ csv_names_add(CsvNames *names, Bytes name)
 	}
 	else if (match == names->matches[field])
 		names->slots[field].is_repeated = true;
+	return true;
 }
 
 static int

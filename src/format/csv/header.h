@@ -30,7 +30,9 @@ typedef struct CsvNames
 
 /* Begins a header.  The struct must be zero at first; the arena must last as long. */
 extern void csv_names_begin(CsvNames *names, const Shape *shape, Arena *arena);
-extern void csv_names_add(CsvNames *names, Bytes name);
+
+/* Returns whether the name is some field's. */
+extern bool csv_names_add(CsvNames *names, Bytes name);
 extern void csv_names_end(CsvNames *names);
 
 /* Whether the header has each field's name once, and nothing else. */

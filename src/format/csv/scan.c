@@ -214,7 +214,9 @@ scan_names(CsvDecoder *decoder, const Scanner *s, const char *p)
 
 		if ((p = scan_field(s, p, &name, true)) == NULL)
 			return NULL;
-		csv_names_add(&decoder->names, name.bytes);
+		if (!csv_names_add(&decoder->names, name.bytes) &&
+			s->decoding->note_extra_name != NULL)
+			s->decoding->note_extra_name(s->decoding->note_arg, name.bytes);
 		if (!csv_is_at(p, s->end, s->dialect->delimiter))
 			break;
 	}

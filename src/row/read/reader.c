@@ -73,6 +73,7 @@ row_reader_for_columns(const List *columns, int natts, const ServerOptions *serv
 	RowReader *reader = palloc0(sizeof(RowReader));
 
 	plan_rows(&reader->plan, columns, server, options, used);
+	plan_bare_values(reader->plan.shape, columns, options);
 	reader->plan.decoding = &reader->decoding;
 	reader->prepares_records =
 		reader->plan.reads_key || is_debezium_envelope(options->envelope);
@@ -130,6 +131,7 @@ row_reader_follow_changes(RowReader *reader, const ChangeRules *rules)
 	Assert(reader->options->returns_bad_messages && reader->decoding.message == NULL);
 	reader->follower = follower_create(&reader->plan, rules, reader->natts);
 	reader->prepares_records = true;
+	survey_watch_headers(&reader->follower->survey, &reader->decoding);
 }
 
 /* From now on a value that a column cannot take is an error, which saves catching it. */
@@ -153,6 +155,14 @@ row_reader_summary(const RowReader *reader)
 	return (ChangeSummary){survey->ignored_fields, reader->unread_tombstones,
 						   reader->follower->key.has_foreign_bare_key,
 						   survey->lacks_schema};
+}
+
+IdAnswers
+row_reader_id_answers(const RowReader *reader, bool of_keys)
+{
+	const Decoder *keys = reader->plan.reads_key ? reader->plan.keys.decoder : NULL;
+
+	return schema_decoder_answers(of_keys ? keys : reader->decoder);
 }
 
 static inline void
@@ -456,21 +466,33 @@ row_reader_next(RowReader *reader, Datum *values, bool *nulls)
 	return handle_bad_message(reader, values, nulls);
 }
 
+/* The plan of a column that comes from the record, or NULL. */
+static const ColumnPlan *
+record_column(const RowPlan *plan, int index)
+{
+	for (int i = 0; i < plan->per_record.count; i++)
+		if (plan->per_record.items[i].index == index &&
+			plan->per_record.items[i].shape != NULL)
+			return &plan->per_record.items[i];
+	return NULL;
+}
+
+const Variant *
+row_reader_value(const RowReader *reader, int index, Variant *space)
+{
+	const ColumnPlan *item = record_column(&reader->plan, index);
+
+	return item != NULL ? find_value((RowPlan *) &reader->plan, item, space) : NULL;
+}
+
 bool
 row_reader_has_field(const RowReader *reader, int index)
 {
-	const ColumnPlans *group = &reader->plan.per_record;
+	const ColumnPlan *item = record_column(&reader->plan, index);
+	Variant space;
 
-	for (const ColumnPlan *item = group->items; item < group->items + group->count;
-		 item++)
-	{
-		Variant space;
-
-		if (item->index == index && item->shape != NULL)
-			return (reader->plan.has_fillers && item->is_filler) ||
-				   find_value((RowPlan *) &reader->plan, item, &space) != NULL;
-	}
-	return true;
+	return item == NULL || (reader->plan.has_fillers && item->is_filler) ||
+		   find_value((RowPlan *) &reader->plan, item, &space) != NULL;
 }
 
 const Problem *

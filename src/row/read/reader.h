@@ -10,6 +10,7 @@
 
 #include "format/value/message.h"
 #include "option/option.h"
+#include "registry/registry.h"
 #include "row/convert/problem.h"
 #include "row/read/change.h"
 
@@ -53,8 +54,15 @@ extern ChangeSummary row_reader_summary(const RowReader *reader);
 /* Whether the last row's message has a field for a column, even a null one. */
 extern bool row_reader_has_field(const RowReader *reader, int index);
 
+/* That field as it was decoded, or NULL.  It may be put in "space". */
+extern const Variant *row_reader_value(const RowReader *reader, int index,
+									   Variant *space);
+
 /* Why the last message was bad, or NULL.  Under returns_bad_messages it gave no row. */
 extern const Problem *row_reader_problem(const RowReader *reader);
+
+/* What the registry has said of the ids whose denial makes a message bad. */
+extern IdAnswers row_reader_id_answers(const RowReader *reader, bool of_keys);
 
 /* Drops the open message and begins error_limit's count anew, for a rescan. */
 extern void row_reader_restart(RowReader *reader);

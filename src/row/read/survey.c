@@ -85,6 +85,24 @@ list_ignored(Survey *survey, Bytes name)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+note_extra_name(void *survey, Bytes name)
+{
+	list_ignored(survey, name);
+}
+
+void
+survey_watch_headers(Survey *survey, Decoding *decoding)
+{
+	Conversion *conversion = &survey->plan->conversion;
+
+	if (conversion->place.options->csv_header != CSV_HEADER_MATCH)
+		return;
+	survey->ignored = shape_create(MAX_IGNORED_FIELDS, conversion->plan);
+	decoding->note_extra_name = note_extra_name;
+	decoding->note_arg = survey;
+}
+
 static bool
 takes_every_key(const Survey *survey, const Shape *shape)
 {
@@ -268,7 +286,7 @@ survey_record(Survey *survey)
 	RowPlan *plan = survey->plan;
 	const Unwrapper *unwrapper = plan->unwrapper;
 
-	if (survey->ignored != NULL && plan->shape->nkeys > 0)
+	if (survey->is_taken != NULL && plan->shape->nkeys > 0)
 		note_ignored(survey);
 	if (survey->rules->key_outline != NULL)
 		outline_key(survey);

@@ -32,6 +32,9 @@ typedef struct Survey
 /* The first five fields must be set, and the rest zero. */
 extern void survey_begin(Survey *survey);
 
+/* Has the decoder report the fields that csv_header 'match' passes over. */
+extern void survey_watch_headers(Survey *survey, Decoding *decoding);
+
 /* Looks at the current record, whose key has been read if its outline is wanted. */
 extern void survey_record(Survey *survey);
 
