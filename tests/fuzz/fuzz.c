@@ -79,8 +79,9 @@ check_printing(const Variant *value)
 }
 
 static Decoder *
-decoder_of(Schema schema, const Shape *shape)
+decoder_of(Schema schema, Shape *shape)
 {
+	shape->takes_bare_whole = true;
 	return schema.avro ? avro_decoder_create(schema.avro, shape, arena)
 					   : proto_decoder_create(schema.proto, shape, arena);
 }
