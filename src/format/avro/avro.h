@@ -79,6 +79,7 @@ struct AvroType
 	const ConnectType *connect; /* finishes each value, if set */
 	ValueKind connect_kind;		/* for outlines, if not VALUE_NULL */
 	Bytes name;					/* its own, or else its logical or basic type's */
+	Bytes short_name;			/* its own with no namespace, or else its basic type's */
 	const Variant *definition;	/* as JSON, if it is named */
 	int number; /* from 1 among the named types, in the order of their definitions */
 	AvroType *previous_named; /* in its bucket */
@@ -125,7 +126,6 @@ extern void avro_outline(const AvroType *type, Variant *outline, Arena *arena);
 
 /* branch.c */
 extern AvroBranch avro_branch(const AvroType *owner, const AvroType *type);
-extern Bytes avro_short_name(const AvroType *type);
 
 /* Whether it is a record or a map, or a union that has one. */
 extern bool avro_may_be_row(const AvroType *type);

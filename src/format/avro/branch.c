@@ -7,15 +7,6 @@
  */
 #include "format/avro/avro.h"
 
-Bytes
-avro_short_name(const AvroType *type)
-{
-	size_t scope = name_scope(type->name).len;
-	size_t start = scope > 0 ? scope + 1 : 0;
-
-	return (Bytes){type->name.data + start, type->name.len - start};
-}
-
 static bool
 has_field(const AvroType *type, Bytes name)
 {
@@ -32,9 +23,7 @@ is_named(const Branch *base, Bytes key)
 	const AvroType *type = branch->type;
 	size_t not_null = 0;
 
-	if (!bytes_equal(key, type->name) &&
-		!bytes_equal(key, type->definition ? avro_short_name(type)
-										   : avro_kind_name(type->kind)))
+	if (!bytes_equal(key, type->name) && !bytes_equal(key, type->short_name))
 		return false;
 	for (size_t i = 0; i < branch->owner->count; i++)
 	{

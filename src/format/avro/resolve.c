@@ -80,8 +80,8 @@ fitness_of_name(const AvroType *writer, const AvroType *reader, Arena *arena)
 		return FITS_EXACTLY;
 	if (has_alias(aliases, writer->name, arena))
 		return FITS_BY_ALIAS;
-	return bytes_equal(avro_short_name(writer), avro_short_name(reader)) ||
-				   has_alias(aliases, avro_short_name(writer), arena)
+	return bytes_equal(writer->short_name, reader->short_name) ||
+				   has_alias(aliases, writer->short_name, arena)
 			   ? FITS_BY_SHORT_NAME
 			   : FITS_NOT;
 }

@@ -107,6 +107,7 @@ define_name(Compiler *compiler, const Variant *schema, Bytes space, AvroType *ty
 {
 	AvroNames *names = compiler->names;
 	AvroType **bucket;
+	size_t scope;
 	Bytes name;
 
 	if (!text_attribute(compiler, schema, "name", &name))
@@ -117,6 +118,9 @@ define_name(Compiler *compiler, const Variant *schema, Bytes space, AvroType *ty
 	type->name = full_name(compiler, space, name);
 	if (type->name.len > SCHEMA_MAX_NAME_LENGTH)
 		return refuse(compiler, "a name has more than %d bytes", SCHEMA_MAX_NAME_LENGTH);
+	scope = name_scope(type->name).len;
+	type->short_name = bytes_between(type->name.data + (scope > 0 ? scope + 1 : 0),
+									 type->name.data + type->name.len);
 	type->definition = schema;
 	type->number = names->count;
 	bucket = &names->last[folded_hash(type->name) % AVRO_NAME_BUCKETS];
@@ -273,7 +277,7 @@ compile_type(Compiler *compiler, const Variant *schema, Bytes space,
 	*result = type = arena_zero(compiler->arena, sizeof(AvroType));
 	type->kind = kind;
 	type->yields = basic_types[kind].yields;
-	type->name = bytes_of(basic_types[kind].name);
+	type->name = type->short_name = avro_kind_name(kind);
 	return compile_definition(compiler, schema, space, type);
 }
 
