@@ -200,7 +200,8 @@ PAYMENTS = [
 def test_paths_name_branches_in_both_directions(db, kafka, table, prefix):
     schema = PAYMENT if prefix == "$" else record(pay={"type": "array", "items": PAYMENT})
     messages = [to_avro(schema, p if prefix == "$" else {"pay": [p]}) for p in PAYMENTS]
-    columns = f"""card text OPTIONS (path '{prefix}.Card.number'), cash int OPTIONS (path '{prefix}.Card.cash'),
+    columns = f"""card text OPTIONS (path '{prefix}.Card.number'),
+        cash int OPTIONS (path '{prefix}.Card.cash'),
         bank jsonb OPTIONS (path '{prefix}["shop.Bank"]'), note text OPTIONS (path '{prefix}.string'),
         at timestamptz OPTIONS (path '{prefix}.long'), __offset bigint"""
     source, target = kafka.topic(1, messages), kafka.topic(1)
@@ -267,6 +268,13 @@ def test_one_value_among_records(db, kafka, registry, framed_table):
     topic = kafka.topic(1, [framed(registry.add("s", s), to_avro(s, value)) for s, value in values])
     t = framed_table("a int, value text", topic, format="avro")
     assert db.rows(f"SELECT * FROM {t} ORDER BY 1") == [(1, None), (None, "x")]
+    server = db.value(
+        "SELECT srvname FROM pg_foreign_server s JOIN pg_foreign_table ON s.oid = ftserver"
+        " WHERE ftrelid = %s::regclass",
+        t,
+    )
+    db.run(db.value("SELECT kafka.infer_table(%s, %s)", server, topic))
+    assert db.rows(f"SELECT a, value FROM {topic} ORDER BY 1") == [(1, None), (None, "x")]
     error = db.error(f"SELECT count(*) FROM {framed_table('a int, b text', topic, format='avro')}")
     assert "of type string, and not a record" in error
     assert "path '$'" in error

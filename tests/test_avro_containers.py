@@ -117,7 +117,10 @@ def test_a_file_may_inflate_right_up_to_the_limit(db, kafka, table):
     schema = record(a={"type": "fixed", "name": "F", "size": MB})
     topic = kafka.topic(1, [header(schema, b"deflate") + block(2, deflated(b"a" * MB + b"b" * MB)) * 32])
     t = table("a bytea", topic, format="avro")
-    assert db.rows(f"SELECT get_byte(a, {MB - 1}), count(*) FROM {t} GROUP BY 1 ORDER BY 1") == [(97, 32), (98, 32)]
+    assert db.rows(f"SELECT get_byte(a, {MB - 1}), count(*) FROM {t} GROUP BY 1 ORDER BY 1") == [
+        (97, 32),
+        (98, 32),
+    ]
 
 
 def test_a_bare_message_may_begin_with_either_mark(db, kafka, table):
@@ -126,14 +129,21 @@ def test_a_bare_message_may_begin_with_either_mark(db, kafka, table):
     messages = [to_avro(schema, dict(zip("abcde", value, strict=True))) for value in values]
     assert (messages[0][:4], messages[1][:2]) == (b"Obj\1", b"\xc3\1")
     t = table(
-        "a int, b int, c int, d int, e text", kafka.topic(1, messages), format="avro", avro_schema=json.dumps(schema)
+        "a int, b int, c int, d int, e text",
+        kafka.topic(1, messages),
+        format="avro",
+        avro_schema=json.dumps(schema),
     )
     assert db.rows(f"SELECT * FROM {t} ORDER BY 1 DESC") == values
 
 
 def test_fingerprints_are_fastavros(db, kafka, table):
-    node = record("Node", next=["null", "Node"], kind={"type": "enum", "name": "x.K", "symbols": ["A"]}, again="x.K")
-    cases = [(node | {"namespace": "a.b", "doc": "é", "aliases": ["N"]}, {"next": None, "kind": "A", "again": "A"})]
+    node = record(
+        "Node", next=["null", "Node"], kind={"type": "enum", "name": "x.K", "symbols": ["A"]}, again="x.K"
+    )
+    cases = [
+        (node | {"namespace": "a.b", "doc": "é", "aliases": ["N"]}, {"next": None, "kind": "A", "again": "A"})
+    ]
     for seed in range(25):
         schema, make, _ = RandomTypes(seed).record(0)
         cases.append((schema, make()))

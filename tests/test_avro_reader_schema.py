@@ -16,11 +16,19 @@ from support.registry import framed
 from support.schemas import container, logical, record, single_object, to_avro
 
 PROMOTIONS = {"int": ["long", "double"], "long": ["double"], "float": ["double"], "bytes": ["string"]}
-SAMPLES = {"int": -3, "long": 2**40, "float": 0.5, "double": 1.25, "boolean": True, "string": "é", "bytes": b"b"}
+SAMPLES = {
+    "int": -3,
+    "long": 2**40,
+    "float": 0.5,
+    "double": 1.25,
+    "boolean": True,
+    "string": "é",
+    "bytes": b"b",
+}
 
 
 class Evolution:
-    """Each method gives a writer's type, a reader's that evolved from it, and a maker of the writer's values."""
+    """Each method gives a writer's type, a reader's that evolved from it, and a maker of values."""
 
     def __init__(self, seed):
         self.random = random.Random(seed)
@@ -30,7 +38,9 @@ class Evolution:
         return self.random.random() < share
 
     def renamed(self, old):
-        return old | {"name": next(self.names), "aliases": ["unused", old["name"]]} if self.chance(0.3) else old
+        return (
+            old | {"name": next(self.names), "aliases": ["unused", old["name"]]} if self.chance(0.3) else old
+        )
 
     def scalar(self):
         kind = self.random.choice([*SAMPLES])
@@ -139,12 +149,19 @@ def test_it_applies_to_every_framing_and_not_to_keys(db, kafka, registry, table,
 def test_logical_types_are_the_writers_and_defaults_the_readers(db, kafka, table):
     money = logical("bytes", "decimal", precision=5, scale=2)
     writer = record(at=logical("long", "timestamp-millis"))
-    reader = record(at=logical("long", "timestamp-micros"), day=logical("int", "date"), fee=money, raw=["bytes", "string"])
+    reader = record(
+        at=logical("long", "timestamp-micros"), day=logical("int", "date"), fee=money, raw=["bytes", "string"]
+    )
     for field, default in zip(reader["fields"][1:], (1, "\u00ff", "\u00fe"), strict=True):
         field["default"] = default
     at = dt.datetime(2026, 1, 2, tzinfo=dt.UTC)
     topic = kafka.topic(1, [container(writer, [{"at": at}])])
-    t = table("at timestamptz, day date, fee numeric, raw bytea", topic, format="avro", avro_reader_schema=json.dumps(reader))
+    t = table(
+        "at timestamptz, day date, fee numeric, raw bytea",
+        topic,
+        format="avro",
+        avro_reader_schema=json.dumps(reader),
+    )
     assert db.rows(f"SELECT * FROM {t}") == [(at, dt.date(1970, 1, 2), Decimal("-0.01"), b"\xfe")]
 
 
@@ -155,7 +172,12 @@ def test_a_recursive_type_and_the_readers_name_for_a_branch(db, kafka, table):
     reader["fields"][0]["aliases"] = ["n"]
     value = {"n": 1, "next": {"n": 2, "next": None, "pay": {"x": 4}}, "pay": {"x": 3}}
     columns = "a int OPTIONS (path '$.next.New.m'), b int OPTIONS (path '$.pay.Plastic.x')"
-    t = table(columns, kafka.topic(1, [container(writer, [value])]), format="avro", avro_reader_schema=json.dumps(reader))
+    t = table(
+        columns,
+        kafka.topic(1, [container(writer, [value])]),
+        format="avro",
+        avro_reader_schema=json.dumps(reader),
+    )
     assert db.rows(f"SELECT * FROM {t}") == [(2, 3)]
 
 
@@ -165,11 +187,19 @@ def test_a_recursive_type_and_the_readers_name_for_a_branch(db, kafka, table):
         (record("Order", id="string"), 'int in field "id"'),
         (record("Order", unit="string"), 'no field "unit"'),
         (record("Other", id="int"), "Order"),
-        (record("Order") | {"fields": [{"name": "n", "type": "int", "default": "x"}]}, 'default for field "n"'),
+        (
+            record("Order") | {"fields": [{"name": "n", "type": "int", "default": "x"}]},
+            'default for field "n"',
+        ),
     ],
 )
 def test_what_cannot_be_resolved_is_bad_whichever_columns_are_used(db, kafka, table, reader, reason):
-    t = table("note text", kafka.topic(1, [container(OLD, [ORDER])]), format="avro", avro_reader_schema=json.dumps(reader))
+    t = table(
+        "note text",
+        kafka.topic(1, [container(OLD, [ORDER])]),
+        format="avro",
+        avro_reader_schema=json.dumps(reader),
+    )
     error = db.error(f"SELECT count(*) FROM {t}")
     assert reason in error
     assert "Give avro_reader_schema" in error

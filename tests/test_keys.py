@@ -179,7 +179,7 @@ def test_a_key_that_cannot_be_written_is_refused(read, db, columns, options, err
     ("options", "error"),
     [
         ("key_format 'json', key_avro_schema '\"long\"'", "needs key_format 'avro'"),
-        ("key_schema_subject 's'", "needs key_format 'avro' or 'protobuf'"),
+        ("key_format 'text', key_schema_subject 's'", "needs key_format 'avro', 'protobuf' or 'json'"),
         ("key_avro_schema '\"lang\"'", 'option "key_avro_schema" is not valid'),
     ],
 )

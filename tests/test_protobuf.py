@@ -199,8 +199,22 @@ def test_well_known_types(db, kafka, registry, framed_table):
 COMMON_FILES = [
     *(
         f"google.type.{name}"
-        for name in """calendar_period color datetime dayofweek expr fraction interval latlng localized_text
-        money month phone_number postal_address quaternion""".split()
+        for name in [
+            "calendar_period",
+            "color",
+            "datetime",
+            "dayofweek",
+            "expr",
+            "fraction",
+            "interval",
+            "latlng",
+            "localized_text",
+            "money",
+            "month",
+            "phone_number",
+            "postal_address",
+            "quaternion",
+        ]
     ),
     *(f"google.protobuf.{name}" for name in ("api", "source_context", "type")),
 ]
@@ -208,7 +222,9 @@ COMMON_FILES = [
 
 def test_built_in_types_read_as_googles_own_definitions_do(db, kafka, registry, table, framed_table):
     files = [importlib.import_module(f"{name}_pb2").DESCRIPTOR for name in COMMON_FILES]
-    types = [t for file in files for t in (*file.message_types_by_name.values(), *file.enum_types_by_name.values())]
+    types = [
+        t for file in files for t in (*file.message_types_by_name.values(), *file.enum_types_by_name.values())
+    ]
     file = ProtoFile(
         'syntax = "proto3";'
         + "".join(f'import "{file.name}";' for file in files)
@@ -234,7 +250,9 @@ def test_built_in_types_read_as_googles_own_definitions_do(db, kafka, registry, 
     rows = [fill_all(file["Row"](), number).SerializeToString() for number in range(20)]
     schema_id = registry.add("s", file.text, schemaType="PROTOBUF")
     columns = "doc jsonb OPTIONS (path '$'), __offset bigint"
-    built_in = framed_table(columns, kafka.topic(1, [framed(schema_id, b"\0" + r) for r in rows]), format="protobuf")
+    built_in = framed_table(
+        columns, kafka.topic(1, [framed(schema_id, b"\0" + r) for r in rows]), format="protobuf"
+    )
     defined = table(columns, kafka.topic(1, rows), format="protobuf", protobuf_descriptor=file.descriptor_set)
     docs = db.column(f"SELECT doc FROM {built_in} ORDER BY __offset")
     assert docs == db.column(f"SELECT doc FROM {defined} ORDER BY __offset")
@@ -252,7 +270,8 @@ def test_a_schemas_own_common_type_wins(db, kafka, registry, framed_table):
 
 def test_an_enum_is_its_name_or_its_number(db, kafka, table):
     file = ProtoFile(
-        'syntax = "proto3"; message Row { E a = 1; repeated E r = 2; } enum E { NONE = 0; RED = 70000; DARK = -1; }'
+        'syntax = "proto3"; message Row { E a = 1; repeated E r = 2; }'
+        " enum E { NONE = 0; RED = 70000; DARK = -1; }"
     )
     rows = [file["Row"](a=-1, r=[70000, 0, 5]), file["Row"]()]
     topic = kafka.topic(1, [row.SerializeToString() for row in rows])
@@ -279,7 +298,8 @@ def test_text_with_all_that_does_not_bear_on_the_wire(db, kafka, registry, frame
         extend google.protobuf.FileOptions { Meta tags = 5000; }
         extend google.protobuf.FieldOptions { Meta meta = 5000; }
         extend google.protobuf.OneofOptions { Meta choice = 5000; }
-        service S { rpc Get (Row) returns (stream Row) { option deprecated = true; } rpc Put (Row) returns (Row); };"""
+        service S { rpc Get (Row) returns (stream Row) { option deprecated = true; }
+            rpc Put (Row) returns (Row); };"""
     )
     schema_id = registry.add("s", file.text, schemaType="PROTOBUF")
     topic = kafka.topic(1, [framed(schema_id, b"\0" + file["p.q.Row"](a=1, package="x").SerializeToString())])

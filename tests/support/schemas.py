@@ -43,7 +43,9 @@ def container(schema, records, **options):
 
 def single_object(schema, value):
     form = fastavro.schema.to_parsing_canonical_form(schema)
-    return b"\xc3\x01" + bytes.fromhex(fastavro.schema.fingerprint(form, "CRC-64-AVRO")) + to_avro(schema, value)
+    return (
+        b"\xc3\x01" + bytes.fromhex(fastavro.schema.fingerprint(form, "CRC-64-AVRO")) + to_avro(schema, value)
+    )
 
 
 def varint(number):

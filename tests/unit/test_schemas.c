@@ -145,3 +145,16 @@ TEST(two_fields_cannot_share_a_number)
 	CHECK(proto_of(LITERAL("message R { int32 a = 2; string b = 1; R c = 3; }")));
 	CHECK(!proto_of(LITERAL("message R { int32 a = 2; string b = 1; R c = 2; }")));
 }
+
+TEST(an_outline_does_not_multiply_repeated_fields)
+{
+	Variant outline = {.kind = VALUE_NULL};
+
+	avro_outline(avro_of(LITERAL("{\"type\":\"record\",\"name\":\"R\",\"fields\":["
+								 "{\"name\":\"after\",\"type\":\"R\"},"
+								 "{\"name\":\"after\",\"type\":\"R\"},"
+								 "{\"name\":\"after\",\"type\":\"R\"}]}")),
+				 &outline, arena);
+	CHECK(outline.first->next->kind == VALUE_OBJECT);
+	CHECK(outline.first->next->next->kind == VALUE_JSON);
+}

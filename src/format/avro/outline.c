@@ -60,6 +60,7 @@ static void
 outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
 {
 	Variant *member = NULL;
+	int rows = 0;
 
 	type = without_null(type);
 	if (type->kind == AVRO_MISMATCH)
@@ -80,10 +81,14 @@ outline_type(const AvroType *type, Variant *outline, int depth, Arena *arena)
 
 	for (size_t i = 0; outline->kind == VALUE_OBJECT && i < type->count; i++)
 	{
+		int member_depth = outline_depth_of(type->parts[i].name, depth);
+
+		/* An event has two rows.  A schema that repeats their names gets no more. */
+		if (member_depth == 1 && ++rows > 2)
+			member_depth = OUTLINE_DEPTH - 1;
 		member = variant_append(outline, member, arena);
 		member->name = type->parts[i].name;
-		outline_type(type->parts[i].type, member, outline_depth_of(member->name, depth),
-					 arena);
+		outline_type(type->parts[i].type, member, member_depth, arena);
 		outline_field_default(&type->parts[i], member, arena);
 	}
 }
