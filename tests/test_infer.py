@@ -107,7 +107,7 @@ def field(*values):
         (field(2**60, float("nan")), "numeric", [str(2**60), "NaN"]),
         (field(0.5, float("-inf"), "NaN"), "double precision", ["0.5", "-Infinity", "NaN"]),
         (field(1.0), "numeric", ["1.0"]),
-        (["v,w\n1,x\nNULL,y"], "bigint", ["1", None]),
+        (["v,w\n1,1\nNULL,2"], "bigint", ["1", None]),
         (['v,w\n"{""a"":1}",1'], "jsonb", ['{"a": 1}']),
         (field({"a": "\0"}), "json", ['{"a": "\\u0000"}']),
         (field([1], [1, [2]]), "jsonb", ["[1]", "[1, [2]]"]),
@@ -124,7 +124,10 @@ def test_options_that_the_values_bear_out(db, kafka, server, messages, kind, val
     ("messages", "rows"),
     [
         (["a,b\nx,y", "b,a\nw,z"], [{"a": "x", "b": "y"}, {"a": "z", "b": "w"}]),
-        (["a,__b\n1,y", "A,c\n2,z", "a,c"], [{"a": "1", "b_1": "y", "c": None}, {"a": "2", "b_1": None, "c": "z"}]),
+        (
+            ["a,__b\n1,y", "A,c\n2,z", "a,c"],
+            [{"a": "1", "b_1": "y", "c": None}, {"a": "2", "b_1": None, "c": "z"}],
+        ),
         (["k,x\nk,y", "k,z\nk,w"], [{"column_1": "k", "column_2": v} for v in "xyzw"]),
     ],
 )
@@ -137,7 +140,11 @@ def test_nested_fields(db, kafka, server):
     user = {"id": 7, "o'\"k": "31.01.2024", "a": {"b": {"c": {"d": 1}}}}
     message = {"user": user, "user_id": "taken", "map": {str(n): n for n in range(51)}}
     columns, rows = infer(db, server, kafka.topic(1, [message, {"user": None}]))
-    assert list(columns.items())[3:] == [("user_id_1", "bigint"), ("user_o'\"k", "date"), ("user_a_b_c", "jsonb")]
+    assert list(columns.items())[3:] == [
+        ("user_id_1", "bigint"),
+        ("user_o'\"k", "date"),
+        ("user_a_b_c", "jsonb"),
+    ]
     assert [row[3:] for row in rows] == [("7", "2024-01-31", '{"d": 1}'), (None,) * 3]
 
     wide = {f"o{n}": {f"f{m}": m for m in range(50)} for n in range(5)}
@@ -159,7 +166,10 @@ def test_avro_containers(db, kafka, server):
         fastavro.writer(out := io.BytesIO(), schema, rows, codec="deflate")
         return out.getvalue()
 
-    messages = [container(record(a="int"), {"a": 1}, {"a": 2}), container(record(a="long", b="string"), {"a": 3, "b": "x"})]
+    messages = [
+        container(record(a="int"), {"a": 1}, {"a": 2}),
+        container(record(a="long", b="string"), {"a": 3, "b": "x"}),
+    ]
     rows = [("1", None), ("2", None), ("3", "x")]
     columns, found = infer(db, server, kafka.topic(1, messages))
     assert (columns, sorted(found)) == ({"a": "bigint", "b": "text"}, rows)
@@ -174,7 +184,11 @@ def test_any_sample_can_be_read_by_its_table(db, kafka, server):
         kind = chance.randrange(6 if depth else 1)
         if kind == 4:
             return [value(pool, depth - 1) for _ in range(chance.randrange(3))]
-        return {key: value(pool, depth - 1) for key in chance.sample("aAb", 2)} if kind == 5 else chance.choice(pool)
+        return (
+            {key: value(pool, depth - 1) for key in chance.sample("aAb", 2)}
+            if kind == 5
+            else chance.choice(pool)
+        )
 
     for _ in range(8):
         pools = [chance.sample(scalars, 2) for _ in range(6)]

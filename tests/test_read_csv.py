@@ -95,7 +95,9 @@ def test_a_header_with_the_columns_names_orders_each_messages_fields(read, db):
     assert read.rows('"A" int, a int', ["a,A\n1,2"], format="csv", csv_header=True) == [("2", "1")]
 
 
-@pytest.mark.parametrize(("header", "warns"), [("b,a,x", True), ("a,x,c", False), ("a,a,c", False), ("b", True)])
+@pytest.mark.parametrize(
+    ("header", "warns"), [("b,a,x", True), ("a,x,c", False), ("a,a,c", False), ("b", True)]
+)
 def test_any_other_header_leaves_them_by_position(read, db, header, warns):
     rows = read.rows("a int, b int, c int", [f"{header}\n1,2,3"] * 2, format="csv", csv_header=True)
     assert rows == [("1", "2", "3")] * 2
@@ -106,9 +108,13 @@ def test_match_agrees_with_pythons_dict_reader(read):
     chance, names, messages = random.Random(1), ["a", "b", "c c", "x", "y,"], []
     for _ in range(200):
         header = chance.sample(names, chance.randint(3, 5))
-        lines = [[chance.choice(["1", "é", 'q"', "l\n,"]) for _ in header] for _ in range(chance.randint(0, 3))]
+        lines = [
+            [chance.choice(["1", "é", 'q"', "l\n,"]) for _ in header] for _ in range(chance.randint(0, 3))
+        ]
         text = io.StringIO()
-        csv.writer(text, quoting=chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows([header, *lines])
+        csv.writer(text, quoting=chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])).writerows(
+            [header, *lines]
+        )
         messages += [text.getvalue()] * chance.randint(1, 2)
     rows = [tuple(map(row.get, names[:3])) for text in messages for row in csv.DictReader(io.StringIO(text))]
     columns = """a text, b text, c text OPTIONS (path '$["c c"]')"""
@@ -121,15 +127,21 @@ def test_what_match_refuses_or_warns_of(read, db):
         "id,v,v\n1,a,b": 'names column "v" twice',
         "id,v,x\n1,a": "2 fields where the header has 3",
         "1,a\n": "no header",
+        "id;v\n1;a": "csv_delimiter ';'",
+        "Report,\n,\nid,v\n1,a": "no title",
     }
     good = ["V,v,V,x,x\n1,exact,2,3,4\n\n", "id,v"]
     verdicts = read.verdicts(COLUMNS, [*causes, *good], format="csv", csv_header="match")
-    assert [cause in v for cause, v in zip(causes.values(), verdicts[:3], strict=True)] == [True] * 3
-    assert (verdicts[3:], db.warnings) == (["exact"], [])
+    assert [cause in v for cause, v in zip(causes.values(), verdicts[:5], strict=True)] == [True] * 5
+    assert (verdicts[5:], db.warnings) == (["exact"], [])
 
-    assert read.rows(COLUMNS, ["id;v\n1;a"], format="csv", csv_header="match") == [(None, None)]
-    assert ["csv_delimiter" in warning.hint for warning in db.warnings] == [True]
-    assert read.column("v text", ["id,v\n\n1,a", "v\n\nb"], format="csv", csv_header="match") == ["a", None, "b"]
+    assert read.rows(COLUMNS, ["x,y\n1,v"], format="csv", csv_header="match") == [(None, None)]
+    assert ["matches a column" in warning for warning in db.warnings] == [True]
+    assert read.column("v text", ["id,v\n\n1,a", "v\n\nb"], format="csv", csv_header="match") == [
+        "a",
+        None,
+        "b",
+    ]
 
 
 def test_each_spelling_of_csv_header_writes_what_it_reads(read, db, kafka):
@@ -137,7 +149,9 @@ def test_each_spelling_of_csv_header_writes_what_it_reads(read, db, kafka):
     read.load(COLUMNS, [])
     for spelling in spellings:
         db.run(f"INSERT INTO {read.load(COLUMNS, None, format='csv', csv_header=spelling)} VALUES (1, 'a')")
-    assert [m.value() for m in kafka.consume(read.topic)] == [b"id,v\n" * on + b"1,a" for on in spellings.values()]
+    assert [m.value() for m in kafka.consume(read.topic)] == [
+        b"id,v\n" * on + b"1,a" for on in spellings.values()
+    ]
     assert "match" in db.error(f"ALTER FOREIGN TABLE {read.table} OPTIONS (SET csv_header 'names')").hint
 
 
@@ -146,6 +160,7 @@ def test_a_header_that_the_table_does_not_expect_is_named(read, db):
     assert "csv_header" in read.verdicts(COLUMNS, None, format="csv")[0]
     assert len(read.rows("id text, v text", None, format="csv")) == 2
     assert ["csv_header" in warning.hint for warning in db.warnings] == [True]
+    assert "no title" in read.error(COLUMNS, ["sep=,\nid,v\n1,a"], format="csv", csv_header=True).hint
     assert "'match'" in read.error(COLUMNS, ["id,v,x\n1,a,b"], format="csv", csv_header=True).hint
 
 

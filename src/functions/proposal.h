@@ -16,6 +16,7 @@ typedef struct ProposedColumn
 	const char *null_if;
 	const char *time_format;
 	const Variant *member; /* of the row's outline, if the column is one's */
+	bool is_nested;		   /* it has a field of an object that has a column too */
 } ProposedColumn;
 
 typedef struct Proposal

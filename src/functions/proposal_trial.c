@@ -186,6 +186,16 @@ fit_to_message(Proposal *proposal, Trial *trial, const Message *message)
 		if (column_at_fault(proposal, problem) != column)
 			continue;
 
+		/* A nested field's column is not worth a bad message: its object's has the value.
+		 */
+		if (column->is_nested)
+		{
+			proposal->payload = list_delete_ptr(proposal->payload, column);
+			restart_trial(trial, proposal, proposed_columns(proposal));
+			problem = problem_with(trial, message);
+			continue;
+		}
+
 		/* No type takes this value, so the column stays as the others need it. */
 		if (column->type != before.type)
 		{

@@ -272,6 +272,7 @@ add_nested(Census *census, const Field *field, Bytes name, Bytes parent_path)
 		census->nested_columns++;
 		column = propose_column(proposal, own_name, outline_type_name(&child->all));
 		column->path = server_string(buf_bytes(&path));
+		column->is_nested = true;
 		refine(census, child, column);
 	}
 }

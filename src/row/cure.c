@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "format/csv/csv.h"
 #include "format/json/json.h"
 #include "format/text/unicode.h"
 #include "row/cure.h"
@@ -107,7 +108,7 @@ cure_for_csv(const TableOptions *options, Bytes value, const Fault *fault)
 	if (fault->code == FAULT_HEADER)
 		return "Have the producer name each field once, or set csv_header to 'true' to go by position.";
 	if (line.len > 4 && line.len < 7 && memcmp(line.data, "sep=", 4) == 0)
-		return "Have the producer leave out Excel's \"sep=\" line.";
+		return CSV_TITLE_HINT;
 	if (memchr(value.data, '\n', value.len) == NULL &&
 		memchr(value.data, '\r', value.len) != NULL)
 		return "Have the producer end lines with LF or CRLF, and quote a field that has a CR.";
@@ -195,8 +196,17 @@ cure_for_value(const TableOptions *options, Bytes value, const char *column)
 		return NULL;
 	if ((framing = recognise_framing(value)) != NULL && !framing->is_text)
 		return psprintf("The message looks like %s. %s", framing->name, framing->cure);
-	if (options->csv_header == CSV_HEADER_FALSE && is_utf8(bytes_of(column)) &&
-		has_field_named(first_line(value), options->csv_delimiter[0], bytes_of(column)))
-		return CSV_HEADER_HINT;
+
+	for (int i = 0; i <= CSV_TITLE_LINES && value.len > 0 && is_utf8(bytes_of(column));
+		 i++)
+	{
+		Bytes line = first_line(value);
+		const char *end = value.data + value.len;
+
+		if ((i > 0 || options->csv_header == CSV_HEADER_FALSE) &&
+			has_field_named(line, options->csv_delimiter[0], bytes_of(column)))
+			return i > 0 ? CSV_TITLE_HINT : CSV_HEADER_HINT;
+		value = bytes_between(line.data + line.len + (line.data + line.len < end), end);
+	}
 	return NULL;
 }

@@ -7,6 +7,12 @@
 
 #include "format/codec.h"
 
+/* How many lines after the first are searched for a header, to name a title above it. */
+#define CSV_TITLE_LINES 10
+
+#define CSV_TITLE_HINT                                                                   \
+	"Have the producer put the header first, with no title or \"sep=\" line above it."
+
 /* All in UTF-8; the first three are one character each. */
 typedef struct CsvDialect
 {

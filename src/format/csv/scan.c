@@ -205,7 +205,7 @@ skip_to_record(const CsvDecoder *decoder, const Scanner *s, const char *p)
 
 /* Matches a line's fields, as names, to the shape's. */
 static const char *
-scan_names(CsvDecoder *decoder, const Scanner *s, const char *p)
+scan_names(CsvDecoder *decoder, const Scanner *s, const char *p, bool is_header)
 {
 	csv_names_begin(&decoder->names, s->decoding->shape, decoder->arena);
 	for (;; p += s->dialect->delimiter.len)
@@ -214,7 +214,7 @@ scan_names(CsvDecoder *decoder, const Scanner *s, const char *p)
 
 		if ((p = scan_field(s, p, &name, true)) == NULL)
 			return NULL;
-		if (!csv_names_add(&decoder->names, name.bytes) &&
+		if (!csv_names_add(&decoder->names, name.bytes) && is_header &&
 			s->decoding->note_extra_name != NULL)
 			s->decoding->note_extra_name(s->decoding->note_arg, name.bytes);
 		if (!csv_is_at(p, s->end, s->dialect->delimiter))
@@ -233,6 +233,42 @@ note_doubt(const Scanner *s, DoubtKind kind, int field)
 		*decoding->doubt =
 			(Doubt){kind, decoding->shape->fields[field].name,
 					decoding->message->partition, decoding->message->offset};
+}
+
+/*
+ * Under a header that names no field every value is NULL.  So a message is bad if there
+ * is a sign that the line is not its header, or not split rightly.
+ */
+static bool
+accept_unknown_names(CsvDecoder *decoder, const Scanner *s, const char *start,
+					 const char *end)
+{
+	Fault *fault = &s->decoding->fault;
+	size_t position = (size_t) (start - s->start);
+	const char *p = end;
+
+	if (skip_blank_lines(s, end) == s->end)
+		return fault_set(fault, FAULT_FIELD_COUNT, position,
+						 "its only line names no column, and so is no header");
+	for (const char *other = ",;\t|"; decoder->names.width == 1 && *other; other++)
+		if (memchr(start, *other, (size_t) (end - start)) != NULL)
+			return fault_set(fault, FAULT_FIELD_COUNT, position,
+							 "the header is one field, which names no column");
+
+	for (int i = 0; i < CSV_TITLE_LINES && p < s->end; i++)
+	{
+		if ((p = scan_names(decoder, s, p, false)) == NULL)
+			return false;
+		if (decoder->names.nslots > 1)
+		{
+			fault_set(fault, FAULT_HEADER, position,
+					  "the first line names no column, and a later one does");
+			fault->hint = CSV_TITLE_HINT;
+			return false;
+		}
+	}
+	note_doubt(s, DOUBT_NO_NAMES, 0);
+	return scan_names(decoder, s, start, false) != NULL;
 }
 
 /* Decides whether the header just scanned places the fields.  False if it is bad. */
@@ -255,15 +291,8 @@ judge_header(CsvDecoder *decoder, const Scanner *s, const char *start, const cha
 						 "the header names column \"%.*s\" twice",
 						 (int) shape->fields[names->repeated].name.len,
 						 shape->fields[names->repeated].name.data);
-	if (names->nslots > 0 || shape->nfields == 0)
-		return true;
-
-	/* A row that was sent without a header would be lost without a trace. */
-	if (skip_blank_lines(s, end) == s->end)
-		return fault_set(&s->decoding->fault, FAULT_FIELD_COUNT, position,
-						 "its only line names no column, and so is no header");
-	note_doubt(s, DOUBT_NO_NAMES, 0);
-	return true;
+	return names->nslots > 0 || shape->nfields == 0 ||
+		   accept_unknown_names(decoder, s, start, end);
 }
 
 /* Most messages have the last one's header, which then costs one comparison. */
@@ -279,7 +308,7 @@ scan_header(CsvDecoder *decoder, const Scanner *s, const char *start)
 		return start + length;
 
 	decoder->header_length = 0;
-	end = scan_names(decoder, s, start);
+	end = scan_names(decoder, s, start, true);
 	if (end == NULL || !judge_header(decoder, s, start, end))
 		return NULL;
 
@@ -312,7 +341,7 @@ begin_message(CsvDecoder *decoder, const Scanner *s)
 		return (p = scan_header(decoder, s, p)) ? skip_to_record(decoder, s, p) : NULL;
 
 	/* Only the first message is looked at for a header that the table does not expect. */
-	if (!decoder->has_begun && has_several && scan_names(decoder, s, p) != NULL &&
+	if (!decoder->has_begun && has_several && scan_names(decoder, s, p, false) != NULL &&
 		csv_names_are_exact(&decoder->names))
 		note_doubt(s, DOUBT_UNEXPECTED_HEADER, 0);
 	decoder->has_begun = true;
