@@ -66,6 +66,10 @@ FAMILIES = {
 }
 
 
+# Where we depart from the input functions on purpose; test_values.py and test_times.py have those.
+DEPARTURES = {"integers": r"[.e]", "times": r"(?<![\d:])\d+:\d*\.|(?<![A-Z])(UTC|[A-Zex]{2,}|Z).?[-+\d]"}
+
+
 def create_judge(db, table):
     """judge(text, v, error) is NULL if the input function gives the same bytes, or the same error."""
     ((kind, function, nargs, typmod),) = db.rows(
@@ -97,9 +101,11 @@ def test_direct_conversions_equal_the_input_functions(read, db, family):
     rng = random.Random(family)
     generate, kinds = FAMILIES[family]
     messages = []
-    for _ in range(COUNT):
+    while len(messages) < COUNT:
         text = generate(rng)
         text = mutate(rng, text, " +-.:_0eTx") if rng.random() < 0.25 else text
+        if family in DEPARTURES and re.search(DEPARTURES[family], text):
+            continue
         is_number = re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?", text) and rng.random() < 0.7
         messages.append(Message(f'{{"v":{text if is_number else json.dumps(text)}}}', text))
     read.load("v text", messages)

@@ -102,17 +102,23 @@ READ = {
 }
 REFUSED = {
     "timestamptz": {
-        "time_format": ["2024-03-05 01:30 MSK+3", "2024-03-05 01:30 Europe/Moscow+03:00", "2024-03-05 10:30.5"],
+        "time_format": [
+            "2024-03-05 01:30 MSK+3",
+            "2024-03-05 01:30 Europe/Moscow+03:00",
+            "2024-03-05 10:30.5",
+        ],
         "Set TimeZone": ["Tue Mar 05 01:30:00 IST 2024", "2024-03-05 01:30 CST"],
         "'ms' or 'ns'": [[2024, 3, 5, 10, 30, 15, 123]],
         "use jsonb": [[2024, 2, 30], [2024, 3], [2024, 3, 5, 10], [2024, 3, 5, 24, 0], [], {"y": 2024}],
     },
-    "date": {"time_format": ["05.03.2024", "5.3.24", "25.03.2024", "10:30 05.03.2024", "Tue, 05. 03. 2024 10:30"]},
+    "date": {
+        "time_format": ["05.03.2024", "5.3.24", "25.03.2024", "10:30 05.03.2024", "Tue, 05. 03. 2024 10:30"]
+    },
     "time": {"": ["1.02:03:04", [2024, 3, 5, 10, 30], [10]]},
     "timetz": {"time_format": ["10:30 CET+1"]},
     "interval": {
-        "as text": ["1,5 hours", "~5 min", "1.5:00:00:00"],
-        "IntervalStyle": ["-1 02:03:04"],
+        "as text": ["1,5 hours", "~5 min", "1.5:00:00:00", "01:02:03:04", "1h30", "1y2m", "2m3d", "1M"],
+        "IntervalStyle": ["-1 02:03:04", "-1h 30m"],
         "use jsonb": [{"days": 1, "hours": 2}, [1, 2]],
     },
 }
@@ -134,13 +140,13 @@ def test_spellings_are_read_rightly_or_refused(read, kind):
 
 SQL_SPELLINGS = {
     "timestamptz": """January 8, 1999 4:05 PM PST|05-Mar-2024|Mar-05-2024 10:30|05MAR2024|01/02/2026|03.25.2024
-        |05.05.2024|2024.03.05|2024.065|J2451187|05/Mar/2024:10:30:00 +0300|20240305T103000Z|2024-03-05+03:00
+        |05.05.2024|2024.03.05|2024-065|J2451187|05/Mar/2024:10:30:00 +0300|20240305T103000Z|2024-03-05+03:00
         |2024-03-05 10:30 Etc/GMT+3|2024-03-05 10:30 EST5EDT|2024-03-05 10:30 America/Port-au-Prince|epoch
         |0044-03-15 10:30:00+00 BC|2024-03-05 10:30 +03 DST|Tue Mar 05 01:30:00 MSK 2024|10:30 5 Mar 2024
         |Tue Mar 05 01:30:00 +0300 2024|Mar 5 10:30:00,2024|-infinity|2024-03-05T01:30[Europe/Moscow]""",
     "timetz": "04:05:06.789-8|040506-08|04:05 PM|allballs|2003-04-12 04:05:06 America/New_York|10:30.5",
     "interval": """1-2|-1-2|3 4:05:06|-1 years -2 mons +3 days -04:05:06|@ 1 day, 2 hours ago|P1Y2M3DT4H5M6.5S
-        |P0001-02-03T04:05:06|-838:59:59|1:30|1:30.5|1.5 days|1.5|5d|1y2mon|-1.5s|-1 days +23:59:59|-1 +2:03""",
+        |P0001-02-03T04:05:06|-838:59:59|1:30|1:30.5|1.5 days|1.5|5d|1y2mon|.5h|1H5M|-1.5s|-1 days +23:59:59|-1 +2:03""",
 }
 
 
@@ -155,7 +161,12 @@ def test_the_sessions_settings_settle_doubts(read, db):
     for setting, kind, text, expected in [
         ("datestyle = 'ISO, DMY'", "date", "05.03.2024", "2024-03-05"),
         ("datestyle = 'ISO, YMD'", "date", "05.03.24", "2005-03-24"),
-        ("timezone = 'Asia/Kolkata'", "timestamptz", "Tue Mar 05 01:30:00 IST 2024", "2024-03-05 01:30:00+05:30"),
+        (
+            "timezone = 'Asia/Kolkata'",
+            "timestamptz",
+            "Tue Mar 05 01:30:00 IST 2024",
+            "2024-03-05 01:30:00+05:30",
+        ),
         ("timezone = 'Asia/Shanghai'", "timestamptz", "2024-03-05 01:30 CST", "2024-03-05 01:30:00+08"),
         ("timezone = 'America/Chicago'", "timestamptz", "2024-03-05 01:30 CST", "2024-03-05 01:30:00-06"),
         ("timezone = 'America/Chicago'", "timestamptz", [2024, 3, 5, 1, 30], "2024-03-05 01:30:00-06"),
@@ -199,13 +210,23 @@ def test_time_format_agrees_with_python_and_to_char(read, db, kafka, pattern):
     moments = [dt.datetime.strptime(text, python.replace("%-", "%")) for text in texts]
     column = f"v timestamp OPTIONS (time_format '{pattern}')"
     table = read.load(column, in_v(*texts))
-    assert db.rows(f"SELECT v, to_char(v, %s) FROM {table}", pattern) == list(zip(moments, texts, strict=True))
+    assert db.rows(f"SELECT v, to_char(v, %s) FROM {table}", pattern) == list(
+        zip(moments, texts, strict=True)
+    )
     db.run(f"INSERT INTO {read.load(column, [])} TABLE {table}")
     assert sorted(json.loads(message.value())["v"] for message in kafka.consume(read.topic)) == sorted(texts)
 
 
 def test_time_format_is_strict(read):
-    bad = ["31.02.2024", "29.02.1900", "05.03.24", "05.03.2024 junk", "05/03/2024", "05.13.2024", "2024-03-05"]
+    bad = [
+        "31.02.2024",
+        "29.02.1900",
+        "05.03.24",
+        "05.03.2024 junk",
+        "05/03/2024",
+        "05.13.2024",
+        "2024-03-05",
+    ]
     bad += ["00.03.2024", "05.03.0000", " 05.03.2024", "05.03.", "-5.03.2024", "", 20240305, True]
     verdicts = read.verdicts("v date OPTIONS (time_format 'DD.MM.YYYY')", in_v("5.3.2024", *bad))
     assert verdicts[0] == "2024-03-05" and all("in the format" in each for each in verdicts[1:])

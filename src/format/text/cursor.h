@@ -49,6 +49,16 @@ trim_space(Bytes text)
 	return text;
 }
 
+static inline size_t
+count_char(Bytes text, char c)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text.len; i++)
+		count += text.data[i] == c;
+	return count;
+}
+
 /* The next character, or zero at the end. */
 static inline char
 peek_char(const Cursor *text)

@@ -50,16 +50,19 @@ spell_clock(Cursor text, char sign, ByteBuf *out)
 	return text.p == text.end;
 }
 
-/* .NET's TimeSpan: 1.02:03:04.5, or 1:2:03:04,5 */
+/* .NET's TimeSpan: 1.02:03:04.5, or 1:02:03:04,5.  With no fraction, the last may be a
+ * timecode. */
 static bool
 spell_dotnet(Cursor text, char sign, ByteBuf *out)
 {
 	Bytes days = take_while(&text, is_digit);
-	int colons = 0;
+	size_t len = (size_t) (text.end - text.p);
+	bool has_fraction = memchr(text.p, '.', len) || memchr(text.p, ',', len);
 
-	for (const char *p = text.p; p < text.end; p++)
-		colons += *p == ':';
-	if (days.len == 0 || !take_char(&text, colons == 3 ? ':' : '.'))
+	if (days.len == 0 ||
+		!take_char(&text, count_char((Bytes){text.p, len}, ':') == 3 && has_fraction
+							  ? ':'
+							  : '.'))
 		return false;
 	print_signed_part(out, sign, days, " days ");
 	return spell_clock(text, sign, out);
@@ -87,7 +90,7 @@ spell_compact(Cursor text, char sign, ByteBuf *out)
 		Bytes number = take_while(&text, is_in_decimal);
 		Bytes unit = take_while(&text, is_in_unit);
 
-		if (number.len == 0 || unit.len == 0)
+		if (number.len == 0 || unit.len == 0 || !is_digit(number.data[0]))
 			return false;
 		if (bytes_are(unit, "\xC2\xB5s"))
 			unit = bytes_of("us");
@@ -143,19 +146,47 @@ has_only_known_marks(Bytes text)
 	return true;
 }
 
+/* SQL takes m for minutes even in 1y2m, 2m3d and 1M, and the 30 of 1h30 for seconds. */
 static bool
-is_in_count(char c)
+has_misleading_unit(Bytes text)
 {
-	return is_digit(c) || c == '-';
+	Cursor rest = cursor_at(text);
+	char previous = '\0';
+
+	if (peek_char(&rest) == 'P')
+		return false;
+	while (rest.p < rest.end)
+	{
+		Bytes unit;
+		char letter;
+
+		if (!is_letter(*rest.p))
+		{
+			rest.p++;
+			continue;
+		}
+		unit = take_while(&rest, is_letter);
+		letter = unit.len == 1 ? ascii_upper(unit.data[0]) : '?';
+		if ((previous == 'Y' && letter == 'M') ||
+			(previous == 'M' && (letter == 'W' || letter == 'D')) ||
+			(previous == '\0' && bytes_are(unit, "M") && rest.p == rest.end) ||
+			(letter == 'H' && take_while(&rest, is_digit).len > 0 && rest.p == rest.end))
+			return true;
+		previous = letter;
+	}
+	return false;
 }
 
-/* Oracle and the SQL standard mean the whole by this minus, and Django only the days. */
+/* In -1 02:03:04, Oracle and the SQL standard mean the whole, and Django only the days.
+ */
 static bool
-is_days_and_clock(Cursor text)
+has_unsigned_part(Cursor text)
 {
-	if (take_while(&text, is_in_count).len == 0 || take_while(&text, is_space).len == 0)
-		return false;
-	return take_while(&text, is_digit).len > 0 && take_char(&text, ':');
+	take_while(&text, is_space);
+	for (const char *p = text.p; text.end - p > 1; p++)
+		if ((is_space(p[0]) || is_letter(p[0])) && is_digit(p[1]))
+			return true;
+	return false;
 }
 
 DurationDoubt
@@ -167,6 +198,9 @@ respell_duration(Bytes text, Arena *arena, Bytes *result)
 	char sign = take_char(&rest, '-') ? '-' : '+';
 	ByteBuf out = {.arena = arena};
 
+	*result = text;
+	if (has_misleading_unit(bytes_between(rest.p, rest.end)))
+		return DURATION_UNKNOWN;
 	for (size_t i = 0; i < sizeof(spellers) / sizeof(spellers[0]); i++, out.len = 0)
 	{
 		if (spellers[i](rest, sign, &out))
@@ -175,8 +209,7 @@ respell_duration(Bytes text, Arena *arena, Bytes *result)
 			return DURATION_CLEAR;
 		}
 	}
-	*result = text;
 	if (!has_only_known_marks(text))
 		return DURATION_UNKNOWN;
-	return sign == '-' && is_days_and_clock(rest) ? DURATION_SIGN : DURATION_CLEAR;
+	return sign == '-' && has_unsigned_part(rest) ? DURATION_SIGN : DURATION_CLEAR;
 }

@@ -185,7 +185,7 @@ copy_clock(Respeller *r)
 	Cursor *rest = &r->rest;
 	Bytes before = buf_bytes(&r->out);
 	Bytes clock = take_while(rest, is_in_clock);
-	bool has_seconds = clock.len > sizeof("HH:MM");
+	bool has_seconds = count_char(clock, ':') > 1;
 	CivilTime day;
 
 	/* ISO 8601 allows a decimal comma; after another date, a year may follow one. */
@@ -268,7 +268,7 @@ copy_word(Respeller *r)
 		copy_offset(r);
 		return;
 	}
-	if (IS_ANY_OF(word, "IST", "CST"))
+	if (IS_ANY_OF(word, "AST", "CST", "IST"))
 	{
 		r->shared_zone_at = r->out.len;
 		r->result.shared_zone = word;

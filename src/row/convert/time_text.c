@@ -173,7 +173,8 @@ spell_duration(const Converter *converter, Bytes text)
 			   null_if_hint(text) ?: AS_TEXT_HINT);
 	if (doubt == DURATION_SIGN && IntervalStyle != INTSTYLE_SQL_STANDARD)
 		refuse(
-			converter, text, "has a minus that may be for the days or for the whole",
+			converter, text,
+			"has a minus that may be for its first part or for the whole",
 			"If it is for the whole, set IntervalStyle to sql_standard. " AS_TEXT_HINT);
 	return text;
 }
