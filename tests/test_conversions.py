@@ -67,7 +67,7 @@ FAMILIES = {
 
 
 # Where we depart from the input functions on purpose; test_values.py and test_times.py have those.
-DEPARTURES = {"integers": r"[.e]", "times": r"(?<![\d:])\d+:\d*\.|(?<![A-Z])(UTC|[A-Zex]{2,}|Z).?[-+\d]"}
+DEPARTURES = {"integers": r"[.e]", "times": r"(?<!\d)(?<!\d:)\d+:\d*\.|(?<![A-Z])(UTC|[A-Zex]{2,}|Z).?[-+\d]"}
 
 
 def create_judge(db, table):

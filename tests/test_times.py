@@ -17,16 +17,19 @@ import java.util.*;
 class Spellings {
     public static void main(String[] arguments) {
         var random = new Random(1);
-        String[] zones = {"Europe/Moscow", "Asia/Kolkata", "America/St_Johns", "UTC", "GMT+03:00", "UTC-08:00"};
+        String[] zones = {"Europe/Moscow", "Asia/Kolkata", "America/St_Johns", "UTC",
+            "GMT+03:00", "UTC-08:00"};
         for (int i = 0; i < 120; i++) {
             var instant = Instant.ofEpochSecond(random.nextInt(2000000000) / 60 * 60);
             var time = instant.atZone(ZoneId.of(zones[i % zones.length]));
             var exact = time.plusNanos(random.nextInt(60000000) * 1000L);
             TimeZone.setDefault(TimeZone.getTimeZone(i % 2 == 0 ? "GMT+05:45" : "GMT-03:00"));
-            for (Object text : List.of(time, Date.from(instant), DateTimeFormatter.RFC_1123_DATE_TIME.format(time),
+            for (Object text : List.of(time, Date.from(instant),
+                    DateTimeFormatter.RFC_1123_DATE_TIME.format(time),
                     DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss O", Locale.US).format(time)))
                 System.out.println("timestamptz|" + text + "|" + instant.toEpochMilli() * 1000);
-            System.out.println("timestamptz|" + exact + "|" + ChronoUnit.MICROS.between(Instant.EPOCH, exact));
+            long since = ChronoUnit.MICROS.between(Instant.EPOCH, exact);
+            System.out.println("timestamptz|" + exact + "|" + since);
             long micros = random.nextLong() >> 24 + random.nextInt(30);
             System.out.println("interval|" + Duration.of(micros, ChronoUnit.MICROS) + "|" + micros);
             System.out.println("interval|-" + Duration.of(micros, ChronoUnit.MICROS) + "|" + -micros);
@@ -139,14 +142,16 @@ def test_spellings_are_read_rightly_or_refused(read, kind):
 
 
 SQL_SPELLINGS = {
-    "timestamptz": """January 8, 1999 4:05 PM PST|05-Mar-2024|Mar-05-2024 10:30|05MAR2024|01/02/2026|03.25.2024
+    "timestamptz": """January 8, 1999 4:05 PM PST|05-Mar-2024|Mar-05-2024 10:30|05MAR2024
+        |01/02/2026|03.25.2024
         |05.05.2024|2024.03.05|2024-065|J2451187|05/Mar/2024:10:30:00 +0300|20240305T103000Z|2024-03-05+03:00
         |2024-03-05 10:30 Etc/GMT+3|2024-03-05 10:30 EST5EDT|2024-03-05 10:30 America/Port-au-Prince|epoch
         |0044-03-15 10:30:00+00 BC|2024-03-05 10:30 +03 DST|Tue Mar 05 01:30:00 MSK 2024|10:30 5 Mar 2024
         |Tue Mar 05 01:30:00 +0300 2024|Mar 5 10:30:00,2024|-infinity|2024-03-05T01:30[Europe/Moscow]""",
     "timetz": "04:05:06.789-8|040506-08|04:05 PM|allballs|2003-04-12 04:05:06 America/New_York|10:30.5",
     "interval": """1-2|-1-2|3 4:05:06|-1 years -2 mons +3 days -04:05:06|@ 1 day, 2 hours ago|P1Y2M3DT4H5M6.5S
-        |P0001-02-03T04:05:06|-838:59:59|1:30|1:30.5|1.5 days|1.5|5d|1y2mon|.5h|1H5M|-1.5s|-1 days +23:59:59|-1 +2:03""",
+        |P0001-02-03T04:05:06|-838:59:59|1:30|1:30.5|1.5 days|1.5|5d|1y2mon|.5h|1H5M
+        |-1.5s|-1 days +23:59:59|-1 +2:03""",
 }
 
 
@@ -270,3 +275,17 @@ def test_a_pattern_is_checked_when_it_is_set(db, server):
     column = "v date OPTIONS (time_format 'yyyy-MM-dd HH:mm')"
     error = db.error(f"CREATE FOREIGN TABLE f ({column}) SERVER {server} OPTIONS (topic 't')")
     assert "the minute is MI" in error.detail and "HH24" in error.hint
+
+
+def test_a_sink_of_topics_reads_by_the_same_rules(db, kafka, server, sink):
+    db.run("SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'")
+    messages = [
+        '{"n": 1.0, "at": "2024-03-05 01:30 GMT+03:00"}',
+        '{"n": 2, "at": "05.03.2024"}',
+        '{"n": 2.5}',
+    ]
+    topic = kafka.topic(1, messages)
+    connector = sink(None, "n int, at timestamptz", server=server, topics=topic, errors_tolerance="all")
+    connector.drain()
+    assert db.rows("SELECT n, at::text FROM t") == [(1, "2024-03-04 22:30:00+00")]
+    assert len(connector.dead_letters()) == 2

@@ -45,6 +45,9 @@ is_null_text(const NullIf *null_if, const Variant *value, Arena *scratch)
 			return false;
 		text = buf_bytes(&out);
 	}
+	else if (null_if->is_number && variant_is_enum(value))
+		text = variant_text(&(Variant){.kind = VALUE_INT, .integer = value->integer},
+							scratch);
 	else if (value->escaped && !json_unescape(value->bytes, scratch, &text))
 		return false;
 	else if (!variant_is_textual(value) && !variant_is_nested(value))

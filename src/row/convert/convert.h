@@ -41,12 +41,12 @@ struct Converter
 	const ColumnOptions *options;
 	Oid type; /* under any domain */
 	int32 typmod;
-	Oid domain; /* or InvalidOid */
+	bool is_plain; /* it has no domain, null_if or decode */
+	Oid domain;	   /* or InvalidOid */
 	void *domain_cache;
 	FmgrInfo input;
 	Oid input_param;
 	void *parts;		  /* an array's or a composite's own plan */
-	bool is_plain;		  /* it has no domain, null_if or decode */
 	bool splits_literals; /* its own or a part's text is not left to the input function */
 	NullIf null_if;
 	const TimePattern *pattern; /* of time_format */
@@ -130,6 +130,13 @@ is_untyped_string(const Conversion *conversion, const Variant *value)
 {
 	return value->kind == VALUE_STRING && !value->declared &&
 		   has_untyped_strings(conversion);
+}
+
+/* Whether a schema has made the value a date, a time or an interval. */
+static inline bool
+is_typed_time(const Variant *value)
+{
+	return value->kind >= VALUE_DATE && value->kind <= VALUE_INTERVAL;
 }
 
 /* A value's text, unescaped and with nul_chars applied; still UTF-8. */

@@ -13,8 +13,8 @@
 typedef struct Input
 {
 	const Converter *converter;
+	const Variant *value;
 	Bytes text;
-	bool is_nested;
 } Input;
 
 void
@@ -81,10 +81,12 @@ add_hint(void *arg)
 	const Converter *converter = input->converter;
 	const char *hint;
 
-	if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+	if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION ||
+		is_typed_time(input->value))
 		return;
-	hint = conversion_hint(converter->type, converter->parts != NULL, input->is_nested,
-						   input->text, converter->conversion->scratch);
+	hint = conversion_hint(converter->type, converter->parts != NULL,
+						   variant_is_nested(input->value), input->text,
+						   converter->conversion->scratch);
 	if (hint != NULL)
 		errhint("%s", hint);
 }
@@ -92,8 +94,7 @@ add_hint(void *arg)
 Datum
 call_input(Converter *converter, const Variant *value, Oid parameter, int32 typmod)
 {
-	Input input = {converter, value_text(converter->conversion, value),
-				   variant_is_nested(value)};
+	Input input = {converter, value, value_text(converter->conversion, value)};
 	char *text = server_string(input.text);
 	ErrorContextCallback context = {
 		.previous = error_context_stack, .callback = add_hint, .arg = &input};

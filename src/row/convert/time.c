@@ -307,13 +307,6 @@ convert_number(Converter *converter, const Variant *value, const Scientific *num
 	return convert_by_input(converter, value);
 }
 
-/* Whether a schema has made the value a date, a time or an interval. */
-static bool
-is_typed(const Variant *value)
-{
-	return value->kind >= VALUE_DATE && value->kind <= VALUE_INTERVAL;
-}
-
 static Datum
 convert_time(Converter *converter, const Variant *value)
 {
@@ -339,7 +332,7 @@ convert_time(Converter *converter, const Variant *value)
 	}
 	else if (converter->type == TIMEOID && value->kind == VALUE_TIME)
 		check_time_of_day(conversion, value);
-	if (is_typed(value))
+	if (is_typed_time(value))
 		return convert_by_input(converter, value);
 
 	/* The input functions pass over punctuation, and could make something of the rest. */
@@ -358,7 +351,7 @@ convert_time(Converter *converter, const Variant *value)
 static Datum
 convert_by_pattern(Converter *converter, const Variant *value)
 {
-	if (is_typed(value) || variant_is_nested(value))
+	if (is_typed_time(value) || variant_is_nested(value))
 		return convert_time(converter, value);
 	return convert_spelt(
 		converter, value,
