@@ -92,7 +92,9 @@ def test_inserts_and_sources_ask_for_no_producer_id(db, mock, mock_table):
     try:
         wait_until(lambda: source.run() == 499, "other tests' transactions to end")
         assert_in_order(mock, 500)
-        error = source.error("alter_connector", json.dumps(source.config | {"exactly.once.support": "required"}))
+        error = source.error(
+            "alter_connector", json.dumps(source.config | {"exactly.once.support": "required"})
+        )
         assert "idempotent 'false'" in error, error
     finally:
         source.call("drop_connector")
@@ -103,6 +105,8 @@ def test_a_real_broker_refuses_a_user_who_may_write_nothing(workspace, db, secur
     server = workspace.server(**secure.options("SASL_SSL", "PLAIN", "reader"))
     table = workspace.table("n int", secure.topic("readonly"), server)
     error = db.error(f"INSERT INTO {table} VALUES (4)")
-    assert error.sqlstate == "42501" and "Write the topic" in error.hint and "idempotent 'false'" in error.hint
+    assert (
+        error.sqlstate == "42501" and "Write the topic" in error.hint and "idempotent 'false'" in error.hint
+    )
     db.run(f"ALTER FOREIGN TABLE {table} OPTIONS (ADD idempotent 'false')")
     assert "Topic authorization failed" in db.error(f"INSERT INTO {table} VALUES (4)")

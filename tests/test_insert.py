@@ -81,9 +81,13 @@ def test_keys_go_where_the_java_producer_puts_them(db, kafka, table):
 def test_another_partitioner(db, kafka, table):
     topic = kafka.topic(7)
     tuning = {"rdkafka.partitioner": "consistent_random", "rdkafka.metadata.max.age.ms": 180_000}
-    db.run(f"INSERT INTO {table('n int, __key text', topic, **tuning)} SELECT n, n FROM generate_series(1, 50) n")
+    db.run(
+        f"INSERT INTO {table('n int, __key text', topic, **tuning)} SELECT n, n FROM generate_series(1, 50) n"
+    )
     keys = [str(n).encode() for n in range(1, 51)]
-    assert {m.key(): m.partition() for m in kafka.consume(topic)} == {key: zlib.crc32(key) % 7 for key in keys}
+    assert {m.key(): m.partition() for m in kafka.consume(topic)} == {
+        key: zlib.crc32(key) % 7 for key in keys
+    }
 
 
 def test_compression(db, kafka, table, sandbox):

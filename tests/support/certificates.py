@@ -19,7 +19,9 @@ def _name(common_name):
 
 
 def _encryption(password):
-    return serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+    return (
+        serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+    )
 
 
 def split_pem(file):
@@ -33,7 +35,9 @@ def keystore(file, password):
     key = serialization.load_pem_private_key(file.read_bytes(), None)
     certificate = x509.load_pem_x509_certificate(file.read_bytes())
     copy = file.with_suffix(".p12")
-    copy.write_bytes(pkcs12.serialize_key_and_certificates(None, key, certificate, None, _encryption(password)))
+    copy.write_bytes(
+        pkcs12.serialize_key_and_certificates(None, key, certificate, None, _encryption(password))
+    )
     return copy
 
 
@@ -81,6 +85,8 @@ class Authority:
             _name(self._name),
             earlier,
             now + datetime.timedelta(days=days),
-            revoked_certificates=[x509.RevokedCertificateBuilder(serial, earlier).build() for serial in serials],
+            revoked_certificates=[
+                x509.RevokedCertificateBuilder(serial, earlier).build() for serial in serials
+            ],
         )
         return builder.sign(self._key, hashes.SHA256()).public_bytes(PEM).decode()

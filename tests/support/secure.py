@@ -120,7 +120,9 @@ class SecureKafka:
                 f"{MODULES}.oauthbearer.OAuthBearerValidatorCallbackHandler"
             )
         classes = self.folder / "classes"
-        run_java("com.sun.tools.javac.Main", "-d", classes, Path(__file__).parents[1] / "java/ManagedService.java")
+        run_java(
+            "com.sun.tools.javac.Main", "-d", classes, Path(__file__).parents[1] / "java/ManagedService.java"
+        )
         properties["listener.name.managed.oauthbearer.sasl.server.callback.handler.class"] = "ManagedService"
         properties["listener.name.managed.sasl.enabled.mechanisms"] = "OAUTHBEARER"
         jvm_options = [
@@ -195,11 +197,19 @@ class SecureKafka:
 
     def keystore_options(self):
         file = keystore(self.authority.issue("alice", file_name=unique("alice")), self.key_password)
-        return self.options("MTLS") | {"ssl_cert_location": None, "ssl_key_location": None, "ssl_keystore_location": file}
+        return self.options("MTLS") | {
+            "ssl_cert_location": None,
+            "ssl_key_location": None,
+            "ssl_keystore_location": file,
+        }
 
     def token_options(self, listener, file):
         extensions = EXTENSIONS if listener == "MANAGED" else None
-        return self.options(listener) | {"sasl_mechanism": "OAUTHBEARER", "oauth_token_file": file, "oauth_extensions": extensions}
+        return self.options(listener) | {
+            "sasl_mechanism": "OAUTHBEARER",
+            "oauth_token_file": file,
+            "oauth_extensions": extensions,
+        }
 
     def opaque_token(self, user, seconds=3600):
         return f"{self.token_secret}_{user}_{int(time.time()) + seconds}"
