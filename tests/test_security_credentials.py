@@ -163,7 +163,7 @@ def test_extensions_with_a_token_endpoint(logins, secure):
 
 
 def test_a_running_statement_takes_up_each_new_token(workspace, db, secure, file):
-    """The listener demands a login every two seconds, and the first token expires long before the last row."""
+    """The listener demands a login every two seconds, and the first token expires before the last row."""
     file.write_text(secure.issuer.token("alice", 6))
     topic = secure.topic(messages=())
     server = workspace.server(**secure.token_options("IMPATIENT", file))

@@ -235,7 +235,8 @@ def test_unsafe_properties_are_refused_even_to_a_superuser(db, server, table):
         "ssl.ca.location ssl.key.location ssl.keystore.location sasl.kerberos.keytab offset.store.path"
     )
     redirects = "bootstrap.servers sasl.oauthbearer.token.endpoint.url test.mock.num.brokers"
-    weakens = "security.protocol sasl.mechanism enable.ssl.certificate.verification ssl.endpoint.identification.algorithm"
+    weakens = "security.protocol sasl.mechanism enable.ssl.certificate.verification"
+    weakens += " ssl.endpoint.identification.algorithm"
     loses_rows = "acks enable.idempotence enable.auto.commit auto.offset.reset isolation.level group.id"
     targets = (f"SERVER {server}", f"FOREIGN TABLE {table('n int', 'any')}")
     for name in f"{loads_code} {uses_files} {redirects} {weakens} {loses_rows}".split():

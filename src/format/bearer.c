@@ -85,7 +85,7 @@ static bool
 take_object(Bytes *token, Arena *arena, Variant *object)
 {
 	const char *period = memchr(token->data, '.', token->len);
-	ByteBuf base64 = {arena};
+	ByteBuf base64 = {.arena = arena};
 	Bytes json;
 	Fault fault;
 

@@ -36,7 +36,7 @@ void
 fuzz(Bytes input)
 {
 	char *text = memcpy(arena_zero(arena, input.len + 1), input.data, input.len);
-	ByteBuf jwt = {arena};
+	ByteBuf jwt = {.arena = arena};
 	Extensions extensions;
 	Fault fault;
 
