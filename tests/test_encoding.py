@@ -148,3 +148,15 @@ def test_a_sink_infers_all_but_the_encoding(ordinary_db, kafka, server, sink, me
     connector.alter(**{"reader.encoding": "WIN1251"})
     assert connector.run() == 1
     assert ordinary_db.rows("SELECT город, n FROM t") == [("Омск", 1)]
+
+
+@pytest.mark.postgres
+def test_in_parallel_workers(db, kafka, table):
+    topic = kafka.topic(4, [win("v\nя"), b"v\n\x98"] * 500)
+    options = {"format": "csv", "csv_header": "match", "encoding": "WIN1251", "error_action": "skip"}
+    name = table("v text", topic, **options)
+    db.run(f"ANALYZE {name}; SET min_parallel_table_scan_size = 0; SET parallel_leader_participation = off")
+    db.run("SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0")
+    query = f"SELECT v, count(*) FROM {name} GROUP BY v"
+    assert "Parallel Foreign Scan" in str(db.rows(f"EXPLAIN {query}"))
+    assert db.rows(query) == [("я", 500)]

@@ -65,7 +65,11 @@ TEXTUAL = [
 
 
 def test_kept_rows_name_the_framing_and_the_cure(read):
-    for options, cases in (({}, BINARY + TEXTUAL), ({"format": "csv"}, BINARY), ({"encoding": "LATIN1"}, BINARY)):
+    for options, cases in (
+        ({}, BINARY + TEXTUAL),
+        ({"format": "csv"}, BINARY),
+        ({"encoding": "LATIN1"}, BINARY),
+    ):
         verdicts = read.verdicts("id int, v text", [case[0] for case in cases], **options)
         for verdict, (_, name, cure) in zip(verdicts, cases, strict=True):
             assert name in verdict
@@ -112,3 +116,5 @@ def test_in_sinks_and_inference(db, kafka, server, table, sink):
     assert "gzip" in sink(None, None, server=server, topics=topic).error("run_connector")
     assert "format 'raw'" in db.value("SELECT kafka.infer_table(%s, %s)", server, topic)
     assert ["gzip" in notice and "compression.type" in notice.hint for notice in db.notices] == [True]
+    db.run("SELECT kafka.infer_table(%s, %s)", server, kafka.topic(1, [str(ROW)]))
+    assert ["json.dumps" in notice.hint for notice in db.notices] == [True]

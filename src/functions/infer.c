@@ -93,10 +93,11 @@ infer_topic(const ServerOptions *server, const TableOptions *given, Given known)
 	return messages != NIL ? infer_format(server, given, known, messages) : NULL;
 }
 
+/* Says why the table is raw, or is CSV only by chance. */
 static void
-explain_raw_table(const Inference *inference, const char *topic, bool has_messages)
+explain_obstacle(const Inference *inference, const char *topic, bool has_messages)
 {
-	if (!has_messages)
+	if (inference->format == FORMAT_RAW && !has_messages)
 		ereport(NOTICE,
 				(errmsg("topic \"%s\" has no messages to take columns from", topic)));
 	else if (inference->framing != NULL)
@@ -131,8 +132,7 @@ infer_table(const ServerOptions *server, const char *topic)
 	Proposal *proposal = propose_table(server, topic, inference);
 	char *ddl;
 
-	if (inference->format == FORMAT_RAW)
-		explain_raw_table(inference, topic, messages != NIL);
+	explain_obstacle(inference, topic, messages != NIL);
 	refine_by_values(proposal, messages);
 	fit_to_messages(proposal, messages);
 	ddl = write_ddl(proposal);

@@ -352,13 +352,16 @@ find_obstacle(Inference *inference, const TableOptions *given, const List *messa
 		Bytes value = ((const Message *) lfirst(cell))->value;
 		const Framing *framing = recognise_framing(value);
 
+		/* A CSV line's first field may well be a quoted document. */
+		if (inference->format == FORMAT_CSV && value.len > 0 && value.data[0] == '"')
+			continue;
 		first = first != NULL ? first : framing;
 		framed += framing != NULL && strcmp(framing->name, first->name) == 0;
 		other_texts += is_other_text(value);
 	}
 	if (2 * framed > list_length(messages))
 		inference->framing = first;
-	else
+	else if (inference->format == FORMAT_RAW)
 		inference->needs_encoding = given->wire_encoding == PG_UTF8 &&
 									2 * other_texts >= list_length(messages) &&
 									other_texts > 0;
@@ -399,7 +402,7 @@ infer_format(const ServerOptions *server, const TableOptions *given, Given known
 	inference->value_type = binary_values ? "bytea" : "text";
 	inference->needs_registry =
 		inference->format == FORMAT_RAW && 2 * framed > list_length(messages);
-	if (inference->format == FORMAT_RAW)
+	if (inference->format == FORMAT_RAW || inference->format == FORMAT_CSV)
 		find_obstacle(inference, given, messages);
 	return inference;
 }
