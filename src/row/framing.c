@@ -189,11 +189,11 @@ const Framing *
 recognise_framing(Bytes bytes)
 {
 	bytes = skip_bom(bytes);
-	for (int i = 0; i < lengthof(signatures) && bytes.len > 0; i++)
+	for (int i = 0; i < lengthof(signatures); i++)
 	{
 		const Signature *known = &signatures[i];
 
-		if (bytes.len >= known->start.len &&
+		if (bytes.len > known->start.len &&
 			memcmp(bytes.data, known->start.data, known->start.len) == 0 &&
 			(known->test == NULL || known->test(bytes)))
 			return &known->framing;
