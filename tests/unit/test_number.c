@@ -340,3 +340,29 @@ TEST(damaged_times_are_read_within_their_bounds)
 			CHECK(time.month >= 1 && time.month <= 12 && time.hour < 24 &&
 				  abs(time.zone) < 16 * 3600);
 }
+
+TEST(only_exactly_whole_numbers_are_whole)
+{
+	static const char *const cases[][2] = {
+		{"1.0", "1"},
+		{"-0.0e7", "0"},
+		{"+.5e1", "5"},
+		{"1200e-2", "12"},
+		{"-9223372036854775808.000", "-9223372036854775808"},
+		{"9223372036854775808.0", ""},
+		{"1.00000000000000000001", ""},
+		{"1e18", "1000000000000000000"},
+		{"1e19", ""},
+		{"1e-99999999999", ""},
+		{"1e", ""}};
+
+	for (size_t i = 0; i < COUNT(cases); i++)
+	{
+		ByteBuf out = {.arena = arena};
+		int64_t whole;
+
+		if (parse_whole(fenced(bytes_of(cases[i][0])), &whole))
+			print_signed(&out, whole);
+		CHECK_TEXT(buf_bytes(&out), cases[i][1]);
+	}
+}

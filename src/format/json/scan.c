@@ -124,7 +124,7 @@ skip_nonfinite(const Scanner *s, const char *p)
 	return scan_word(s, p, *p == 'N' ? "NaN" : *p == 'I' ? "Infinity" : "-Infinity");
 }
 
-/* NaN, Infinity and -Infinity are not JSON, but Python and others write them. */
+/* Not JSON, but Python writes NaN and the infinities bare.  Any other word is a fault. */
 static ALWAYS_INLINE const char *
 scan_nonfinite(const Scanner *s, const char *p, Variant *value)
 {
@@ -139,7 +139,7 @@ scan_number(const Scanner *s, const char *start, Variant *value)
 	const char *first = *start == '-' ? start + 1 : start;
 	const char *p = skip_digits(first, s->end);
 
-	if (p == first)
+	if (__builtin_expect(p == first, 0))
 		return is_at(s, p, 'I') ? scan_nonfinite(s, start, value)
 								: fail(s, p, "expected a digit");
 	if (*first == '0' && p - first > 1)
@@ -165,11 +165,12 @@ scan_scalar(const Scanner *s, const char *p, Variant *value)
 		return scan_number(s, p, value);
 	if (*p == 'n')
 		return scan_word(s, p, "null");
-	if (*p != 't' && *p != 'f')
-		return *p == 'N' || *p == 'I' ? scan_nonfinite(s, p, value)
-									  : fail(s, p, "expected a JSON value");
-	variant_set_integer(value, VALUE_BOOL, *p == 't', 0);
-	return *p == 't' ? scan_word(s, p, "true") : scan_word(s, p, "false");
+	if (*p == 't' || *p == 'f')
+	{
+		variant_set_integer(value, VALUE_BOOL, *p == 't', 0);
+		return *p == 't' ? scan_word(s, p, "true") : scan_word(s, p, "false");
+	}
+	return scan_nonfinite(s, p, value);
 }
 
 /* Scans a key and its colon, and names the member if there is one. */

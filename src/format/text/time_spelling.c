@@ -197,7 +197,8 @@ copy_clock(Respeller *r)
 	if (rest->end - rest->p >= 2 && is_digit(rest->p[1]) &&
 		(take_char(rest, '.') || (is_iso && has_seconds && take_char(rest, ','))))
 	{
-		r->result.has_split_minute = !has_seconds && before.len > 0;
+		r->result.has_split_minute =
+			!has_seconds && before.len > 0 && before.data[before.len - 1] != ':';
 		buf_add_char(&r->out, '.');
 		copy_since(r, take_while(rest, is_digit).data);
 	}
