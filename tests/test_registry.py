@@ -5,16 +5,24 @@ import time
 import uuid
 
 import pytest
-from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
+from confluent_kafka.schema_registry import (
+    Schema,
+    SchemaReference,
+    SchemaRegistryClient,
+    record_subject_name_strategy,
+    topic_record_subject_name_strategy,
+)
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from sandboxlib.registry import SchemaRegistry
+from sandboxlib.system import HOST, free_port
 from support import unique
 from support.certificates import Authority
 from support.client import Message
-from support.registry import FakeRegistry, framed
+from support.registry import FakeKarapace, FakeRegistry, framed
 from support.schemas import ProtoFile, check_round_trip, record
 
 ROW = record(a="int")
@@ -102,6 +110,45 @@ def test_confluents_protobuf_serializers(db, kafka, registry, framed_table):
     assert ProtobufDeserializer(row)(kafka.consume(topic)[1].value(), context(topic)) == row(part={"x": 9})
 
 
+@real
+@pytest.mark.parametrize("strategy", [record_subject_name_strategy, topic_record_subject_name_strategy])
+def test_subjects_of_other_strategies(db, kafka, workspace, apicurio, real_server, strategy):
+    client, topic = SchemaRegistryClient({"url": apicurio.url}), kafka.topic(1)
+    serialize = AvroSerializer(client, json.dumps(ROW), conf={"subject.name.strategy": strategy})
+    kafka.produce(topic, [serialize({"a": 5}, context(topic))])
+    assert db.column(f"TABLE {workspace.table('a int', topic, real_server, format='avro')}") == [5]
+
+
+@real
+def test_confluents_json_deserializer_reads_by_a_derived_schema(db, kafka, workspace, apicurio, real_server):
+    topic = kafka.topic(3)
+    t = workspace.table(
+        "id int, n numeric, at date, doc jsonb", topic, real_server, schema_subject=f"{topic}-value"
+    )
+    db.run(f"INSERT INTO {t} VALUES (1, 2.5, '2026-01-02', '[1]'), (2, NULL, NULL, NULL)")
+    read = JSONDeserializer(None, schema_registry_client=SchemaRegistryClient({"url": apicurio.url}))
+    assert {row["id"]: row for row in (read(m.value(), context(topic)) for m in kafka.consume(topic))} == {
+        1: {"id": 1, "n": 2.5, "at": "2026-01-02", "doc": [1]},
+        2: {"id": 2, "n": None, "at": None, "doc": None},
+    }
+
+
+def test_karapaces_protobuf_schemas_with_maps_and_options(db, kafka, workspace):
+    file = ProtoFile(
+        """syntax = "proto3"; import "google/protobuf/descriptor.proto";
+        message Row { map<string, string> tags = 1 [(meta) = { tags: ["a}", "b"] }]; reserved 2 to 9; }
+        message Meta { repeated string tags = 1; }
+        extend google.protobuf.FieldOptions { Meta meta = 1088; }"""
+    )
+    with FakeKarapace() as registry:
+        schema_id = registry.add("s", file.text, schemaType="PROTOBUF")
+        topic = kafka.topic(1, [framed(schema_id, b"\0" + file["Row"](tags={"k": "v"}).SerializeToString())])
+        server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url)
+        assert db.column(f"TABLE {workspace.table('tags jsonb', topic, server, format='protobuf')}") == [
+            {"k": "v"}
+        ]
+
+
 def test_a_header_may_name_the_schema(db, kafka, registry, framed_table):
     guid = uuid.UUID(int=registry.add("s", ROW))
     topic = kafka.topic(1, [Message(b"\x0e", headers=[("__value_schema_id", b"\1" + guid.bytes)])])
@@ -137,9 +184,10 @@ def test_a_failing_registry_fails_the_query(db, kafka, workspace, registry, acti
 def test_passing_faults_are_waited_out_and_schemas_cached(db, kafka, registry, framed_table):
     faults = [(408, {}), (429, {}), (500, {})]
     registry.fault = lambda *_: faults and faults.pop()
-    t = framed_table("a int", kafka.topic(1, [framed(registry.add("s", ROW), b"\2")] * 5), format="avro")
+    topic = kafka.topic(1, [framed(registry.add("s", ROW), b"\2")] * 5)
+    t = framed_table("a int", topic, format="avro", schema_subject="s")
     assert db.value(f"SELECT sum(a) FROM {t}") == 5
-    assert registry.requests == ["/schemas/ids/1"] * 4
+    assert registry.requests == ["/schemas/ids/1?subject=s"] * 4
 
     # A change to any server, even another test's, empties the cache.
     for _ in range(20):
@@ -185,6 +233,93 @@ def test_tls_and_logins_and_that_users_share_no_cache(db, kafka, workspace, sand
         assert error.sqlstate == "28000"
         assert "hunter2" not in error
         assert "Basic" not in error
+
+
+def problems(db, server):
+    return set(db.column("SELECT problem FROM kafka.check(%s)", server))
+
+
+def test_a_check_tells_a_forbidden_id_from_a_forbidden_login(db, kafka, workspace, registry):
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url)
+    registry.fault = lambda path, _: (403, {}) if "/ids/" in path else (200, ["AVRO"])
+    assert problems(db, server) == {None}
+    registry.fault = lambda *_: (403, {})
+    assert all("HTTP status 403" in problem for problem in problems(db, server))
+
+
+def test_mutual_tls(db, kafka, workspace, sandbox):
+    authority = Authority(sandbox.scratch("tls"), "ca")
+    plain, locked = str(authority.issue("plain")), str(authority.issue("locked", password="hunter2"))
+    with FakeRegistry(authority.issue("registry"), clients=authority.certificate) as registry:
+        topic = kafka.topic(1, [framed(registry.add("s", ROW), b"\2")])
+
+        def server(**options):
+            trust = {
+                "schema_registry_url": registry.url,
+                "schema_registry_ca_location": str(authority.certificate),
+            }
+            return workspace.server(kafka.bootstrap, connect_timeout_ms=2000, **trust, **options)
+
+        pair = {"schema_registry_cert_location": locked, "schema_registry_key_location": locked}
+        for good in server(schema_registry_cert_location=plain), server(**pair, ssl_key_password="hunter2"):
+            assert db.column(f"TABLE {workspace.table('a int', topic, good, format='avro')}") == [1]
+            assert problems(db, good) == {None}
+        for bad in server(), server(**pair), server(schema_registry_cert_location=plain + ".gone"):
+            assert all("schema_registry_cert_location" in problem for problem in problems(db, bad))
+
+
+def test_a_token_goes_to_the_registry_alone(db, kafka, workspace, registry):
+    token = "eyJ.s3cret-_~+/="
+    with FakeRegistry(login=token) as guarded:
+        server = workspace.server(
+            kafka.bootstrap, {"schema_registry_token": token}, schema_registry_url=guarded.url
+        )
+        topic = kafka.topic(1, [framed(guarded.add("s", ROW), b"\2")])
+        t = workspace.table("a int", topic, server, format="avro")
+        for fault in (307, {"location": registry.url}), (400, {"message": f"Bad header: {token}"}):
+            guarded.fault = lambda *_, fault=fault: fault
+            error = db.error(f"TABLE {t}")
+            assert f"HTTP status {fault[0]}" in error
+            assert "s3cret" not in error
+        assert registry.requests == []
+
+        guarded.fault = lambda *_: None
+        assert db.column(f"TABLE {t}") == [1]
+        assert problems(db, server) == {None}
+        wrong = workspace.server(
+            kafka.bootstrap, {"schema_registry_token": "s3cret"}, schema_registry_url=guarded.url
+        )
+        assert all("schema_registry_token" in p and "s3cret" not in p for p in problems(db, wrong))
+
+
+def test_bad_logins_and_urls_are_refused_and_not_repeated(db, server, workspace):
+    mapping = f"CREATE USER MAPPING FOR {workspace.role()} SERVER {server} OPTIONS"
+    for statement, cause in [
+        (f"{mapping} (schema_registry_token E's3cret\\r\\nX-Other:1')", "printable ASCII"),
+        (f"{mapping} (schema_registry_token 's3cret', schema_registry_username 'a')", "conflicts with"),
+        (f"ALTER SERVER {server} OPTIONS (schema_registry_url 'http://a,http://u:s3cret@b')", "credentials"),
+        (f"ALTER SERVER {server} OPTIONS (schema_registry_url 'http://a,file:///s3cret')", "must begin"),
+        (f"ALTER SERVER {server} OPTIONS (schema_registry_url 'http://a,')", "must begin"),
+        (f"ALTER SERVER {server} OPTIONS (schema_registry_key_location 'k')", "needs schema_registry_cert"),
+    ]:
+        error = db.error(statement)
+        assert cause in error
+        assert "s3cret" not in error
+
+
+@pytest.mark.parametrize("fault", ["hang", (503, {})])
+def test_urls_are_tried_in_turn_and_a_dead_one_only_once(db, kafka, workspace, registry, fault):
+    closed = f"http://{HOST}:{free_port()}"
+    with FakeRegistry() as dead:
+        dead.fault = lambda *_: fault
+        urls = f"{closed}, {dead.url}/ ,{registry.url}"
+        server = workspace.server(kafka.bootstrap, schema_registry_url=urls, connect_timeout_ms=3000)
+        topic = kafka.topic(1, [framed(registry.add("s", record(f"R{n}", a="int")), b"\2") for n in range(5)])
+        assert db.column(f"TABLE {workspace.table('a int', topic, server, format='avro')}") == [1] * 5
+        assert len(dead.requests) == 1
+
+    db.run(f"ALTER SERVER {server} OPTIONS (SET schema_registry_url '{registry.url},{closed}')")
+    assert all(closed in problem for problem in problems(db, server))
 
 
 def test_a_subject_stays_text_and_a_lost_race_takes_the_winners_schema(db, kafka, registry, framed_table):

@@ -16,6 +16,7 @@
 #include "mpp/parallel.h"
 #include "mpp/report.h"
 #include "position/advance.h"
+#include "registry/registry.h"
 #include "trace/trace.h"
 #include "util/progress.h"
 
@@ -38,6 +39,8 @@ typedef struct Counters
 	int64 messages;
 	int64 bytes;
 	int64 bad_messages;
+	IdAnswers value_ids;
+	IdAnswers key_ids;
 } Counters;
 
 /* What a reader did in one pass over its share of the partitions. */
@@ -83,6 +86,8 @@ extern TrackedScan *track_scan(QueryDesc *query, ForeignScanState *node, Bounds 
 							   Progress *progress, List *earlier, PositionUse use);
 extern ScanRequest *find_request(const ForeignScanState *node);
 extern void end_scans_progress(List *scans);
+extern bool skips_by_registry(const TrackedScan *tracked);
+extern void check_id_answers(const TrackedScan *tracked);
 extern void add_report(TrackedScan *tracked, const Report *report);
 extern void collect_reports(TrackedScan *tracked, uint32 oldest_wanted);
 

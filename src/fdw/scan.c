@@ -180,6 +180,8 @@ end_pass(KafkaScan *scan, bool is_finished)
 
 	pass->counters.bad_messages = bad_messages - scan->bad_messages_reported;
 	scan->bad_messages_reported = bad_messages;
+	pass->counters.value_ids = row_reader_id_answers(scan->reader, false);
+	pass->counters.key_ids = row_reader_id_answers(scan->reader, true);
 	for (int i = 0; i < pass->nranges; i++)
 	{
 		pass->ranges[i].is_finished = is_finished;

@@ -312,8 +312,13 @@ finish(Statement *statement, bool has_rows)
 
 	statement->is_finished = true;
 	foreach(cell, statement->scans)
-		if (((TrackedScan *) lfirst(cell))->outcome.state->may_move)
-			statement_collect_reports(lfirst(cell));
+	{
+		TrackedScan *tracked = lfirst(cell);
+
+		if (tracked->outcome.state->may_move || skips_by_registry(tracked))
+			statement_collect_reports(tracked);
+		check_id_answers(tracked);
+	}
 	finish_statement(statement, wrote_rows || statement->calls_a_writer ||
 									statement->plan->hasModifyingCTE);
 	MemoryContextSwitchTo(caller);

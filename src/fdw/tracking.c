@@ -183,8 +183,9 @@ track_scan(QueryDesc *query, ForeignScanState *node, Bounds *bounds, Progress *p
 	tracked->request->progress_id = progress->id;
 	tracked->request->userid = userid;
 	tracked->request->nreaders = mpp_count_readers(tracked->relid);
-	tracked->request->wants_reports =
-		tracked->outcome.state->may_move || estate->es_instrument != 0;
+	tracked->request->wants_reports = tracked->outcome.state->may_move ||
+									  estate->es_instrument != 0 ||
+									  skips_by_registry(tracked);
 	tracked->outcome.planned = tracked->request->ranges;
 	put_request_in_plan(tracked);
 	progress_set_total(
@@ -211,6 +212,52 @@ end_scans_progress(List *scans)
 		progress_end(((TrackedScan *) lfirst(cell))->progress);
 }
 
+/* Whether the registry's word that it lacks a schema would make the scan drop a message.
+ */
+bool
+skips_by_registry(const TrackedScan *tracked)
+{
+	const TopicState *state = tracked->outcome.state;
+
+	return state->table->error_action == ON_ERROR_SKIP &&
+		   state->server->schema_registry_url != NULL;
+}
+
+/*
+ * Karapace says "no such schema" to a user who may not read it.  This judges what all
+ * readers together were told, since one of them may have met only a stray message.
+ */
+void
+check_id_answers(const TrackedScan *tracked)
+{
+	IdAnswers values = tracked->counters.value_ids;
+	IdAnswers keys = tracked->counters.key_ids;
+	bool denied_values = values.denied_any && !values.found_any;
+
+	if (skips_by_registry(tracked) &&
+		(denied_values || (keys.denied_any && !keys.found_any)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FDW_ERROR),
+			 errmsg(
+				 "the schema registry denied every schema id in the %s of topic \"%s\"",
+				 denied_values ? "messages" : "keys",
+				 tracked->outcome.state->table->topic),
+			 errdetail(
+				 "Some registries report a lack of rights in this way, so the messages are not skipped."),
+			 errhint(
+				 "Check schema_registry_url, and the rights of the user mapping's login. "
+				 "If the ids are truly unknown, read these messages with error_action 'keep', "
+				 "or move past them with kafka.set_offset.")));
+}
+
+static void
+add_id_answers(IdAnswers *total, IdAnswers more)
+{
+	total->found_any |= more.found_any;
+	total->denied_any |= more.denied_any;
+}
+
 /* Adds what a reader has done to the scan's totals and outcome. */
 void
 add_report(TrackedScan *tracked, const Report *report)
@@ -220,6 +267,8 @@ add_report(TrackedScan *tracked, const Report *report)
 	tracked->counters.messages += report->counters.messages;
 	tracked->counters.bytes += report->counters.bytes;
 	tracked->counters.bad_messages += report->counters.bad_messages;
+	add_id_answers(&tracked->counters.value_ids, report->counters.value_ids);
+	add_id_answers(&tracked->counters.key_ids, report->counters.key_ids);
 
 	for (int i = 0; tracked->outcome.state->may_move && i < report->nranges; i++)
 		tracked->outcome.reported =

@@ -45,11 +45,8 @@ check_server(void *serverid)
 	const ServerOptions *server = get_server_options(*(Oid *) serverid, GetUserId());
 
 	check_brokers(server);
-
-	/* To say that it has no such schema, a registry must accept our login. */
 	if (server->schema_registry_url != NULL)
-		(void) registry_by_id(&(Registry){server, FORMAT_AVRO, arena_create()},
-							  PG_INT32_MAX);
+		registry_check(server, arena_create());
 }
 
 static char *

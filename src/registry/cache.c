@@ -11,7 +11,7 @@
 #include "utils/syscache.h"
 
 #include "compat/compat.h"
-#include "registry/registry.h"
+#include "registry/request.h"
 #include "util/clock.h"
 
 #define CACHE_MAX_ENTRIES 1000

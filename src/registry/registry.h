@@ -11,6 +11,8 @@
 #include "format/value/arena.h"
 #include "option/option.h"
 
+#define MAX_SCHEMA_SIZE ((size_t) 8 * 1024 * 1024)
+
 typedef struct Registry
 {
 	const ServerOptions *server;
@@ -28,10 +30,11 @@ typedef struct IdAnswers
 
 typedef struct RegistrySchema
 {
-	int32 id; /* of a subject's latest schema */
+	int32 id; /* of a subject's latest schema, or a new one */
 	Format format;
 	List *texts; /* of Bytes: all that it refers to, in order, then its own */
 	size_t size;
+	const char *unsafe_rule; /* names one that forbids writing by it, if any does */
 } RegistrySchema;
 
 /* These return NULL if the registry says that it has no such thing. */
@@ -40,14 +43,16 @@ extern RegistrySchema *registry_by_guid(const Registry *registry, const char *gu
 extern RegistrySchema *registry_latest(const Registry *registry, const char *subject);
 
 /*
- * Returns the schema's id, which is the same for the same text.  If another
- * schema is in the way, returns -1 or fails.
+ * Registers a schema under the table's subject.  Its id is the same for the same text.
+ * If another schema is in the way, returns NULL or fails.
  */
-extern int32 registry_register(const Registry *registry, const char *subject, Bytes text,
-							   bool conflict_ok);
+extern RegistrySchema *registry_register(const Registry *registry, Bytes text,
+										 bool conflict_ok);
 
-/* cache.c */
-extern const Bytes *registry_recall(const ServerOptions *server, const char *path);
-extern void registry_remember(const ServerOptions *server, const char *path, Bytes body);
+/* The table's schema_subject, or its topic's default. */
+extern const char *registry_subject(const TableOptions *table);
+
+/* Fails unless each of the server's URLs answers, and accepts the login. */
+extern void registry_check(const ServerOptions *server, Arena *arena);
 
 #endif

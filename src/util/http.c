@@ -73,6 +73,15 @@ configure(CURL *curl, Transfer *transfer)
 		curl_easy_setopt(curl, CURLOPT_CAINFO, request->ca_location);
 		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	}
+	if (request->cert_location != NULL)
+	{
+		curl_easy_setopt(curl, CURLOPT_SSLCERT, request->cert_location);
+		curl_easy_setopt(curl, CURLOPT_SSLKEY, request->key_location);
+
+		/* With none, OpenSSL would ask the server's terminal for it. */
+		curl_easy_setopt(curl, CURLOPT_KEYPASSWD,
+						 request->key_password ? request->key_password : "");
+	}
 
 #if LIBCURL_VERSION_NUM >= 0x075700
 	/* Otherwise giving up waits for a name look-up to end. */
@@ -146,6 +155,20 @@ outcome_of(CURLcode code)
 	}
 }
 
+/* libcurl has an option for this only from 7.61 on. */
+static struct curl_slist *
+add_token(struct curl_slist *headers, const char *token)
+{
+	char *header;
+
+	if (asprintf(&header, "Authorization: Bearer %s", token) < 0)
+		return headers;
+	headers = curl_slist_append(headers, header);
+	wipe_secret(header);
+	free(header);
+	return headers;
+}
+
 static void
 start_libcurl(void)
 {
@@ -167,6 +190,8 @@ http_request(const HttpRequest *request, HttpResponse *response)
 	*response = (HttpResponse){.body = strdup("")};
 	for (const char *const *header = request->headers; header && *header; header++)
 		headers = curl_slist_append(headers, *header);
+	if (request->token != NULL)
+		headers = add_token(headers, request->token);
 
 	curl = curl_easy_init();
 	if (curl != NULL && response->body != NULL)
@@ -177,6 +202,8 @@ http_request(const HttpRequest *request, HttpResponse *response)
 		curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
 	}
 	curl_easy_cleanup(curl);
+	for (struct curl_slist *header = headers; header != NULL; header = header->next)
+		wipe_secret(header->data);
 	curl_slist_free_all(headers);
 
 	if (code != CURLE_OK)

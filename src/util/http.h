@@ -18,8 +18,13 @@ typedef struct HttpRequest
 	const char *const *headers; /* "Name: value", up to a NULL */
 	const char *username;		/* for Basic authentication */
 	const char *password;
+	const char *token;		 /* for Bearer authentication; printable ASCII */
 	const char *ca_location; /* in place of the system's authorities */
-	bool (*give_up)(void);	 /* asked 20 times a second; must return */
+	const char
+		*cert_location; /* ours, in PEM; it has the key too, if no other file does */
+	const char *key_location;
+	const char *key_password;
+	bool (*give_up)(void); /* asked 20 times a second; must return */
 } HttpRequest;
 
 typedef enum HttpOutcome

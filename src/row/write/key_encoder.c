@@ -59,14 +59,15 @@ integer_encoder_create(const TableOptions *options, const TableColumn *column)
 	Oid type = getBaseType(column->type);
 
 	if ((type != INT2OID && type != INT4OID && type != INT8OID) ||
-		column->options->decimal != DECIMAL_UNSET)
+		column->options->decimal != DECIMAL_UNSET ||
+		column->options->decode != CONTENT_UNSET)
 		refuse_columns(options,
 					   "the key's column to be a plain smallint, integer or bigint");
 	*encoder = (IntegerEncoder){{encode_integer}, get_typlen(type)};
 	return &encoder->base;
 }
 
-/* Under 'auto' a key goes to the registry if the value does, and is JSON otherwise. */
+/* Under 'auto' a key is Avro or Protobuf if the value is so by the registry. */
 static Format
 format_to_write(const TableOptions *options)
 {
@@ -122,7 +123,7 @@ key_encoding_create(const ServerOptions *server, const TableOptions *options,
 								 : &text_encoder,
 							 true, true};
 	}
-	if (format == FORMAT_JSON)
+	if (format == FORMAT_JSON && options->key_schema_subject == NULL)
 		return (KeyEncoding){
 			is_whole_key ? &bare_json_encoder : json_encoder_create(plan), is_whole_key};
 
@@ -130,5 +131,5 @@ key_encoding_create(const ServerOptions *server, const TableOptions *options,
 	if (only != NULL && key_options->avro_schema != NULL)
 		is_whole_key |= !avro_may_be_row(type_from_options(key_options, plan).avro);
 	return (KeyEncoding){schema_encoder_create(server, key_options, fields, plan),
-						 is_whole_key && format == FORMAT_AVRO};
+						 is_whole_key && format != FORMAT_PROTOBUF};
 }

@@ -10,6 +10,7 @@
 #include "utils/typcache.h"
 
 #include "compat/compat.h"
+#include "format/json_schema/json_schema.h"
 #include "format/outline.h"
 #include "row/column.h"
 #include "row/schema.h"
@@ -42,10 +43,11 @@ static const struct
 				{JSONOID, VALUE_JSON},			 {JSONBOID, VALUE_JSON}};
 
 static void outline_type(Oid type, int32 typmod, const ColumnOptions *options,
-						 Variant *outline, Arena *arena);
+						 Format format, Variant *outline, Arena *arena);
 
 static void
-outline_composite(Oid type, const ColumnOptions *options, Variant *outline, Arena *arena)
+outline_composite(Oid type, const ColumnOptions *options, Format format, Variant *outline,
+				  Arena *arena)
 {
 	TupleDesc desc = lookup_rowtype_tupdesc_copy(type, -1);
 
@@ -55,7 +57,7 @@ outline_composite(Oid type, const ColumnOptions *options, Variant *outline, Aren
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 
 		if (!attribute->attisdropped)
-			outline_type(attribute->atttypid, attribute->atttypmod, options,
+			outline_type(attribute->atttypid, attribute->atttypmod, options, format,
 						 outline_member(outline,
 										to_utf8(bytes_of(NameStr(attribute->attname))),
 										arena),
@@ -65,8 +67,8 @@ outline_composite(Oid type, const ColumnOptions *options, Variant *outline, Aren
 
 /* What extract_value makes of the type.  All that has no kind of its own is text. */
 static void
-outline_type(Oid type, int32 typmod, const ColumnOptions *options, Variant *outline,
-			 Arena *arena)
+outline_type(Oid type, int32 typmod, const ColumnOptions *options, Format format,
+			 Variant *outline, Arena *arena)
 {
 	Oid base = getBaseTypeAndTypmod(type, &typmod);
 	int precision = (typmod - (int32) VARHDRSZ) >> 16;
@@ -74,16 +76,22 @@ outline_type(Oid type, int32 typmod, const ColumnOptions *options, Variant *outl
 
 	check_stack_depth();
 	outline->kind = VALUE_STRING;
+	if (is_written_as_string(base, options))
+		return;
 	if (OidIsValid(array_element_type(base)))
 	{
 		outline->kind = VALUE_ARRAY;
-		outline_type(array_element_type(base), typmod, options,
+		outline_type(array_element_type(base), typmod, options, format,
 					 variant_append(outline, NULL, arena), arena);
 	}
 	else if (type_is_rowtype(base))
-		outline_composite(base, options, outline, arena);
+		outline_composite(base, options, format, outline, arena);
 	else if (options->decimal == DECIMAL_BASE64 && is_number_type(base))
 		return;
+	else if (format == FORMAT_JSON &&
+			 (base == NUMERICOID ||
+			  (options->epoch != EPOCH_UNSET && is_epoch_type(base))))
+		outline->kind = VALUE_NUMBER;
 	else if (options->epoch != EPOCH_UNSET && is_epoch_type(base))
 		variant_set_integer(outline, VALUE_INT, 64, 0);
 	else if (base == NUMERICOID && get_declared_scale(base, typmod, &scale) &&
@@ -136,10 +144,13 @@ derive_schema(const TableOptions *options, const List *columns, Arena *arena)
 			node->kind = VALUE_OBJECT;
 			node = outline_member(node, step->key, arena);
 		}
-		outline_type(column->type, column->typmod, column->options, node, arena);
+		outline_type(column->type, column->typmod, column->options, options->format, node,
+					 arena);
 	}
-	if (!(options->format == FORMAT_AVRO ? avro_derive : proto_derive)(&outline, &text,
-																	   &fault))
+	if (options->format == FORMAT_JSON)
+		json_schema_derive(&outline, &text);
+	else if (!(options->format == FORMAT_AVRO ? avro_derive
+											  : proto_derive)(&outline, &text, &fault))
 		refuse_to_derive(options, excerpt(bytes_of(fault.message), arena),
 						 "Give the column a path of ASCII letters, digits and "
 						 "underscores, such as '$.name'.");
@@ -147,28 +158,58 @@ derive_schema(const TableOptions *options, const List *columns, Arena *arena)
 }
 
 /* Segments that find no schema all register the same text, and so get one id. */
-static RegistrySchema *
+static const RegistrySchema *
 choose_schema(const FramedEncoder *encoder, const char *subject)
 {
 	const Registry *registry = &encoder->registry;
 	const char *given = encoder->options->avro_schema;
-	RegistrySchema *schema = given ? NULL : registry_latest(registry, subject);
-	Bytes *text = palloc(sizeof(Bytes));
-	int32 id;
+	const RegistrySchema *schema = registry_latest(registry, subject);
+	Bytes text;
 
-	if (schema != NULL)
+	/* A table's own schema is no way round the subject's rules. */
+	if (schema != NULL && (given == NULL || schema->unsafe_rule != NULL))
 		return schema;
-	*text = given ? to_utf8(bytes_of(given))
-				  : derive_schema(encoder->options, encoder->columns, registry->arena);
+	text = given ? to_utf8(bytes_of(given))
+				 : derive_schema(encoder->options, encoder->columns, registry->arena);
 
-	id = registry_register(registry, subject, *text, given == NULL);
-	if (id < 0 && (schema = registry_latest(registry, subject)) != NULL)
-		return schema;
-	schema = palloc0(sizeof(RegistrySchema));
-	schema->id = id < 0 ? registry_register(registry, subject, *text, false) : id;
-	schema->format = registry->format;
-	schema->texts = list_make1(text);
-	return schema;
+	schema = registry_register(registry, text, given == NULL);
+	if (schema == NULL)
+		schema = registry_latest(registry, subject);
+	return schema != NULL ? schema : registry_register(registry, text, false);
+}
+
+static void
+check_schema(const RegistrySchema *schema, Format format, const char *source,
+			 Arena *arena)
+{
+	if (schema->unsafe_rule != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg(
+				 "cannot write by %s, which has a rule \"%s\" that may encrypt or transform",
+				 source, excerpt(bytes_of(schema->unsafe_rule), arena)),
+			 errdetail("Rules are not carried out, so values would be sent as they are."),
+			 errhint("Write this topic with a serializer that carries out the rule.")));
+	if (schema->format != format)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+						errmsg("%s is for format '%s'", source,
+							   option_keyword("format", schema->format)),
+						errhint("Change the table's format, or its schema_subject.")));
+}
+
+static Encoder *
+json_encoder_for(const RegistrySchema *schema, const char *source, Arena *arena)
+{
+	Fault fault;
+	Encoder *encoder =
+		json_schema_encoder_create(*(Bytes *) llast(schema->texts), arena, &fault);
+
+	if (encoder == NULL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("%s is not valid: %s", source,
+							   excerpt(bytes_of(fault.message), arena))));
+	return encoder;
 }
 
 static Encoder *
@@ -183,22 +224,22 @@ prepare(FramedEncoder *encoder)
 {
 	const TableOptions *options = encoder->options;
 	Arena *arena = encoder->registry.arena;
-	const char *subject = subject_of(options);
+	const char *subject = registry_subject(options);
 	const RegistrySchema *schema = choose_schema(encoder, subject);
 	char *source =
 		psprintf("the schema of subject \"%s\"", server_string(bytes_of(subject)));
 	RecordType type;
 
-	if (schema->format != options->format)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-						errmsg("%s is for format '%s'", source,
-							   option_keyword("format", schema->format)),
-						errhint("Change the table's format, or its schema_subject.")));
-	type = compile_texts(schema->format, schema->texts, options->protobuf_message, source,
-						 arena);
-
+	check_schema(schema, options->format, source, arena);
 	buf_add_char(&encoder->prefix, 0);
 	print_little_endian(&encoder->prefix, __builtin_bswap32((uint32) schema->id), 4);
+	if (schema->format == FORMAT_JSON)
+	{
+		encoder->encoder = json_encoder_for(schema, source, arena);
+		return;
+	}
+	type = compile_texts(schema->format, schema->texts, options->protobuf_message, source,
+						 arena);
 	if (type.proto != NULL)
 		proto_print_indexes(&encoder->prefix, type.proto);
 	encoder->encoder = encoder_for(type, arena);
@@ -236,5 +277,6 @@ schema_encoder_create(const ServerOptions *server, const TableOptions *options,
 							   .columns = columns,
 							   .context = CurrentMemoryContext,
 							   .prefix = {.arena = plan}};
+	encoder->registry.table = options;
 	return &encoder->base;
 }
