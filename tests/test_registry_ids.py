@@ -128,6 +128,23 @@ def test_skip_does_not_pass_over_a_topic_without_rights(db, kafka, karapace, kar
     assert db.rows(f"TABLE {t}") == [(1, 5)] * 3
 
 
+def test_cursors_functions_and_ordinary_roles_are_judged_too(db, kafka, workspace, karapace, karapace_table):
+    topic = kafka.topic(3, [Message(ORDER, partition=p) for p in range(3)])
+    t, role = karapace_table(COLUMNS, topic, error_action="skip"), workspace.role()
+    db.run(f"GRANT SELECT ON {t} TO {role}; SET ROLE {role}")
+    statements = [
+        f"DECLARE c CURSOR FOR TABLE {t}; FETCH ALL c; CLOSE c",
+        f"DO $$ DECLARE r record; BEGIN FOR r IN TABLE {t} LOOP END LOOP; END $$",
+        f"EXPLAIN ANALYZE TABLE {t}",
+    ]
+    karapace.forbidden = {"shop.Order"}
+    for statement in statements:
+        assert "denied every schema id" in db.error(statement)
+    karapace.forbidden = set()
+    for statement in [*statements, f"DECLARE c CURSOR FOR TABLE {t}; FETCH 1 c; CLOSE c"]:
+        db.run(statement)
+
+
 def test_keys_are_judged_apart_from_values(db, kafka, karapace, karapace_table):
     topic = kafka.topic(1, [Message(ORDER, key=framed(karapace.add("key", record(k="int")), b"\2"))])
     karapace.forbidden = {"key"}
