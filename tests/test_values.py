@@ -62,7 +62,9 @@ def test_floats_and_decimals_of_a_schema_fit_integers_exactly(read):
     for kind, values in ("double", doubles), (logical("bytes", "decimal", precision=45, scale=25), decimals):
         schema = record(v=kind)
         messages = [to_avro(schema, row) for row in in_v(*values)]
-        assert integers(read, "bigint", messages, **avro(schema)) == [whole_or_none(value, 64) for value in values]
+        assert integers(read, "bigint", messages, **avro(schema)) == [
+            whole_or_none(value, 64) for value in values
+        ]
 
 
 def test_whole_numbers_inside_other_types(read, db):
@@ -105,7 +107,9 @@ def test_bare_nan_and_infinities_are_numbers(read):
 def test_a_document_with_nan_is_valid_in_a_json_column(read):
     document = {"NaN": [math.nan, 'a\\" NaN\\', -math.inf], "b": {"Infinity": math.inf}}
     expected = {"NaN": ["NaN", 'a\\" NaN\\', "-Infinity"], "b": {"Infinity": "Infinity"}}
-    columns = "v json, b jsonb OPTIONS (path '$.v'), whole json OPTIONS (path '$'), t text OPTIONS (path '$.v')"
+    columns = (
+        "v json, b jsonb OPTIONS (path '$.v'), whole json OPTIONS (path '$'), t text OPTIONS (path '$.v')"
+    )
     ((*found, text),) = read.rows(columns, in_v(document), "v::text::json, b, whole->'v', t")
     assert [json.loads(each, parse_constant=pytest.fail) for each in found] == [expected] * 3
     assert text == json.dumps(document)
@@ -241,7 +245,8 @@ def test_an_error_names_its_cure(read, db, kind, value, words):
     assert words in read.verdicts(f"v {kind}", None)[0]
 
 
-OPTIONS = """id int, n int OPTIONS (null_if '-1'), e numeric OPTIONS (null_if ''), t text OPTIONS (null_if 'N/A'),
+OPTIONS = """id int, n int OPTIONS (null_if '-1'), e numeric OPTIONS (null_if ''),
+    t text OPTIONS (null_if 'N/A'),
     b bytea OPTIONS (decode 'base64'), bs bytea[] OPTIONS (decode 'hex', null_if '-'),
     j jsonb OPTIONS (decode 'json'), p pair OPTIONS (decode 'base64'), a date[] OPTIONS (decode 'json',
     time_format 'DD.MM.YYYY'), at timestamptz OPTIONS (time_format 'DD.MM.YYYY HH24:MI OF', null_if ''),
@@ -294,11 +299,18 @@ def test_options_apply_in_reverse(read, db, kafka):
         ("timestamp OPTIONS (epoch 's', null_if '0')", "1970-01-01", {}, "as NULL"),
         ("int OPTIONS (path '$.a.b', decode 'json')", "1", {}, "cannot write column"),
         ("date[] OPTIONS (time_format 'DD.MM.YYYY')", "{2024-03-05}", {"format": "csv"}, "SQL literal"),
-        ("date OPTIONS (time_format 'YYYY-DD-MM')", "2024-03-05", avro(record(v=logical("int", "date"))), "not fit"),
+        (
+            "date OPTIONS (time_format 'YYYY-DD-MM')",
+            "2024-03-05",
+            avro(record(v=logical("int", "date"))),
+            "not fit",
+        ),
     ],
 )
 def test_what_would_not_read_back_is_refused(read, db, kafka, column, value, options, words):
-    assert words in db.error(f"INSERT INTO {read.load(f'v {column}', [], **options)} VALUES ('{value}')").message
+    assert (
+        words in db.error(f"INSERT INTO {read.load(f'v {column}', [], **options)} VALUES ('{value}')").message
+    )
     assert kafka.ends(read.topic) == [0]
 
 
@@ -315,3 +327,10 @@ def test_a_sink_applies_the_options(db, kafka, table, sink):
     connector.drain()
     assert db.column("SELECT t::text FROM t") == ['("\\\\x01",2024-03-05,)']
     assert len(connector.dead_letters()) == 2
+
+
+def test_publish_applies_the_options(read, db, kafka):
+    table = read.load("d date OPTIONS (time_format 'DD.MM.YYYY'), n int OPTIONS (null_if '-1')", [])
+    db.run("SELECT kafka.publish(%s, $$SELECT date '2024-03-05' AS d, NULL::int AS n$$)", table)
+    assert [message.value() for message in kafka.consume(read.topic)] == [b'{"d":"05.03.2024","n":-1}']
+    assert "as NULL" in db.error(f"SELECT kafka.publish('{table}', 'SELECT -1 AS n')").message
