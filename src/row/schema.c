@@ -236,14 +236,3 @@ open_registry(const ServerOptions *server, Format format, Arena *arena)
 					 : "bare messages, the table's protobuf_descriptor")));
 	return (Registry){server, format, arena};
 }
-
-/* In UTF-8 */
-const char *
-subject_of(const TableOptions *options)
-{
-	Bytes subject =
-		to_utf8(bytes_of(options->schema_subject ? options->schema_subject
-												 : psprintf("%s-value", options->topic)));
-
-	return pnstrdup(subject.data, subject.len);
-}

@@ -74,7 +74,6 @@ extern RecordType as_read(const TableOptions *options, RecordType type, Arena *a
 extern RecordType compile_texts(Format format, const List *texts, const char *message,
 								const char *source, Arena *arena);
 extern Registry open_registry(const ServerOptions *server, Format format, Arena *arena);
-extern const char *subject_of(const TableOptions *options);
 
 /* type_reader.c */
 extern TypeDecoder *type_decoder_create(const TableOptions *options, RecordType type,
