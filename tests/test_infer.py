@@ -22,11 +22,11 @@ def columns_of(db, topic):
 
 
 def infer(db, server, topic):
-    """Runs the statement, and returns the columns and the rows as text."""
+    """Runs the statement, and returns the columns and the rows as text, in a single partition's order."""
     db.run(db.value("SELECT kafka.infer_table(%s, %s)", server, topic))
     columns = columns_of(db, topic)
     values = ", ".join('"{}"::text'.format(name.replace('"', '""')) for name in columns)
-    return columns, db.rows(f'SELECT {values} FROM "{topic}" ORDER BY __offset')
+    return columns, db.rows(f'SELECT {values} FROM "{topic}"')
 
 
 def test_json(db, kafka, server):

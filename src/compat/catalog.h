@@ -10,10 +10,16 @@
 #include "catalog/indexing.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
+#include "mb/pg_wchar.h"
 #include "utils/acl.h"
 #include "utils/rel.h"
 
 #include "compat/compat.h"
+
+/* Older servers have the same limit, but keep it to one file. */
+#ifndef MAX_CONVERSION_GROWTH
+#define MAX_CONVERSION_GROWTH 4
+#endif
 
 #if PG_VERSION_NUM < 120000
 #define CreateTemplateTupleDesc(natts) CreateTemplateTupleDesc(natts, false)
