@@ -11,19 +11,25 @@ LIGHT_JVM = ("-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
 FAST_JVM = ("-Xms2g", "-Xmx2g", "-XX:+UseParallelGC")
 
 
-def jars(pom: Path = KAFKA_POM) -> Path:
-    """A cached folder of all that the POM depends on."""
-    folder = cache() / f"jars-{digest(pom.read_text())}"
+def jars(pom: Path = KAFKA_POM, kafka_version: str = "") -> Path:
+    """A cached folder of all that the POM depends on, with another version of Kafka if one is given."""
+    folder = cache() / f"jars-{digest(pom.read_text())}{kafka_version and '-'}{kafka_version}"
     with locked(folder):
         if not (folder / "complete").exists():
             say(f"Installing with Maven into {folder}: the jars in {pom}")
             goal = ["dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
+            if kafka_version:
+                # Old versions bring a logger of their own, which would displace the POM's.
+                loggers = "slf4j-log4j12,slf4j-reload4j"
+                goal += [f"-Dkafka.version={kafka_version}", f"-DexcludeArtifactIds={loggers}"]
             run(["mvn", "--batch-mode", "--quiet", "--file", pom, *goal])
             (folder / "complete").touch()
     return folder
 
 
-def java_command(*arguments: str | Path, fast: bool = False, pom: Path = KAFKA_POM) -> list[str | Path]:
+def java_command(
+    *arguments: str | Path, fast: bool = False, pom: Path = KAFKA_POM, kafka_version: str = ""
+) -> list[str | Path]:
     """The arguments are any JVM options, then a class or a .java file, then its own arguments."""
     return [
         "java",
@@ -34,7 +40,7 @@ def java_command(*arguments: str | Path, fast: bool = False, pom: Path = KAFKA_P
         "-Dorg.slf4j.simpleLogger.showDateTime=true",
         "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
         "-cp",
-        jars(pom) / "*",
+        jars(pom, kafka_version) / "*",
         *arguments,
     ]
 

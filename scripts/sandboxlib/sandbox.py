@@ -132,6 +132,8 @@ class Sandbox:
 
     def environment(self) -> dict[str, str]:
         own = {"KAFKA_BROKERS": self.kafka.bootstrap, "KAFKA_FDW_SANDBOX": str(self.folder)}
+        if self.kafka.version:
+            own["KAFKA_VERSION"] = self.kafka.version
         if self.registry.pid:
             own["SCHEMA_REGISTRY_URL"] = self.registry.url
         return self.database.environment | own
