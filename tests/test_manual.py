@@ -30,9 +30,12 @@ SCRIPTS = {
         SERVER + "{} {} SELECT kafka.run_connector('accounts'); TABLE payment_events;",
         "7|18",
     ),
-    "schemas.md": (
-        "CREATE EXTENSION kafka_fdw; {} DROP FOREIGN TABLE orders; {} SELECT item FROM orders;",
-        "kettle",
+    "schemas.md": ("CREATE EXTENSION kafka_fdw; {} SELECT item FROM orders;", "kettle"),
+    "inference.md": (SERVER.replace("SERVER kafka", "SERVER k") + "{} SELECT count(*) FROM clicks;", "3"),
+    "registries.md": (
+        "CREATE EXTENSION kafka_fdw; {} {} ALTER FOREIGN TABLE order_events OPTIONS (end_offset 'latest');"
+        "SELECT * FROM order_events WHERE status = 'paid';",
+        "7|paid",
     ),
     "change-events.md": (SERVER + "{} TABLE order_changes;", "c|1|teapot|"),
     "connectors.md": (
@@ -49,7 +52,7 @@ SCRIPTS = {
         SERVER + "{} SELECT kafka.run_connector('shop-sink'); TABLE ods_shop_public_orders;",
         "1|teapot|18",
     ),
-    "security.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
+    "logins.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
     "monitoring.md": (
         SERVER + "{}" * 6 + "SELECT rolconfig FROM pg_roles WHERE rolname = 'etl';",
         "{kafka_fdw.idle_timeout=30s}",
