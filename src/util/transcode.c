@@ -33,7 +33,10 @@ find_wire_encoding(const char *name)
 
 	if (encoding < 0 || encoding == PG_UTF8)
 		return encoding;
-	if (OidIsValid(FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, PG_UTF8)) &&
+
+	/* SQL_ASCII is no encoding, though older servers have a conversion for it. */
+	if (encoding != PG_SQL_ASCII &&
+		OidIsValid(FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, PG_UTF8)) &&
 		OidIsValid(FindDefaultConversion(PG_CATALOG_NAMESPACE, PG_UTF8, encoding)))
 		return encoding;
 	return -1;
