@@ -181,6 +181,9 @@ class KafkaCluster:
         (folder / "cluster.json").write_text(json.dumps(saved))
         return cls(folder)
 
+    def is_at_least(self, *version: int) -> bool:
+        return not self.version or tuple(map(int, self.version.split("."))) >= version
+
     def launch(self) -> None:
         if needs_zookeeper(self.version):
             self._zookeeper.launch()

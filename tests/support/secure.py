@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import pytest
 from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
@@ -16,7 +17,7 @@ from confluent_kafka.admin import (
 from cryptography import x509
 
 from sandboxlib.java import jars, run_java
-from sandboxlib.kafka import KafkaCluster
+from sandboxlib.kafka import KafkaCluster, needs_zookeeper
 from sandboxlib.system import HOST
 from support import unique
 from support.certificates import Authority, keystore, split_pem
@@ -50,6 +51,8 @@ class SecureKafka:
 
     def __init__(self, sandbox, stack):
         self.folder = sandbox.scratch("secure")
+        self._version = sandbox.kafka.version
+        self._checks_jwts = sandbox.kafka.is_at_least(3, 4)
         # The first part is unique, for searching logs; the rest needs quoting almost everywhere.
         self.passwords = {user: unique("pw") + " '%+&:$;" for user in USERS}
         self.key_password = unique("keypw")
@@ -92,7 +95,9 @@ class SecureKafka:
             f' isInitiator=false keyTab="{self.kdc.add_principal(service)}" principal="{service}@{REALM}";',
         }
         properties = {
-            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "authorizer.class.name": "kafka.security.authorizer.AclAuthorizer"
+            if needs_zookeeper(self._version)
+            else "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": self.broker_certificate,
@@ -116,9 +121,10 @@ class SecureKafka:
         for listener in (name for name, protocol in LISTENERS.items() if protocol.startswith("SASL")):
             prefix = f"listener.name.{listener.lower()}"
             properties |= {f"{prefix}.{name}.sasl.jaas.config": login for name, login in logins.items()}
-            properties[f"{prefix}.oauthbearer.sasl.server.callback.handler.class"] = (
-                f"{MODULES}.oauthbearer.OAuthBearerValidatorCallbackHandler"
-            )
+            if self._checks_jwts:
+                properties[f"{prefix}.oauthbearer.sasl.server.callback.handler.class"] = (
+                    f"{MODULES}.oauthbearer.OAuthBearerValidatorCallbackHandler"
+                )
         classes = self.folder / "classes"
         run_java(
             "com.sun.tools.javac.Main", "-d", classes, Path(__file__).parents[1] / "java/ManagedService.java"
@@ -127,7 +133,7 @@ class SecureKafka:
         properties["listener.name.managed.sasl.enabled.mechanisms"] = "OAUTHBEARER"
         jvm_options = [
             "-cp",
-            f"{jars()}/*:{classes}",
+            f"{jars(kafka_version=self._version)}/*:{classes}",
             f"-Djava.security.krb5.conf={self.kdc.configuration}",
             f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set.as_uri()}",
         ]
@@ -169,6 +175,10 @@ class SecureKafka:
     def credentials(self, user):
         return {"sasl_username": user, "sasl_password": self.passwords[user]}
 
+    def _skip_without_jwts(self, listener):
+        if listener != "MANAGED" and not self._checks_jwts:
+            pytest.skip("NOT TESTED: this Kafka cannot check a JWT; use 3.4 or later")
+
     def options(self, listener, mechanism=None, user="alice"):
         """The arguments of Workspace.server() that log the user in."""
         options = {"brokers": self.cluster.listeners[listener], "security_protocol": LISTENERS[listener]}
@@ -183,6 +193,7 @@ class SecureKafka:
         elif mechanism:
             options["mapping"] = self.credentials(user)
         if mechanism == "OAUTHBEARER":
+            self._skip_without_jwts(listener)
             options["oauth_token_url"] = self.tokens.url
         return options | {"sasl_mechanism": mechanism}
 
@@ -204,6 +215,7 @@ class SecureKafka:
         }
 
     def token_options(self, listener, file):
+        self._skip_without_jwts(listener)
         extensions = EXTENSIONS if listener == "MANAGED" else None
         return self.options(listener) | {
             "sasl_mechanism": "OAUTHBEARER",
