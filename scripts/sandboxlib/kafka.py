@@ -39,7 +39,9 @@ class Broker(Daemon):
         # ZooKeeper refuses a killed broker's id until its session has run out.
         if not self.pid and "NodeExistsException" in self.recent_log():
             self.launch()
-        return re.search(r"Kafka Server started|\[KafkaServer id=\d+\] started", self.recent_log()) is not None
+        return (
+            re.search(r"Kafka Server started|\[KafkaServer id=\d+\] started", self.recent_log()) is not None
+        )
 
     def start(self) -> None:
         self.launch()
@@ -167,7 +169,9 @@ class KafkaCluster:
             _write_properties(file, settings)
             if is_kraft:
                 arguments = ("format", "--config", str(file), "--cluster-id", cluster_id)
-                run(java_command("kafka.tools.StorageTool", *arguments, kafka_version=version), as_server=True)
+                run(
+                    java_command("kafka.tools.StorageTool", *arguments, kafka_version=version), as_server=True
+                )
         saved = {
             "ports": [ports["PLAINTEXT"] for ports in nodes.values()],
             "listeners": {
