@@ -99,14 +99,15 @@ class SecureKafka:
             if needs_zookeeper(self._version)
             else "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
-            "ssl.keystore.type": "PEM",
-            "ssl.keystore.location": self.broker_certificate,
+            "ssl.keystore.type": "PKCS12",
+            "ssl.keystore.location": keystore(self.broker_certificate, self.key_password),
+            "ssl.keystore.password": self.key_password,
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": self.authority.certificate,
             "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
             "listener.name.mtls.ssl.client.auth": "required",
-            "listener.name.misnamed.ssl.keystore.location": self.authority.issue(
-                "misnamed", x509.DNSName("another.test")
+            "listener.name.misnamed.ssl.keystore.location": keystore(
+                self.authority.issue("misnamed", x509.DNSName("another.test")), self.key_password
             ),
             "sasl.enabled.mechanisms": ",".join(MECHANISMS),
             "listener.name.impatient.sasl.enabled.mechanisms": "GSSAPI,OAUTHBEARER",
