@@ -10,7 +10,7 @@ import pytest
 from support.client import Message
 from support.envelopes import DECIMAL, debezium_type, struct
 from support.registry import framed
-from support.schemas import logical, record
+from support.schemas import logical, record, to_avro
 
 METADATA = ("__partition", "__offset", "__timestamp")
 
@@ -149,6 +149,24 @@ def test_nested_fields(db, kafka, server):
 
     wide = {f"o{n}": {f"f{m}": m for m in range(50)} for n in range(5)}
     assert len(infer(db, server, kafka.topic(1, [wide]))[0]) == 5 + 200
+
+
+@pytest.mark.parametrize("with_schema", [False, True], ids=["json", "avro"])
+def test_a_table_with_nested_fields_is_written_through_its_objects(
+    db, kafka, workspace, registry, with_schema
+):
+    server = workspace.server(kafka.bootstrap, schema_registry_url=registry.url)
+    topic, message = kafka.topic(1), {"o": {"x": 1}}
+    if with_schema:
+        schema = record(o=record(x="long") | {"name": "Inner"})
+        message = framed(registry.add(f"{topic}-value", schema), to_avro(schema, message))
+    kafka.produce(topic, [message])
+    assert list(infer(db, server, topic)[0]) == ["o", "o_x"]
+
+    db.run(f"""INSERT INTO "{topic}" (o) VALUES ('{{"x": 2}}')""")
+    error = db.error(f"""INSERT INTO "{topic}" (o, o_x) VALUES ('{{"x": 3}}', 4)""")
+    assert '"o_x"' in error and "Leave it NULL" in error.hint
+    assert db.rows(f'SELECT o, o_x FROM "{topic}"') == [({"x": 1}, 1), ({"x": 2}, 2)]
 
 
 def test_nested_fields_keep_a_schemas_types(db, kafka, workspace, registry):

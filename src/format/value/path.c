@@ -104,3 +104,16 @@ path_follow(const PathStep *step, const Variant *value, bool opens_strings, Aren
 	}
 	return value;
 }
+
+bool
+path_is_inside(const PathStep *inner, const PathStep *outer)
+{
+	for (; inner != NULL && outer != NULL; inner = inner->next, outer = outer->next)
+	{
+		if ((inner->key.data == NULL) != (outer->key.data == NULL) ||
+			(inner->key.data ? !bytes_equal(inner->key, outer->key)
+							 : inner->index != outer->index))
+			return false;
+	}
+	return inner != NULL;
+}

@@ -21,6 +21,9 @@ typedef struct PathStep
 /* "$" alone has no steps.  The keys may point into the text. */
 extern bool path_parse(Bytes text, Arena *arena, PathStep **steps, Fault *fault);
 
+/* Whether "inner" begins with all the steps of "outer", and has more. */
+extern bool path_is_inside(const PathStep *inner, const PathStep *outer);
+
 /*
  * Keys match exactly: a member, or else the union's branch that the value came in.
  * Returns NULL if there is no such value.  It goes into a string that a schema calls

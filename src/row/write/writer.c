@@ -40,6 +40,7 @@ struct RowWriter
 	Arena *scratch;
 	ColumnWriter *columns;
 	int ncolumns;
+	List *inner_columns; /* those that only read a part of another column's document */
 	Variant record;
 	bool is_one_value; /* the message is one column's value, and may be no record */
 	KeyEncoding key_encoding;
@@ -98,6 +99,60 @@ place_column(Variant *record, const TableColumn *column, Arena *plan)
 	/* Any kind marks the leaf as taken, until the first row sets it. */
 	node->kind = VALUE_BOOL;
 	return node;
+}
+
+static bool
+is_inside_document(const TableColumn *column, const List *columns)
+{
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const TableColumn *outer = lfirst(cell);
+
+		if (column->role == ROLE_PAYLOAD && outer->role == ROLE_PAYLOAD &&
+			(outer->type == JSONOID || outer->type == JSONBOID) &&
+			path_is_inside(column->path, outer->path))
+			return true;
+	}
+	return false;
+}
+
+/* Returns the other columns. */
+static List *
+set_inner_columns_aside(RowWriter *writer, const List *columns)
+{
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		if (is_inside_document(lfirst(cell), columns))
+			writer->inner_columns = lappend(writer->inner_columns, lfirst(cell));
+		else
+			others = lappend(others, lfirst(cell));
+	}
+	return others;
+}
+
+static void
+check_inner_columns(const RowWriter *writer, const bool *nulls)
+{
+	ListCell *cell;
+
+	foreach(cell, writer->inner_columns)
+	{
+		const TableColumn *column = lfirst(cell);
+
+		if (!nulls[column->index])
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot write column \"%s\"", column->name),
+				 errdetail("Its path overlaps that of a json or jsonb column."),
+				 errhint(
+					 "Leave it NULL and put the value into that column's document, or drop that column.")));
+	}
 }
 
 static bool
@@ -218,7 +273,8 @@ row_writer_create(Relation rel, const ServerOptions *server, const TableOptions 
 {
 	RowWriter *writer = palloc0(sizeof(RowWriter));
 	Arena *plan = arena_create();
-	List *columns = all_columns(rel, options, key_fields, plan);
+	List *columns =
+		set_inner_columns_aside(writer, all_columns(rel, options, key_fields, plan));
 	ListCell *cell;
 
 	check_writable(options, columns);
@@ -359,6 +415,7 @@ row_writer_encode(RowWriter *writer, const Datum *values, const bool *nulls,
 	bool tombstone = false;
 	bool has_key_fields = false;
 
+	check_inner_columns(writer, nulls);
 	arena_reset(writer->scratch);
 	*message = (Message){.partition = ANY_PARTITION, .timestamp = NO_TIMESTAMP};
 
