@@ -1,6 +1,8 @@
 """The peak memory of a backend that reads more slowly than the broker sends, so that its queue is full."""
 
 import re
+import time
+import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -60,6 +62,36 @@ def _compressible(rig: Rig, report: Report) -> None:
         report.at_most(f"memory over idle: scan, 900 MB of one letter in zstd, {label}", found, 128, "MB")
 
 
+def _avro_long(number: int) -> bytes:
+    """For numbers that are not negative."""
+    groups = [2 * number >> shift & 127 for shift in range(0, (2 * number | 1).bit_length(), 7)]
+    return bytes([*(group | 128 for group in groups[:-1]), groups[-1]])
+
+
+def _oversized_container(rig: Rig, report: Report) -> None:
+    """An Avro file of under 1 MB, whose one block inflates to 900 MB."""
+    size, sync = 900 * 2**20, bytes(16)
+    schema = f'{{"type": "fixed", "name": "F", "size": {size}}}'.encode()
+    block = zlib.compress(bytes(size), wbits=-15)
+    *metadata, data = (
+        _avro_long(len(part)) + part for part in (b"avro.codec", b"deflate", b"avro.schema", schema, block)
+    )
+    file = b"".join((b"Obj\1", _avro_long(2), *metadata, b"\0", sync, _avro_long(1), data, sync))
+    topic = rig.empty_topic(1)
+    raw = rig.db.foreign_table(rig.name("raw"), "__value bytea", topic=topic, format="raw")
+    rig.db.run(f"INSERT INTO {raw} VALUES ('\\x{file.hex()}')")
+    options = {"topic": topic, "format": "avro", "error_action": "keep"}
+    table = rig.db.foreign_table(rig.name("avro"), "value bytea, __error text", "bench", **options)
+    label = "an Avro container that inflates to 900 MB"
+
+    def scan(session: Session) -> None:
+        started = time.monotonic()
+        expect(table, session.run(f"SELECT __error ~ 'inflates to more than' FROM {table}"), [(True,)])
+        report.at_most(f"time to refuse {label}", time.monotonic() - started, 1, "s")
+
+    report.at_most(f"memory over idle: refusing {label}", _peak_over_idle(rig, scan), 128, "MB")
+
+
 def run(rig: Rig, report: Report) -> None:
     data, more = rig.data(EVENT, 0.5), rig.data(EVENT)
     tenfold = rig.empty_topic()
@@ -80,6 +112,7 @@ def run(rig: Rig, report: Report) -> None:
         peak = _peak_over_idle(rig, partial(scan, rig.table(EVENT, topic), wanted))
         report.at_most(f"memory over idle: scan, {label}", peak, 128, "MB")
     _compressible(rig, report)
+    _oversized_container(rig, report)
 
     def insert(times: int, session: Session) -> None:
         topic = rig.empty_topic()
