@@ -1,5 +1,6 @@
 """Inline PEM, keystores, revocation lists, token files and extensions, against the locked-down broker."""
 
+import json
 import os
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from sandboxlib.system import wait_until
 from support import unique
 from support.certificates import split_pem
+from support.connectors import Connector
 from support.loads import in_background
 from support.logins import Logins
 from support.oauth import TokenEndpoint
@@ -102,6 +104,27 @@ def test_a_new_revocation_is_seen_by_the_next_statement(workspace, db, secure, f
     assert db.value(select) == 3
     replace(file, secure.authority.revocation_list(secure.broker_certificate))
     assert "been revoked" in db.error(select)
+
+
+def test_a_new_file_does_not_split_a_kafka_transaction(workspace, db, secure, file):
+    """A second producer would fence the first, which has the same transactional id."""
+    file.write_text(secure.authority.revocation_list())
+    topic = secure.topic(messages=())
+    server = workspace.server(**secure.options("SSL"), ssl_crl_location=file)
+    db.run("CREATE TABLE outbox (id int); INSERT INTO outbox VALUES (1), (2)")
+    settings = {"mode": "outbox", "incrementing_column_name": "id", "exactly_once_support": "required"}
+    source = Connector(db, "source", workspace.table("id int", topic, server), "outbox", **settings)
+    try:
+        db.run("BEGIN")
+        assert source.run() == 2
+        replace(file, secure.authority.revocation_list())
+        db.run("INSERT INTO outbox VALUES (3)")
+        assert source.run() == 1
+        db.run("COMMIT")
+    finally:
+        db.run("ROLLBACK")
+        source.call("drop_connector")
+    assert sorted(json.loads(message.value())["id"] for message in secure.client.consume(topic)) == [1, 2, 3]
 
 
 def test_only_the_host_name_goes_unchecked(workspace, db, logins, secure):

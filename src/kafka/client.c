@@ -48,7 +48,7 @@ release_at_exit(int code, Datum arg)
 
 /*
  * Clients are alike when they serve one role on one server with the same
- * properties and files.  So none is shared between mappings, and ALTER needs no callback.
+ * properties.  So none is shared between mappings, and ALTER needs no callback.
  */
 char *
 client_identity(ClientKind kind, const ServerOptions *server, const TableOptions *table)
@@ -59,8 +59,7 @@ client_identity(ClientKind kind, const ServerOptions *server, const TableOptions
 	ListCell *cell;
 
 	initStringInfo(&text);
-	appendStringInfo(&text, "%d %u %u %s", kind, server->serverid, server->userid,
-					 login_file_versions(server));
+	appendStringInfo(&text, "%d %u %u", kind, server->serverid, server->userid);
 
 	/* If it grew later, it would leave copies of secrets in freed memory. */
 	foreach(cell, properties)
@@ -108,6 +107,7 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 	static bool registered = false;
 	char *identity = client_identity(kind, server, table);
 	size_t size = strlen(identity) + 1;
+	uint64 files_version = login_files_version(server);
 	Client *client;
 
 	if (!registered)
@@ -117,9 +117,13 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 		registered = true;
 	}
 
-	/* A client that has had an error would wait before it reconnects, and not say why. */
+	/*
+	 * A client that has had an error would wait before it reconnects, and not say why.
+	 * One that read older files for TLS would never learn of a new revocation.
+	 */
 	wait_event_begin(WAITING_FOR_CLOSE);
-	while ((client = pool_take(identity)) != NULL && client_has_events(client))
+	while ((client = pool_take(identity)) != NULL &&
+		   (client_has_events(client) || client->files_version != files_version))
 		pool_destroy(client);
 	wait_event_end();
 
@@ -128,6 +132,7 @@ client_lease(ClientKind kind, const ServerOptions *server, const TableOptions *t
 		client = calloc_or_error(sizeof(Client) + size);
 		client->identity = memcpy(client + 1, identity, size);
 		client->kind = kind;
+		client->files_version = files_version;
 	}
 	wipe_secret(identity);
 

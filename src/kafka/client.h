@@ -38,7 +38,8 @@ struct Client
 {
 	dlist_node node; /* among the leased, or the idle */
 	ClientKind kind;
-	char *identity; /* everything it was configured from; holds secrets */
+	char *identity;		  /* everything it was configured from; holds secrets */
+	uint64 files_version; /* of the files for TLS, which it read as it was made */
 	ResourceOwner owner;
 	int64 idle_until;
 	bool is_unusable;	   /* to be destroyed, not pooled, on release */

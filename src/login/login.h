@@ -33,7 +33,7 @@ typedef struct LoginMethod
 } LoginMethod;
 
 /* setup.c */
-extern char *login_file_versions(const ServerOptions *server);
+extern uint64 login_files_version(const ServerOptions *server);
 extern void login_check_files(const ServerOptions *server);
 extern void login_attach(LoginProblem *problem, rd_kafka_conf_t *conf,
 						 const ServerOptions *server);

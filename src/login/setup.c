@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/stringinfo.h"
-
 #include "login/login.h"
 
 /* OpenSSL's X509_V_ERR_ codes, which are part of its ABI. */
@@ -52,22 +50,19 @@ tls_file(const ServerOptions *server, int number)
 	return *(char *const *) ((const char *) server + tls_files[number].offset);
 }
 
-/*
- * Text that changes when a file for TLS does.  A client reads them only once, and a busy
- * one would never learn of a new revocation.
- */
-char *
-login_file_versions(const ServerOptions *server)
+/* A number that changes when a file for TLS does. */
+uint64
+login_files_version(const ServerOptions *server)
 {
-	StringInfoData text;
+	const uint64 prime = UINT64CONST(1099511628211);
+	uint64 version = 0;
 	struct stat file;
 
-	initStringInfo(&text);
 	for (int i = 0; uses_tls(server) && i < lengthof(tls_files); i++)
 		if (tls_file(server, i) != NULL && stat(tls_file(server, i), &file) == 0)
-			appendStringInfo(&text, "%lu:%ld:%ld,", (unsigned long) file.st_ino,
-							 (long) file.st_mtime, (long) file.st_size);
-	return text.data;
+			version = ((version * prime + file.st_ino) * prime + file.st_mtime) * prime +
+					  file.st_size;
+	return version;
 }
 
 static void
