@@ -13,7 +13,7 @@ from support.publishers import by_key
 
 PRODUCE, INIT_PRODUCER_ID = 0, 22
 NOT_LEADER, NOT_ENOUGH_REPLICAS, CLUSTER_DENIED, UNSUPPORTED_VERSION, OLD_FORMAT = 6, 19, 31, 35, 43
-STORAGE_ERROR, HANG_UP = 56, -195
+STORAGE_ERROR, UNSUPPORTED_COMPRESSION, HANG_UP = 56, 76, -195
 ROWS = "SELECT n, (n % 7)::text AS __key, repeat('x', n % 90) AS pad FROM generate_series(1, {}) n ORDER BY n"
 
 
@@ -54,6 +54,14 @@ def test_order_is_kept_through_retries(db, mock, mock_table, count, tuning):
     assert_in_order(mock, count)
 
 
+def test_rows_without_keys_are_spread(db, kafka, table):
+    """The library moves on to another partition only as time passes."""
+    topic = kafka.topic(8)
+    rows = "SELECT n FROM generate_series(1, 12) n WHERE pg_sleep(0.05 + 0 * n) IS NOT NULL"
+    db.run("SELECT kafka.publish(%s, %s)", table("n int", topic, idempotent=False), rows)
+    assert max(kafka.ends(topic)) < sum(kafka.ends(topic)) == 12
+
+
 def test_a_slow_querys_rows_do_not_wait_for_its_end(workspace, db, kafka, table):
     topic, lock = kafka.topic(1), random.getrandbits(31)
     slow = table("n int", topic, idempotent=False, delivery_timeout_ms=4000)
@@ -79,6 +87,12 @@ def test_a_refusal_names_the_option(db, mock, mock_table, request_kind, code, ca
     table = mock_table(delivery_timeout_ms=2000 if code == UNSUPPORTED_VERSION else None)
     error = db.error(f"INSERT INTO {table} VALUES (1)")
     assert cause in error and "idempotent 'false'" in error.hint, error
+
+
+@pytest.mark.parametrize(("code", "idempotent"), [(OLD_FORMAT, False), (UNSUPPORTED_COMPRESSION, True)])
+def test_a_refused_compression_is_named(db, mock, mock_table, code, idempotent):
+    mock.fail_requests(PRODUCE, *[code] * 50)
+    assert "compression 'none'" in db.error(f"INSERT INTO {mock_table(idempotent=idempotent)} VALUES (1)")
 
 
 def test_inserts_and_sources_ask_for_no_producer_id(db, mock, mock_table):

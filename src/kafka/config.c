@@ -195,6 +195,11 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 	/* The library spins through the last millisecond of each linger. */
 	add(properties, "linger.ms",
 		psprintf("%d", Min(LINGER_MS, table->delivery_timeout_ms / 2)));
+
+	/* By default, messages without a key go to one partition for twice a round's linger.
+	 */
+	if (!table->idempotent)
+		add(properties, "sticky.partitioning.linger.ms", psprintf("%d", 2 * LINGER_MS));
 	if (table->transactional)
 		add(properties, "transaction.timeout.ms",
 			psprintf("%d", Max(table->delivery_timeout_ms, TRANSACTION_TIMEOUT_MS)));

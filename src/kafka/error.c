@@ -112,6 +112,12 @@ errhint_for_kafka(const Client *client, rd_kafka_resp_err_t err, const char *rea
 		case RD_KAFKA_RESP_ERR_INVALID_RECORD:
 			return errhint(
 				"A compacted topic needs a key in every message. Give one with __key, origin 'key' or key.fields, and look for a row in which it is NULL.");
+		case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+		case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
+			if (client->kind != CLIENT_PRODUCER)
+				return 0;
+			return errhint(
+				"The broker may lack this compression. Set compression 'none' on the table.");
 		case RD_KAFKA_RESP_ERR__BAD_MSG:
 			if (strstr(reason, "CRC") == NULL)
 				return 0;

@@ -84,8 +84,7 @@ errhint_for_write(const Producer *producer, rd_kafka_resp_err_t err)
 			return errhint(
 				"The broker may lack idempotence, or this compression. Set idempotent 'false' or compression 'none' on the table.");
 		case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
-			/* The library asks for a producer id in silence, for as long as it is
-			 * refused. */
+			/* Refused a producer id, the library asks again and reports nothing. */
 			if (client->delivered == 0 &&
 				client->last_error == RD_KAFKA_RESP_ERR_NO_ERROR)
 				return errhint(
