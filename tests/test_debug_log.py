@@ -36,6 +36,16 @@ def test_an_idle_sessions_lines_are_bounded(db, kafka, table, logs):
     wait_until(lambda: "more lines were dropped" in "".join(logs()), "the count of dropped lines", 10)
 
 
+@pytest.mark.parametrize("age", [1000, 3_600_000])
+def test_metadata_is_refreshed_and_never_expires(db, kafka, table, logs, age):
+    """Only the log shows it.  The larger age overflows in the library."""
+    topic = kafka.topic(1)
+    t = table("n int", topic, **{"rdkafka.debug": "topic,metadata", "rdkafka.metadata.max.age.ms": age})
+    db.run("SELECT kafka.publish(%s, 'SELECT 1 AS n UNION ALL SELECT 2 FROM pg_sleep(2.5)')", t)
+    assert f"Topic {topic} metadata information timed out" not in logs()[0]
+    assert age > 1000 or "periodic topic and broker list refresh" in logs()[0]
+
+
 def test_a_superusers_sink_may_ask(db, kafka, server, logs):
     name, topic = unique("client"), kafka.topic(1, [{"n": 1}])
     reader = {"reader.rdkafka.debug": "conf", "reader.rdkafka.client.id": name}

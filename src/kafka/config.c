@@ -18,6 +18,8 @@
 #define LINGER_MS 20
 #define LEAST_MESSAGE_BYTES "1000"
 #define PRODUCER_QUEUE_KB 32768
+#define LEAST_REFRESH_MS 1000
+#define DEFAULT_REFRESH_MS 300000
 
 /* Later properties override earlier ones. */
 static void
@@ -170,7 +172,7 @@ tuned_value(List *tuning, const char *name)
 
 /* 0 unless it is set. */
 static long
-tuned_bytes(List *tuning, const char *name)
+tuned_number(List *tuning, const char *name)
 {
 	const char *value = tuned_value(tuning, name);
 
@@ -190,7 +192,7 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 	/* The queue must have room for the largest message. */
 	add(properties, "queue.buffering.max.kbytes",
 		psprintf("%ld", Max(PRODUCER_QUEUE_KB,
-							tuned_bytes(tuning, "message.max.bytes") / 1024 + 1)));
+							tuned_number(tuning, "message.max.bytes") / 1024 + 1)));
 
 	/* The library spins through the last millisecond of each linger. */
 	add(properties, "linger.ms",
@@ -216,6 +218,19 @@ add_rounds(List **properties, const TableOptions *table)
 	add(properties, "queue.buffering.backpressure.threshold", "1000000");
 }
 
+/*
+ * To the library, metadata.max.age.ms is when it forgets a topic, not when it asks again,
+ * and past 35 minutes it overflows.  A producer holds messages back while it has
+ * forgotten, which can split a round.  So the age sets how often it asks.
+ */
+static void
+add_refresh(List **properties, long age_ms)
+{
+	add(properties, "topic.metadata.refresh.interval.ms",
+		psprintf("%ld", Max(LEAST_REFRESH_MS, Min(age_ms, DEFAULT_REFRESH_MS))));
+	add(properties, "metadata.max.age.ms", psprintf("%d", 3 * DEFAULT_REFRESH_MS));
+}
+
 /* The server's, and then the table's. */
 static List *
 all_tuning(const ServerOptions *server, const TableOptions *table)
@@ -235,6 +250,7 @@ List *
 client_properties(ClientKind kind, const ServerOptions *server, const TableOptions *table)
 {
 	List *tuning = all_tuning(server, table);
+	long metadata_age_ms = tuned_number(tuning, "metadata.max.age.ms");
 	List *properties = NIL;
 
 	add_connection(&properties, server);
@@ -246,6 +262,8 @@ client_properties(ClientKind kind, const ServerOptions *server, const TableOptio
 	else
 		add_admin(&properties);
 	properties = list_concat(properties, tuning);
+	if (metadata_age_ms > 0)
+		add_refresh(&properties, metadata_age_ms);
 
 	/* A reader has no use for this limit, yet refuses one above its fetch size. */
 	if (kind != CLIENT_PRODUCER)
@@ -309,7 +327,7 @@ client_configuration(Client *client, const ServerOptions *server,
 	conf = apply_properties(properties);
 	login_attach(&client->login_problem, conf, server);
 	throttle_attach(client, conf);
-	if (kind == CLIENT_READER && tuned_bytes(tuning, FETCH_LIMIT) == 0)
+	if (kind == CLIENT_READER && tuned_number(tuning, FETCH_LIMIT) == 0)
 		fetch_size_attach(&client->fetch_size, conf);
 
 	/* The log is written on the library's threads; what matters comes as events. */
