@@ -80,7 +80,7 @@ def test_keys_go_where_the_java_producer_puts_them(db, kafka, table):
 
 def test_another_partitioner(db, kafka, table):
     topic = kafka.topic(7)
-    tuning = {"rdkafka.partitioner": "consistent_random", "rdkafka.metadata.max.age.ms": 180_000}
+    tuning = {"rdkafka.partitioner": "Consistent_Random", "rdkafka.metadata.max.age.ms": 180_000}
     db.run(
         f"INSERT INTO {table('n int, __key text', topic, **tuning)} SELECT n, n FROM generate_series(1, 50) n"
     )

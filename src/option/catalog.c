@@ -109,6 +109,11 @@ const OptionDef option_catalog[] = {
 	{"num_segments", LEVEL_SERVER, 0, OPTION_GREENPLUM, .min = 1},
 	{NULL}
 };
+
+/* All of librdkafka's but "random", which would scatter a key's messages and lose their order. */
+const OptionDef partitioner_option =
+	{TUNING_PREFIX "partitioner", .kind = OPTION_KEYWORD,
+	 ONE_OF("murmur2_random", "murmur2", "consistent_random", "consistent", "fnv1a_random", "fnv1a")};
 /* clang-format on */
 
 /*

@@ -30,8 +30,7 @@ typedef enum OptionKind
 #define OPTION_SUPERUSER 0x02 /* uses the server's files or identity */
 #define OPTION_MAY_BE_EMPTY 0x04
 #define OPTION_CSV_ONLY 0x08
-#define OPTION_TAKES_BOOL                                                                \
-	0x10 /* its first keywords are false and true, in any spelling */
+#define OPTION_TAKES_BOOL 0x10 /* keywords 0 and 1 are a Boolean, in any spelling */
 
 typedef struct OptionDef
 {
@@ -51,6 +50,8 @@ typedef struct OptionDef
 /* Both end with a NULL name. */
 extern const OptionDef option_catalog[];
 extern const char *const tuning_properties[];
+
+extern const OptionDef partitioner_option;
 
 /* parse.c */
 extern void set_default_options(OptionLevel level, void *target);

@@ -228,6 +228,13 @@ parse_tuning(DefElem *option)
 		{
 			DefElem *tuning = copyObject(option);
 
+			if (strcmp(option->defname, partitioner_option.name) == 0)
+			{
+				int choice = parse_keyword(&partitioner_option, defGetString(option));
+
+				tuning->arg =
+					(Node *) makeString(pstrdup(partitioner_option.keywords[choice]));
+			}
 			tuning->defname = property;
 			return tuning;
 		}
