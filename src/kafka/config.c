@@ -85,8 +85,11 @@ add_tls(List **properties, const ServerOptions *server)
 	add(properties, "ssl.ca.location", server->ssl_ca_location);
 	add(properties, "ssl.ca.pem", server->ssl_ca_pem);
 	add(properties, "ssl.crl.location", server->ssl_crl_location);
-	add(properties, "ssl.endpoint.identification.algorithm",
-		server->ssl_verify_hostname ? "https" : "none");
+
+	/* A library that was built without TLS refuses the property. */
+	if (uses_tls(server))
+		add(properties, "ssl.endpoint.identification.algorithm",
+			server->ssl_verify_hostname ? "https" : "none");
 
 	add(properties, "ssl.certificate.location", server->ssl_cert_location);
 	add(properties, "ssl.certificate.pem", server->ssl_cert_pem);
@@ -300,7 +303,7 @@ apply_properties(List *properties)
 	return conf;
 }
 
-/* The role is the one that sets it. */
+/* Fails for a value that the library refuses, or a property that the role may not set. */
 void
 check_tuning(List *tuning, Oid roleid)
 {

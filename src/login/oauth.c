@@ -26,8 +26,7 @@
 #define DEFAULT_LIFETIME 60
 #define MAX_LIFETIME 86400
 
-/* What the library is told of a file's token, so that it soon asks for the file's next.
- */
+/* The library is told that a file's token is this brief, so that it soon asks again. */
 #define FILE_LIFETIME 3
 
 /* The time allowed, the URL, then the form to post. */
