@@ -201,8 +201,7 @@ add_producer(List **properties, const TableOptions *table, List *tuning)
 	add(properties, "linger.ms",
 		psprintf("%d", Min(LINGER_MS, table->delivery_timeout_ms / 2)));
 
-	/* By default, messages without a key go to one partition for twice a round's linger.
-	 */
+	/* Or else keyless messages stay on one partition for twice a round's long linger. */
 	if (!table->idempotent)
 		add(properties, "sticky.partitioning.linger.ms", psprintf("%d", 2 * LINGER_MS));
 	if (table->transactional)
