@@ -307,6 +307,35 @@ def test_text_with_all_that_does_not_bear_on_the_wire(db, kafka, registry, frame
     assert db.rows(f"SELECT * FROM {t}") == [(1, "x", "p.q.Row")]
 
 
+def test_text_whose_names_have_other_meanings(db, kafka, registry, framed_table):
+    file = ProtoFile(
+        """syntax = "proto3"; message Row { map<string, Item> Item = 1; Item first = 2; Mode mode = 3; }
+        message Item { string name = 1; } enum Mode { optional = 0; required = 1; repeated = 2; }"""
+    )
+    row = {"Item": {"k": {"name": "a"}}, "first": {"name": "b"}, "mode": "required"}
+    schema_id = registry.add("s", file.text, schemaType="PROTOBUF")
+    topic = kafka.topic(1, [framed(schema_id, b"\0" + file["Row"](**row).SerializeToString())])
+    t = framed_table("doc jsonb OPTIONS (path '$')", topic, format="protobuf")
+    assert db.value(f"TABLE {t}") == row
+
+
+@pytest.mark.parametrize(("head", "label"), [('edition = "2023";', ""), ("", "optional")])
+def test_features_in_braces(db, kafka, registry, framed_table, head, label):
+    """The second is how Confluent's registry prints a compiled file of an edition."""
+    text = """{head} option features = {{ enum_type: OPEN, field_presence: IMPLICIT }};
+        message Row {{
+            {label} int32 zero = 1;
+            {label} int32 unset = 2 [features = {{ field_presence: EXPLICIT }}, deprecated = true];
+            {label} Row inner = 3 [features = {{ message_encoding: DELIMITED }}];
+        }}"""
+    compiled = ProtoFile(text.format(head=HEADS[2], label=""))
+    schema_id = registry.add("s", text.format(head=head, label=label), schemaType="PROTOBUF")
+    rows = [compiled["Row"](), compiled["Row"](zero=1, inner={"unset": 5})]
+    topic = kafka.topic(1, [framed(schema_id, b"\0" + row.SerializeToString()) for row in rows])
+    t = framed_table("zero int, unset int, x int OPTIONS (path '$.inner.unset')", topic, format="protobuf")
+    assert db.rows(f"TABLE {t} ORDER BY 1") == [(0, None, None), (1, None, 5)]
+
+
 def test_the_prefix_names_the_message(db, kafka, registry, framed_table):
     text = """syntax = "proto3"; package p; message A { int32 a = 1; } enum E { X = 0; }
         message B { message C { string b = 1; } message D { string a = 2; } }"""

@@ -2,12 +2,13 @@
  * source.c
  *		Protobuf types from the text of a .proto file.
  *
- * Not every registry can compile it for us.  This is no validator: all that
- * does not bear on the wire is passed over.
+ * This is no validator: all that does not bear on the wire is passed over.
  */
 #include <stdlib.h>
 
 #include "format/protobuf/proto.h"
+
+#define FEATURE_PREFIX "features."
 
 typedef struct Parser
 {
@@ -170,6 +171,34 @@ keyword_number(const Parser *parser, const char *const *keywords)
 	return 0;
 }
 
+/* The next token is the feature's value. */
+static void
+note_feature(const Parser *parser, Bytes name, ProtoFeatures *features)
+{
+	if (bytes_are(name, "field_presence"))
+		features->presence = keyword_number(parser, presences);
+	else if (bytes_are(name, "repeated_field_encoding"))
+		features->repetition = keyword_number(parser, repetitions);
+	else if (bytes_are(name, "message_encoding"))
+		features->nesting = keyword_number(parser, nestings);
+}
+
+/* Parses "name: VALUE ... }", which is how Confluent's registry prints features. */
+static bool
+parse_features(Parser *parser, ProtoFeatures *features)
+{
+	for (size_t depth = 1; depth > 0 && parser->token.len > 0;)
+	{
+		Bytes token = take(parser);
+
+		depth += bytes_are(token, "{");
+		depth -= bytes_are(token, "}");
+		if (depth == 1 && accept(parser, ":"))
+			note_feature(parser, token, features);
+	}
+	return skip_to(parser, ",;]");
+}
+
 static bool
 parse_option(Parser *parser, ProtoFeatures *features, bool *map_entry)
 {
@@ -177,14 +206,15 @@ parse_option(Parser *parser, ProtoFeatures *features, bool *map_entry)
 
 	if (!skip_to(parser, "=") || !expect(parser, "="))
 		return false;
-	if (bytes_are(name, "features.field_presence"))
-		features->presence = keyword_number(parser, presences);
-	else if (bytes_are(name, "features.repeated_field_encoding"))
-		features->repetition = keyword_number(parser, repetitions);
+	if (bytes_are(name, "features") && accept(parser, "{"))
+		return parse_features(parser, features);
+	if (bytes_begin_with(name, FEATURE_PREFIX))
+		note_feature(
+			parser,
+			bytes_between(name.data + strlen(FEATURE_PREFIX), name.data + name.len),
+			features);
 	else if (bytes_are(name, "packed"))
 		features->repetition = keyword_number(parser, packings);
-	else if (bytes_are(name, "features.message_encoding"))
-		features->nesting = keyword_number(parser, nestings);
 	else if (bytes_are(name, "map_entry") && map_entry != NULL)
 		*map_entry = at(parser, "true");
 	return skip_to(parser, ",;]");
@@ -237,6 +267,7 @@ parse_map(Parser *parser, const ProtoType *owner, ProtoField *field)
 {
 	ProtoField key = {.name = bytes_of("key"), .number = 1};
 	ProtoField value = {.name = bytes_of("value"), .number = 2};
+	ByteBuf name = {.arena = parser->pool->arena};
 	ProtoType *entry;
 
 	if (!parse_type_name(parser, &key) || !expect(parser, ",") ||
@@ -244,10 +275,12 @@ parse_map(Parser *parser, const ProtoType *owner, ProtoField *field)
 		!parse_assignment(parser, field))
 		return false;
 
-	/* No type can have the same name as a field beside it. */
-	field->type_name = field->name;
+	/* The entries' type must hide no other, and no other's name has brackets. */
+	buf_add(&name, field->name.data, field->name.len);
+	buf_add_string(&name, "[]");
+	field->type_name = buf_bytes(&name);
 	field->repeated = true;
-	if ((entry = proto_add_type(parser->pool, owner, field->name)) == NULL)
+	if ((entry = proto_add_type(parser->pool, owner, field->type_name)) == NULL)
 		return false;
 	entry->is_map_entry = true;
 	proto_add_field(entry, &key);
@@ -273,20 +306,30 @@ parse_group(Parser *parser, const ProtoType *owner, ProtoField *field)
 	return parse_definition(parser, owner, field->type_name, false);
 }
 
+/*
+ * Confluent's registry prints "optional" before each single field of an edition's
+ * file, so that word gives way to a presence that the file has set.
+ */
+static bool
+parse_label_and_type(Parser *parser, ProtoField *field)
+{
+	if (accept(parser, "repeated"))
+		field->repeated = true;
+	else if (accept(parser, "required"))
+		field->features.presence = PRESENCE_REQUIRED;
+	else if (accept(parser, "optional") &&
+			 parser->pool->last_file->features.presence == 0)
+		field->features.presence = PRESENCE_EXPLICIT;
+	return parse_type_name(parser, field);
+}
+
 static bool
 parse_field(Parser *parser, ProtoType *type, int oneof)
 {
 	ProtoField field = {.oneof = oneof, .type_name = bytes_of("")};
 	bool ok;
 
-	if (accept(parser, "repeated"))
-		field.repeated = true;
-	else if (accept(parser, "required"))
-		field.features.presence = PRESENCE_REQUIRED;
-	else if (accept(parser, "optional"))
-		field.features.presence = PRESENCE_EXPLICIT;
-
-	if (!type->is_enum && !parse_type_name(parser, &field))
+	if (!type->is_enum && !parse_label_and_type(parser, &field))
 		return false;
 	if (bytes_are(field.type_name, "map") && accept(parser, "<"))
 		ok = parse_map(parser, type, &field);
