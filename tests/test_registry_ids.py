@@ -32,6 +32,7 @@ COLUMNS = "id int, qty int"
         ("{source}-value", ":.a:shop.Other", None),
         ("first-value", ":.a:{topic}-old-value", None),
         ("first-value", ":.a:shop.Other", ":.:first-value"),
+        ("first-value", ":.a:first-value", ":.:first-value"),
     ],
 )
 def test_an_id_that_two_contexts_have(db, kafka, registry, framed_table, group, right, swapped, option):

@@ -55,8 +55,7 @@ context_of(const char *subject)
 	return pnstrdup(subject, without_context(subject) - subject);
 }
 
-/* A reference to a plain subject means the one in the context of the schema that has it.
- */
+/* A plain subject that a schema refers to is in that schema's context. */
 const char *
 subject_beside(const char *subject, const char *parent)
 {
@@ -206,9 +205,11 @@ ask_for_id(const Registry *registry, uint32 id, const char **subject)
 {
 	const char *own = registry_subject(registry->table);
 	const char *context = context_of(own);
-	const char *under = own;
-	Answer answer = ask_under(registry, id, own);
 	const char *found;
+
+	/* Given ":.:name", Confluent's registry prefers that name in any other context. */
+	const char *under = strcmp(context, DEFAULT_CONTEXT) == 0 ? context : own;
+	Answer answer = ask_under(registry, id, under);
 
 	/* The topic's subjects may be named otherwise, and the user's rights with them. */
 	if (answer_is_missing(&answer) || answer.status == HTTP_FORBIDDEN)

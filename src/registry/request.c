@@ -172,8 +172,7 @@ ask_url(const Registry *registry, const char *url, const char *path, const char 
 	return outcome == HTTP_ANSWERED && !answer_may_pass(&round->answer);
 }
 
-/* A body makes it a POST.  Tries until there is an answer that waiting would not change.
- */
+/* A body makes it a POST.  Tries until waiting would not change the answer. */
 Answer
 registry_ask(const Registry *registry, const char *path, const char *body)
 {

@@ -167,6 +167,9 @@ class FakeRegistry:
             return self._refusal()
         context, name = _split(query["subject"])
         places = [context] if context else ["", *self.contexts]
+        if query["subject"].startswith(":.:"):
+            # Its subjects are stored without that prefix, so only the other contexts' match.
+            places.remove("")
         found = [c + name for c in places if schema_id in self.subjects.get(c + name, ())]
         if not found and context and name:
             return NO_SCHEMA
