@@ -210,3 +210,14 @@ def test_a_bad_option_fails_at_create(table):
         table("a int", "t", format="avro", avro_reader_schema="{")
     with pytest.raises(Exception, match="needs format 'avro'"):
         table("a int", "t", avro_reader_schema='"int"')
+
+
+def test_defaults_that_multiply_are_refused(db, kafka, table):
+    reader = record("R0")
+    for level in range(1, 26):
+        reader = record(f"R{level}", a=reader, b=f"R{level - 1}")
+        for field in reader["fields"]:
+            field["default"] = {}
+    topic = kafka.topic(1, [container(record("R25", x="int"), [{"x": 1}])])
+    t = table("x int", topic, format="avro", avro_reader_schema=json.dumps(reader))
+    assert "a default has more than 1000000 values" in db.error(f"TABLE {t}")

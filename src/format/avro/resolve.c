@@ -267,9 +267,12 @@ resolve_default(Resolver *resolver, const AvroPart *field)
 						"it has no field \"%.*s\", and the reader's schema no default",
 						NAME_ARGS(field->name));
 	if (!avro_write_default(field, &out, &fault))
-		return mismatch(resolver, &fault,
-						"the reader's default for field \"%.*s\" is not of its type",
-						NAME_ARGS(field->name));
+		return fault.code == FAULT_LIMIT
+				   ? mismatch_of(resolver, &fault)
+				   : mismatch(
+						 resolver, &fault,
+						 "the reader's default for field \"%.*s\" is not of its type",
+						 NAME_ARGS(field->name));
 	return copy_type(resolver, &(AvroType){.kind = AVRO_DEFAULT,
 										   .yields = VALUE_JSON,
 										   .items = field->type,

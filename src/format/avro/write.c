@@ -25,7 +25,7 @@ typedef struct Writer
 	Bytes field; /* the innermost, for faults */
 	int depth;
 	int in_default;
-	int retries_left; /* of unions' branches; nested ones could take for ever */
+	int steps_left; /* unions in unions, and defaults in defaults, could take for ever */
 } Writer;
 
 /* How well a union's branch suits a value; the best are tried first. */
@@ -237,6 +237,9 @@ write_record(Writer *writer, const AvroType *type, const Variant *object)
 		writer->field = field->name;
 		if (members[i] != NULL)
 			ok = write_value(writer, field->type, members[i]);
+		else if (writer->in_default && writer->steps_left-- <= 0)
+			ok = fault_set(writer->fault, FAULT_LIMIT, 0,
+						   "a default has more than %d values", FREE_VALUES);
 		else if (field->fallback != NULL)
 		{
 			writer->in_default++;
@@ -379,7 +382,7 @@ write_union(Writer *writer, const AvroType *type, const Variant *value)
 		for (size_t i = 0; i < type->count; i++)
 		{
 			if (suitability(writer, type->parts[i].type, value) != wanted ||
-				(tried && writer->retries_left-- <= 0))
+				(tried && writer->steps_left-- <= 0))
 				continue;
 			writer->out->len = start;
 			print_long(writer->out, (int64_t) i);
@@ -422,7 +425,7 @@ write_value(Writer *writer, const AvroType *type, const Variant *value)
 static bool
 avro_encode(Encoder *base, const Variant *record, ByteBuf *out, Fault *fault)
 {
-	Writer writer = {out, out->arena, fault, bytes_of("$"), .retries_left = FREE_VALUES};
+	Writer writer = {out, out->arena, fault, bytes_of("$"), .steps_left = FREE_VALUES};
 	const AvroEncoder *encoder = (AvroEncoder *) base;
 
 	/* A message that is one value, and no record, comes from the only column. */
@@ -437,7 +440,7 @@ bool
 avro_write_default(const AvroPart *field, ByteBuf *out, Fault *fault)
 {
 	Writer writer = {out,		  out->arena,	   fault,
-					 field->name, .in_default = 1, .retries_left = FREE_VALUES};
+					 field->name, .in_default = 1, .steps_left = FREE_VALUES};
 
 	return write_value(&writer, field->type, field->fallback);
 }
