@@ -110,6 +110,20 @@ def test_confluents_protobuf_serializers(db, kafka, registry, framed_table):
     assert ProtobufDeserializer(row)(kafka.consume(topic)[1].value(), context(topic)) == row(part={"x": 9})
 
 
+def test_a_message_or_key_of_bytes_has_no_length(db, kafka, registry, framed_table):
+    topic, values = kafka.topic(1), [b"\2a", b"", b"\xff" * 200]
+    serialize = AvroSerializer(SchemaRegistryClient({"url": registry.url}), '"bytes"')
+    as_key = SerializationContext(topic, MessageField.KEY)
+    sent = [(serialize(value, context(topic)), serialize(value, as_key)) for value in values]
+    kafka.produce(topic, [Message(value, key=key) for value, key in sent])
+    columns = "value bytea, k bytea OPTIONS (origin 'key', path '$')"
+    for reader in '["null", "bytes"]', None:
+        t = framed_table(columns, topic, format="avro", avro_reader_schema=reader)
+        assert db.rows(f"TABLE {t}") == [(value, value) for value in values]
+    db.run(f"INSERT INTO {t} TABLE {t}")
+    assert [(message.value(), message.key()) for message in kafka.consume(topic)] == sent * 2
+
+
 @real
 @pytest.mark.parametrize("strategy", [record_subject_name_strategy, topic_record_subject_name_strategy])
 def test_subjects_of_other_strategies(db, kafka, workspace, apicurio, real_server, strategy):

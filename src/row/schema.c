@@ -68,7 +68,7 @@ compile_texts(Format format, const List *texts, const char *message, const char 
 			refuse_schema(source, &fault, NULL, arena);
 	}
 	if (format == FORMAT_AVRO)
-		return type;
+		return (RecordType){avro_framed_type(type.avro, arena), NULL};
 	if (!proto_link(&pool))
 		refuse_schema(source, &fault, NULL, arena);
 	type.proto = choose_message(&pool, message, source);
@@ -98,24 +98,27 @@ compile_descriptor(const TableOptions *options, Arena *arena)
 	return choose_message(&pool, options->protobuf_message, source);
 }
 
-static RecordType
+static const AvroType *
 compile_avro_option(const char *value, const char *source, Arena *arena)
 {
 	ByteBuf copy = {.arena = arena};
 	Bytes text = to_utf8(bytes_of(value));
+	const AvroType *type;
+	Fault fault;
 
 	/* The type points into the text, and the arena may outlast the current context. */
 	buf_add(&copy, text.data, text.len);
-	text = buf_bytes(&copy);
-	return compile_texts(FORMAT_AVRO, list_make1(&text), NULL, source, arena);
+	type = avro_compile(buf_bytes(&copy), &(AvroNames){0}, arena, &fault);
+	if (type == NULL)
+		refuse_schema(source, &fault, NULL, arena);
+	return type;
 }
 
 static const AvroType *
 compile_reader_schema(const TableOptions *options, Arena *arena)
 {
 	return compile_avro_option(options->avro_reader_schema,
-							   "option \"avro_reader_schema\"", arena)
-		.avro;
+							   "option \"avro_reader_schema\"", arena);
 }
 
 RecordType
@@ -131,7 +134,8 @@ type_from_options(const TableOptions *options, Arena *arena)
 {
 	if (options->protobuf_descriptor != NULL)
 		return (RecordType){NULL, compile_descriptor(options, arena)};
-	return compile_avro_option(options->avro_schema, "option \"avro_schema\"", arena);
+	return (RecordType){
+		compile_avro_option(options->avro_schema, "option \"avro_schema\"", arena), NULL};
 }
 
 /* With a subject, the table's own schema is one to register. */

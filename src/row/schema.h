@@ -70,7 +70,7 @@ extern RecordType type_from_options(const TableOptions *options, Arena *arena);
 /* A writer's type with the table's avro_reader_schema, if any, applied. */
 extern RecordType as_read(const TableOptions *options, RecordType type, Arena *arena);
 
-/* For Protobuf it gives the message of that name, or else the file's first. */
+/* For a registry's texts.  Of Protobuf it gives the message named, or else the first. */
 extern RecordType compile_texts(Format format, const List *texts, const char *message,
 								const char *source, Arena *arena);
 extern Registry open_registry(const ServerOptions *server, Format format, Arena *arena);

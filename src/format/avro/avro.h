@@ -72,8 +72,9 @@ struct AvroType
 	ValueKind yields; /* by its logical type, if it has one */
 	int scale;
 	int precision; /* a decimal's digits, or the bits of an int that Connect narrows */
-	bool has_no_index; /* a reader's union, where the writer had one type */
-	size_t count;	   /* of parts, or of a fixed's bytes */
+	bool has_no_index;	/* a reader's union, where the writer had one type */
+	bool has_no_length; /* bytes that are the whole of a registry's message */
+	size_t count;		/* of parts, or of a fixed's bytes */
 	AvroPart *parts;
 	const AvroType *items;		/* of an array or map */
 	const ConnectType *connect; /* finishes each value, if set */
@@ -118,6 +119,10 @@ typedef struct AvroContainer
 /* schema.c: the result points into the text.  Returns NULL on a fault. */
 extern const AvroType *avro_compile(Bytes text, AvroNames *names, Arena *arena,
 									Fault *fault);
+
+/* The type of a message after a registry's prefix, as Confluent's serializers write it.
+ */
+extern const AvroType *avro_framed_type(const AvroType *type, Arena *arena);
 extern Bytes avro_kind_name(AvroKind kind);
 extern bool avro_derive(const Variant *outline, ByteBuf *out, Fault *fault);
 

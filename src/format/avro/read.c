@@ -33,6 +33,15 @@ read_string(Wire *wire, Bytes *text)
 	return avro_read_bytes(wire, text) && wire_check_text(wire, *text);
 }
 
+static inline bool
+read_binary(Wire *wire, const AvroType *type, Bytes *bytes)
+{
+	if (type->kind == AVRO_FIXED)
+		return wire_take(wire, type->count, bytes);
+	return type->has_no_length ? wire_take(wire, (uint64_t) (wire->end - wire->p), bytes)
+							   : avro_read_bytes(wire, bytes);
+}
+
 /* Reads the index of an enum's symbol or of a union's branch. */
 static inline bool
 read_choice(Wire *wire, const AvroType *type, const AvroPart **part)
@@ -238,8 +247,7 @@ read_scalar(Wire *wire, const AvroType *type, Variant *value)
 			return symbol->type == NULL || refuse_mismatch(wire, symbol->type);
 		case AVRO_BYTES:
 		case AVRO_FIXED:
-			if (!(type->kind == AVRO_FIXED ? wire_take(wire, type->count, &bytes)
-										   : avro_read_bytes(wire, &bytes)))
+			if (!read_binary(wire, type, &bytes))
 				return false;
 			set_binary(value, type, bytes);
 			return true;

@@ -138,7 +138,7 @@ resolve_named(Resolver *resolver, const AvroType *writer, const AvroType *reader
 static bool
 is_plain(const AvroType *type)
 {
-	return type->connect == NULL &&
+	return type->connect == NULL && !type->has_no_length &&
 		   type->yields == (type->kind == AVRO_STRING ? VALUE_STRING : VALUE_BYTES);
 }
 

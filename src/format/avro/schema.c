@@ -306,6 +306,18 @@ avro_compile(Bytes text, AvroNames *names, Arena *arena, Fault *fault)
 	return type;
 }
 
+const AvroType *
+avro_framed_type(const AvroType *type, Arena *arena)
+{
+	AvroType *copy;
+
+	if (type->kind != AVRO_BYTES)
+		return type;
+	copy = memcpy(arena_alloc(arena, sizeof(AvroType)), type, sizeof(AvroType));
+	copy->has_no_length = true;
+	return copy;
+}
+
 Bytes
 avro_kind_name(AvroKind kind)
 {

@@ -204,15 +204,13 @@ write_scalar(Writer *writer, const AvroType *type, const Variant *value)
 			print_ieee(writer->out, real, type->kind == AVRO_FLOAT);
 			return true;
 		case AVRO_BYTES:
-			if (!binary_of(writer, type, value, &bytes))
-				return false;
-			print_bytes(writer->out, bytes);
-			return true;
 		case AVRO_FIXED:
 			if (!binary_of(writer, type, value, &bytes))
 				return false;
+			if (type->kind == AVRO_BYTES && !type->has_no_length)
+				print_long(writer->out, (int64_t) bytes.len);
 			buf_add(writer->out, bytes.data, bytes.len);
-			return bytes.len == type->count;
+			return type->kind == AVRO_BYTES || bytes.len == type->count;
 		case AVRO_STRING:
 		case AVRO_ENUM:
 			return write_text(writer, type, value);
