@@ -121,6 +121,26 @@ def test_column_options_shape_a_derived_json_schema(db, kafka, registry, framed_
     ]
 
 
+def test_a_derived_json_schema_allows_the_text_of_null_if(db, kafka, registry, framed_table):
+    topic = kafka.topic(1)
+    t = framed_table("n int OPTIONS (null_if 'N/A')", topic, schema_subject="s")
+    db.run(f"INSERT INTO {t} VALUES (NULL)")
+    assert read_json(registry, kafka, topic) == [{"n": "N/A"}]
+
+
+def test_columns_take_the_case_of_a_json_schemas_properties(db, kafka, registry, framed_table):
+    properties = {"orderId": {"type": "integer"}, "Note": {}, "to": {"properties": {"ZIP": {}}}}
+    registry.add("s", {"properties": properties | {"doc": properties["to"]}}, schemaType="JSON")
+    topic = kafka.topic(1)
+    columns = """orderId numeric, note text, "Note" text, zip int OPTIONS (path '$.to.zip'), doc jsonb"""
+    t = framed_table(columns, topic, schema_subject="s")
+    db.run(f"""INSERT INTO {t} VALUES (1, 'a', 'b', 2, '{{"zip": 3}}')""")
+    assert read_json(registry, kafka, topic) == [
+        {"orderId": 1, "note": "a", "Note": "b", "to": {"ZIP": 2}, "doc": {"zip": 3}}
+    ]
+    assert '"orderId"' in db.error(f"INSERT INTO {t} (orderId) VALUES (0.5)")
+
+
 def test_a_json_key_is_framed_only_with_its_own_subject(db, kafka, registry, framed_table):
     text = registry.add("text", {"type": "string"}, schemaType="JSON")
     for columns, options, key in [

@@ -8,6 +8,7 @@
  */
 #include "format/json/json.h"
 #include "format/json_schema/json_schema.h"
+#include "format/text/unicode.h"
 
 /* References can circle, and nested choices multiply. */
 #define MAX_SCHEMA_DEPTH 1000
@@ -30,9 +31,10 @@ typedef struct Fitting
 } Fitting;
 
 /*
- * Each of the functions named "fit" returns the value, or a copy that lacks some NULLs,
- * or NULL with the fault set.  An object or array with no text is the table's own.
- * Those with text are documents from json columns, which are never changed.
+ * Each of the functions named "fit" returns the value; or a copy that lacks some NULLs,
+ * or has names in another case; or NULL with the fault set.  An object or array with no
+ * text is the table's own.  Those with text are documents from json columns, which are
+ * never changed.
  */
 static const Variant *fit(Fitting *fitting, const Variant *schema, const Variant *value,
 						  Bytes name);
@@ -59,15 +61,41 @@ keyword_of(const Variant *schema, const char *name)
 	return variant_member(schema, bytes_of(name));
 }
 
+static bool
+is_only_spelling(const Variant *object, Bytes name)
+{
+	size_t count = 0;
+
+	for (const Variant *member = object->first; member; member = member->next)
+		count += folded_equal(member->name, name);
+	return count == 1;
+}
+
+/* SQL folds a column's name, so it goes to a property in another case if none is exact.
+ */
+static Bytes
+property_name(const Variant *schema, const Variant *object, Bytes name)
+{
+	const Variant *properties = keyword_of(schema, "properties");
+
+	if (properties == NULL || properties->kind != VALUE_OBJECT ||
+		variant_member(properties, name) != NULL)
+		return name;
+	for (const Variant *property = properties->first; property; property = property->next)
+		if (folded_equal(property->name, name) && is_only_spelling(object, name))
+			return property->name;
+	return name;
+}
+
 /* The schema of a member or element, or NULL for one that we do not check. */
 static const Variant *
-schema_of_child(const Variant *schema, const Variant *parent, const Variant *child)
+schema_of_child(const Variant *schema, const Variant *parent, Bytes name)
 {
 	const Variant *own;
 
 	if (parent->kind == VALUE_ARRAY)
 		return keyword_of(schema, "prefixItems") ? NULL : keyword_of(schema, "items");
-	own = variant_member(keyword_of(schema, "properties"), child->name);
+	own = variant_member(keyword_of(schema, "properties"), name);
 	return own != NULL || keyword_of(schema, "patternProperties") != NULL
 			   ? own
 			   : keyword_of(schema, "additionalProperties");
@@ -84,17 +112,19 @@ fit_children(Fitting *fitting, const Variant *schema, const Variant *value, Byte
 
 	for (const Variant *child = value->first; child; child = child->next)
 	{
-		const Variant *fitted = fit(fitting, schema_of_child(schema, value, child), child,
-									is_object ? child->name : name);
+		Bytes key =
+			is_own && is_object ? property_name(schema, value, child->name) : child->name;
+		const Variant *fitted = fit(fitting, schema_of_child(schema, value, key), child,
+									is_object ? key : name);
 
 		if (fitted == NULL && !(is_own && is_object && child->kind == VALUE_NULL))
 			return NULL;
-		is_changed |= fitted != child;
+		is_changed |= fitted != child || key.data != child->name.data;
 		if (fitted == NULL || !is_own)
 			continue;
 		last = variant_append(&copy, last, fitting->arena);
 		*last = *fitted;
-		last->name = child->name;
+		last->name = key;
 		last->next = NULL;
 	}
 	return is_changed
@@ -221,8 +251,7 @@ schema_encode(Encoder *base, const Variant *record, ByteBuf *out, Fault *fault)
 	mark_own(&parsed, record);
 	fitting.steps_left = MAX_STEPS + MORE_STEPS_PER_BYTE * (int64_t) text.len;
 
-	/* A NULL that one part of the schema drops may be one that an earlier part requires.
-	 */
+	/* One part of the schema may drop a NULL that an earlier part requires. */
 	do
 	{
 		before = fitted;

@@ -146,6 +146,11 @@ derive_schema(const TableOptions *options, const List *columns, Arena *arena)
 		}
 		outline_type(column->type, column->typmod, column->options, options->format, node,
 					 arena);
+
+		/* JSON has that text for a NULL, whatever the column's type. */
+		if (options->format == FORMAT_JSON && column->options->null_if != NULL &&
+			node->kind != VALUE_STRING)
+			node->kind = VALUE_JSON;
 	}
 	if (options->format == FORMAT_JSON)
 		json_schema_derive(&outline, &text);
