@@ -5,6 +5,7 @@ import zlib
 
 import pytest
 
+from support.client import Message
 from support.random_avro import RandomTypes
 from support.registry import framed
 from support.schemas import container, exact_json, record, single_object, to_avro, varint
@@ -161,3 +162,15 @@ def test_another_fingerprint_is_named(db, kafka, table):
     error = db.error(f"SELECT * FROM {table('id int', topic, format='avro', avro_schema=json.dumps(ROW))}")
     assert f"fingerprint {swapped[2:10].hex()}, and that of avro_schema is {own[2:10].hex()}" in error
     assert "there is no avro_schema" in db.error(f"SELECT * FROM {table('id int', topic, format='avro')}")
+
+
+def test_skip_does_not_pass_over_a_topic_for_want_of_a_schema(db, kafka, table, group):
+    (row,) = rows(1)
+    topic = kafka.topic(2, [Message(m, partition=0) for m in (to_avro(ROW, row), single_object(ROW, row))])
+    options = {"error_action": "skip", "offset_storage": "table", "consumer_group": group}
+    t = table("id bigint, __offset bigint", topic, format="avro", **options)
+    assert "avro_schema" in db.error(f"TABLE {t}").hint
+
+    # Among container files they are strays.
+    kafka.produce(topic, [Message(container(ROW, rows(2)), partition=1)])
+    assert db.rows(f"TABLE {t}") == [(2, 0)]

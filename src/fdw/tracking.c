@@ -12,6 +12,7 @@
 
 #include "fdw/fdw.h"
 #include "mpp/cluster.h"
+#include "row/schema.h"
 #include "util/sql.h"
 
 #define request_size(npartitions)                                                        \
@@ -212,20 +213,21 @@ end_scans_progress(List *scans)
 		progress_end(((TrackedScan *) lfirst(cell))->progress);
 }
 
-/* Whether the registry's word that it lacks a schema would make the scan drop a message.
- */
+/* Whether the scan drops messages whose schema a registry denies, or for want of one. */
 bool
 skips_by_registry(const TrackedScan *tracked)
 {
 	const TopicState *state = tracked->outcome.state;
 
 	return state->table->error_action == ON_ERROR_SKIP &&
-		   state->server->schema_registry_url != NULL;
+		   (state->server->schema_registry_url != NULL ||
+			(state->table->format == FORMAT_AVRO && !is_bare(state->table)));
 }
 
 /*
- * Karapace says "no such schema" to a user who may not read it.  This judges what all
- * readers together were told, since one of them may have met only a stray message.
+ * If no message has a schema, the fault is likely in the set-up: Karapace says "no such
+ * schema" to a user who may not read it.  This judges what all readers together found,
+ * since one of them may have met only a stray message.
  */
 void
 check_id_answers(const TrackedScan *tracked)
@@ -234,21 +236,22 @@ check_id_answers(const TrackedScan *tracked)
 	IdAnswers keys = tracked->counters.key_ids;
 	bool denied_values = values.denied_any && !values.found_any;
 
-	if (skips_by_registry(tracked) &&
-		(denied_values || (keys.denied_any && !keys.found_any)))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FDW_ERROR),
-			 errmsg(
-				 "the schema registry denied every schema id in the %s of topic \"%s\"",
-				 denied_values ? "messages" : "keys",
-				 tracked->outcome.state->table->topic),
-			 errdetail(
-				 "Some registries report a lack of rights in this way, so the messages are not skipped."),
-			 errhint(
-				 "Check schema_registry_url, and the rights of the user mapping's login. "
-				 "If the ids are truly unknown, read these messages with error_action 'keep', "
-				 "or move past them with kafka.set_offset.")));
+	if (!skips_by_registry(tracked) ||
+		!(denied_values || (keys.denied_any && !keys.found_any)))
+		return;
+	require_registry(tracked->outcome.state->server, FORMAT_AVRO);
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_FDW_ERROR),
+		 errmsg("the schema registry denied every schema id in the %s of topic \"%s\"",
+				denied_values ? "messages" : "keys",
+				tracked->outcome.state->table->topic),
+		 errdetail(
+			 "Some registries report a lack of rights in this way, so the messages are not skipped."),
+		 errhint(
+			 "Check schema_registry_url, and the rights of the user mapping's login. "
+			 "If the ids are truly unknown, read these messages with error_action 'keep', "
+			 "or move past them with kafka.set_offset.")));
 }
 
 static void

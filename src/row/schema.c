@@ -222,8 +222,8 @@ check_schema_options(const TableOptions *options)
 		compile_reader_schema(options, arena_create());
 }
 
-Registry
-open_registry(const ServerOptions *server, Format format, Arena *arena)
+void
+require_registry(const ServerOptions *server, Format format)
 {
 	if (server->schema_registry_url == NULL)
 		ereport(
@@ -238,5 +238,4 @@ open_registry(const ServerOptions *server, Format format, Arena *arena)
 				 : format == FORMAT_AVRO
 					 ? "bare messages, the table's avro_schema with no schema_subject"
 					 : "bare messages, the table's protobuf_descriptor")));
-	return (Registry){server, format, arena};
 }

@@ -73,7 +73,9 @@ extern RecordType as_read(const TableOptions *options, RecordType type, Arena *a
 /* For a registry's texts.  Of Protobuf it gives the message named, or else the first. */
 extern RecordType compile_texts(Format format, const List *texts, const char *message,
 								const char *source, Arena *arena);
-extern Registry open_registry(const ServerOptions *server, Format format, Arena *arena);
+
+/* Fails if the server has none, with a hint for a table in that format. */
+extern void require_registry(const ServerOptions *server, Format format);
 
 /* type_reader.c */
 extern TypeDecoder *type_decoder_create(const TableOptions *options, RecordType type,

@@ -168,7 +168,7 @@ learn_frame(FramedDecoder *decoder, Frame *frame, const Shape *shape)
 	const RegistrySchema *schema;
 	RecordType type;
 
-	open_registry(decoder->registry.server, options->format, NULL);
+	require_registry(decoder->registry.server, options->format);
 	schema = fetch_framed(&decoder->registry, frame);
 	decoder->answers.found_any |= schema != NULL;
 	decoder->answers.denied_any |= schema == NULL;
@@ -201,6 +201,20 @@ learn_frame(FramedDecoder *decoder, Frame *frame, const Shape *shape)
 	return decoder->known = known;
 }
 
+/* With no registry, only a container file has a schema; see check_id_answers. */
+static DecodeStatus
+unframed_next(FramedDecoder *decoder, Decoding *decoding)
+{
+	if (decoder->registry.server->schema_registry_url == NULL)
+	{
+		bool has_schema = is_avro_container(decoding->message->value);
+
+		decoder->answers.found_any |= has_schema;
+		decoder->answers.denied_any |= !has_schema;
+	}
+	return decoder->unframed->next(decoder->unframed, decoding);
+}
+
 static DecodeStatus
 framed_next(Decoder *base, Decoding *decoding)
 {
@@ -212,7 +226,7 @@ framed_next(Decoder *base, Decoding *decoding)
 					   decoder->is_key ? KEY_SCHEMA_HEADER : VALUE_SCHEMA_HEADER, &frame))
 	{
 		if (decoder->unframed != NULL)
-			return decoder->unframed->next(decoder->unframed, decoding);
+			return unframed_next(decoder, decoding);
 		refuse_unframed(&decoding->fault);
 		return DECODE_MALFORMED;
 	}
@@ -255,7 +269,7 @@ create_decoder(const ServerOptions *server, const TableOptions *options, bool is
 
 	/* Avro's container files need no registry, so that waits for a message that does. */
 	if (unframed == NULL || options->schema_subject != NULL)
-		open_registry(server, options->format, NULL);
+		require_registry(server, options->format);
 
 	decoder = palloc0(sizeof(FramedDecoder));
 	decoder->base.next = framed_next;

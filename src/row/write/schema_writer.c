@@ -20,7 +20,6 @@ typedef struct FramedEncoder
 {
 	Encoder base;
 	Registry registry;
-	const TableOptions *options;
 	const List *columns;
 	MemoryContext context;
 
@@ -167,7 +166,7 @@ static const RegistrySchema *
 choose_schema(const FramedEncoder *encoder, const char *subject)
 {
 	const Registry *registry = &encoder->registry;
-	const char *given = encoder->options->avro_schema;
+	const char *given = registry->table->avro_schema;
 	const RegistrySchema *schema = registry_latest(registry, subject);
 	Bytes text;
 
@@ -175,7 +174,7 @@ choose_schema(const FramedEncoder *encoder, const char *subject)
 	if (schema != NULL && (given == NULL || schema->unsafe_rule != NULL))
 		return schema;
 	text = given ? to_utf8(bytes_of(given))
-				 : derive_schema(encoder->options, encoder->columns, registry->arena);
+				 : derive_schema(registry->table, encoder->columns, registry->arena);
 
 	schema = registry_register(registry, text, given == NULL);
 	if (schema == NULL)
@@ -227,7 +226,7 @@ encoder_for(RecordType type, Arena *arena)
 static void
 prepare(FramedEncoder *encoder)
 {
-	const TableOptions *options = encoder->options;
+	const TableOptions *options = encoder->registry.table;
 	Arena *arena = encoder->registry.arena;
 	const char *subject = registry_subject(options);
 	const RegistrySchema *schema = choose_schema(encoder, subject);
@@ -275,13 +274,12 @@ schema_encoder_create(const ServerOptions *server, const TableOptions *options,
 	if (is_bare(options))
 		return encoder_for(type_from_options(options, plan), plan);
 
+	require_registry(server, options->format);
 	encoder = palloc(sizeof(FramedEncoder));
 	*encoder = (FramedEncoder){.base = {framed_encode},
-							   .registry = open_registry(server, options->format, plan),
-							   .options = options,
+							   .registry = {server, options->format, plan, options},
 							   .columns = columns,
 							   .context = CurrentMemoryContext,
 							   .prefix = {.arena = plan}};
-	encoder->registry.table = options;
 	return &encoder->base;
 }
