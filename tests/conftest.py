@@ -152,6 +152,17 @@ def group():
     return unique("group")
 
 
+@pytest.fixture(scope="session")
+def require_kafka(sandbox):
+    """require_kafka(3, 4, to="check a JWT") skips the test on an older broker."""
+
+    def require(*version, to):
+        if not sandbox.kafka.is_at_least(*version):
+            pytest.skip(f"NOT TESTED: it takes Kafka {'.'.join(map(str, version))} to {to}")
+
+    return require
+
+
 @pytest.fixture
 def private_kafka(sandbox):
     """private_kafka(size=1, **options) starts a real KafkaCluster that the test may stop or kill."""

@@ -65,7 +65,11 @@ def test_check_reports_trouble_as_rows(db, workspace, kafka, registry, segments)
 
 def test_check_tries_every_advertised_broker(db, workspace, private_kafka):
     dead = f"127.0.0.1:{free_port()}"
-    cluster = private_kafka(properties={"advertised.listeners": f"PLAINTEXT://{dead}"})
+    properties = {
+        "advertised.listeners": f"PLAINTEXT://{dead},INNER://127.0.0.1:0",  # 0 is the port that it listens on
+        "inter.broker.listener.name": "INNER",
+    }
+    cluster = private_kafka(properties=properties, listeners={"INNER": "PLAINTEXT"})
     for problem in problems(db, workspace.server(cluster.bootstrap, connect_timeout_ms=3000)):
         assert "could not reach" in problem and dead in problem and "advertised addresses" in problem
 

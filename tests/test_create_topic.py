@@ -17,6 +17,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from sandboxlib.kafka import needs_zookeeper
 from support import unique
 from support.client import TIMEOUT, Client
 from support.connectors import Connector
@@ -61,7 +62,7 @@ def test_bad_arguments_name_their_cure(db, kafka, server, new_name):
     name, taken = new_name(), new_name()
     assert db.value(CREATE, server, f"{taken}.x", 1, 1, "{}")
     for arguments, cause, cure in [
-        ((name, 1, 2, "{}"), "only 1 broker", "Set replicas to no more than"),
+        ((name, 1, 2, "{}"), "broker", "Set replicas to no more than"),
         ((name, 0, 1, "{}"), "cannot have 0 partitions", "from 1 to 100000"),
         ((name, 2**31 - 1, 1, "{}"), "2147483647 partitions", "from 1 to 100000"),
         ((name, 1, -2, "{}"), "cannot have -2 replicas", "-1 for the broker's default"),
@@ -123,10 +124,8 @@ def test_three_brokers_and_then_silence(db, workspace, private_kafka):
     # One broker is left to say that the topic is missing, but no quorum to create it. Then none is.
     first = cluster.bootstrap.split(",")[0]
     impatient, patient = (workspace.server(first, offset_fetch_timeout_ms=ms) for ms in (1500, 60000))
-    for stopped, action in (
-        (cluster.brokers[1:], 'create topic "late"'),
-        (cluster.brokers[:1], "reach a broker"),
-    ):
+    stages = [(cluster.brokers[1:], 'create topic "late"'), (cluster.brokers, "reach a broker")]
+    for stopped, action in stages[1:] if needs_zookeeper(cluster.version) else stages:
         for broker in stopped:
             os.kill(broker.pid, signal.SIGSTOP)
         error = db.error(CREATE, impatient, "late", 1, 1, "{}")

@@ -237,7 +237,9 @@ class TestTransactional:
         assert ids(self.db, "local") == []
         self.db.run(f"INSERT INTO {t} VALUES (2)")
 
-    def test_ids_are_reused_but_never_shared(self, workspace, sandbox, segments):
+    def test_ids_are_reused_but_never_shared(self, workspace, sandbox, segments, require_kafka):
+        require_kafka(3, to="list transactions")
+
         def list_ids():
             return {
                 *re.findall(

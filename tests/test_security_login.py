@@ -41,7 +41,7 @@ def test_reads_writes_and_functions(
     workspace, db, secure, assert_refused, librdkafka_version, listener, mechanism
 ):
     options = secure.options(listener, mechanism)
-    if mechanism in SCRAM and librdkafka_version < SCRAM_ON_KAFKA_4:
+    if mechanism in SCRAM and librdkafka_version < SCRAM_ON_KAFKA_4 and secure.cluster.is_at_least(4):
         assert_refused(options, r"librdkafka 2\.6\.1")
         return
     topic, group = secure.topic(), unique("alice")

@@ -58,7 +58,9 @@ def test_an_offset_that_another_tool_committed_is_used_and_committed_again(load)
 
 @in_kafka
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
-def test_a_group_with_a_live_member(db, load, kafka, protocol):
+def test_a_group_with_a_live_member(db, load, kafka, protocol, require_kafka):
+    if protocol == "consumer":
+        require_kafka(4, to="have that group protocol")
     member = kafka.consumer({"group.id": load.group, "group.protocol": protocol, "client.id": "member"})
     member.subscribe([load.topic])
     wait_until(lambda: (member.poll(0.05), len(member.assignment()) == 3)[1], "the member to join")

@@ -290,11 +290,11 @@ def test_an_upgraded_database_publishes_and_shows_lag_and_progress(released, seg
 
 def test_an_upgraded_database_takes_the_options_for_values(released, segments):
     db, storage = released.connect(user="etl"), "WITH (appendonly = true)" if segments else ""
-    text = "день,id,raw\n05.03.2024,1.0,AQID\n-,2,".encode("cp1251")
+    topic = released.kafka.topic(1, ["день,id,raw\n05.03.2024,1.0,AQID\n-,2,".encode("cp1251")])
     db.run(f"""BEGIN; CREATE TABLE days (id int, day date, raw bytea) {storage};
         CREATE FOREIGN TABLE spelt (id int, "день" date OPTIONS (time_format 'DD.MM.YYYY', null_if '-'),
             raw bytea OPTIONS (decode 'base64')) SERVER k
-        OPTIONS (topic '{released.kafka.topic(1, [text])}', format 'csv', csv_header 'match', encoding 'WIN1251');
+        OPTIONS (topic '{topic}', format 'csv', csv_header 'match', encoding 'WIN1251');
         INSERT INTO days TABLE spelt""")
     rows = db.rows("SELECT id, day::text, encode(raw, 'hex') FROM days ORDER BY 1")
     assert rows == [(1, "2024-03-05", "010203"), (2, None, None)]

@@ -55,7 +55,19 @@ class Client:
         """Create a topic, wait for its leaders, produce the messages and return its name."""
         name = name or unique("topic")
         config = {key: str(value) for key, value in dict(config).items()}
-        _results(self.admin.create_topics([NewTopic(name, partitions, replicas, config=config)]))
+
+        def is_created():
+            try:
+                return _results(
+                    self.admin.create_topics([NewTopic(name, partitions, replicas, config=config)])
+                )
+            except KafkaException as error:
+                # Under ZooKeeper a deleted topic keeps its name for a while after it is no longer listed.
+                if error.args[0].code() == KafkaError.TOPIC_ALREADY_EXISTS and not self.partitions(name):
+                    return False
+                raise
+
+        wait_until(is_created, f"the name {name}", TIMEOUT)
         self._topics.add(name)
         self._wait_for_leaders(name, partitions)
         self.produce(name, messages)
