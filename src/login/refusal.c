@@ -15,6 +15,13 @@
 #define TOKEN_FILE_CURE                                                                  \
 	"On every database host, keep a current token in oauth_token_file: write each to a new file, and rename that."
 
+#define CLIENT_CERTIFICATE_CURE                                                          \
+	"The broker may want a client certificate from an authority that it trusts: see ssl_cert_location, ssl_keystore_location or ssl_cert_pem."
+
+/* Under TLS 1.3, an old broker's alert about a client's certificate cannot be decrypted.
+ */
+#define UNREADABLE_ALERT "bad record mac"
+
 /* The first whose sign is in the reason applies. */
 static const struct
 {
@@ -47,8 +54,8 @@ static const struct
 	 "Set ssl_cert_pem to the whole text of the client's certificate."},
 	{"ssl.ca.pem", "Set ssl_ca_pem to the whole text of one or more certificates."},
 	{"Private key check failed", "The client's key must be that of its certificate."},
-	{"SSL alert number",
-	 "The broker may want a client certificate from an authority that it trusts: see ssl_cert_location, ssl_keystore_location or ssl_cert_pem."},
+	{"SSL alert number", CLIENT_CERTIFICATE_CURE},
+	{UNREADABLE_ALERT, CLIENT_CERTIFICATE_CURE},
 	{"SSL handshake failed",
 	 "The port may not speak TLS. Check security_protocol against the broker's listener."},
 	{"not valid in current SASL state",
@@ -74,7 +81,8 @@ login_was_refused(rd_kafka_resp_err_t err, const char *reason)
 {
 	return err == RD_KAFKA_RESP_ERR__AUTHENTICATION || err == RD_KAFKA_RESP_ERR__SSL ||
 		   strstr(reason, "SSL handshake failed") != NULL ||
-		   strstr(reason, "SSL alert number") != NULL;
+		   strstr(reason, "SSL alert number") != NULL ||
+		   strstr(reason, UNREADABLE_ALERT) != NULL;
 }
 
 LoginMethod
