@@ -27,14 +27,14 @@ static const struct
 	ValueKind kind;
 	bool is_upper;
 	bool is_exclusive;
-} bounds[] = {{"minimum", VALUE_NUMBER},
-			  {"maximum", VALUE_NUMBER, true},
+} bounds[] = {{"minimum", VALUE_NUMBER, false, false},
+			  {"maximum", VALUE_NUMBER, true, false},
 			  {"exclusiveMinimum", VALUE_NUMBER, false, true},
 			  {"exclusiveMaximum", VALUE_NUMBER, true, true},
-			  {"minLength", VALUE_STRING},
-			  {"maxLength", VALUE_STRING, true},
-			  {"minItems", VALUE_ARRAY},
-			  {"maxItems", VALUE_ARRAY, true}};
+			  {"minLength", VALUE_STRING, false, false},
+			  {"maxLength", VALUE_STRING, true, false},
+			  {"minItems", VALUE_ARRAY, false, false},
+			  {"maxItems", VALUE_ARRAY, true, false}};
 
 static double
 number_of(const Variant *number, Arena *arena)

@@ -239,7 +239,7 @@ static bool
 schema_encode(Encoder *base, const Variant *record, ByteBuf *out, Fault *fault)
 {
 	const Variant *schema = &((SchemaEncoder *) base)->schema;
-	Fitting fitting = {schema, out->arena, fault};
+	Fitting fitting = {.root = schema, .arena = out->arena, .fault = fault};
 	ByteBuf text = {.arena = out->arena};
 	Variant parsed = {.kind = VALUE_NULL};
 	const Variant *fitted = &parsed;
