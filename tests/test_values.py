@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 from support.client import Message
-from support.connectors import UPSERT, event
+from support.connectors import UPSERT, event, heap_only
 from support.schemas import from_avro, logical, record, to_avro
 
 
@@ -327,6 +327,38 @@ def test_a_sink_applies_the_options(db, kafka, table, sink):
     connector.drain()
     assert db.column("SELECT t::text FROM t") == ['("\\\\x01",2024-03-05,)']
     assert len(connector.dead_letters()) == 2
+
+
+def update(before, after):
+    return {"op": "u", "before": before, "after": after}
+
+
+@heap_only
+@pytest.mark.parametrize(
+    ("option", "null", "x"), [("null_if '-'", "-", "x"), ("decode 'json'", "null", '"x"')]
+)
+def test_a_key_that_an_option_makes_null_names_no_row(db, kafka, table, sink, option, null, x):
+    messages = [
+        Message(event("c", id=null, n=1), "k"),
+        update({"id": null}, {"id": x, "n": 2}),
+        update({"id": x}, {"id": null, "n": 3}),
+        Message(event("d", id=null), json.dumps({"id": null})),
+    ]
+    source = table(f"id text OPTIONS ({option}), n int", kafka.topic(1, messages), envelope="debezium")
+    connector = sink(source, "id text, n int", errors_tolerance="all", **UPSERT)
+    connector.drain()
+    assert db.rows("TABLE t") == [("x", 2)]
+    assert connector.dead_letters('"offset", error ~ \'column "id"\'') == [(0, True), (2, True), (3, True)]
+
+
+@heap_only
+@pytest.mark.parametrize(("decode", "encode"), [("json", str), ("base64", b64)])
+def test_a_sink_decodes_old_keys_and_message_keys_too(db, kafka, table, sink, decode, encode):
+    a, b, c = ({"body": encode(json.dumps({"id": id}))} for id in "abc")
+    messages = [event("c", **a), event("c", **c), update(a, b), Message(None, json.dumps(c))]
+    column = f"id text OPTIONS (path '$.body.id', decode '{decode}')"
+    sink(table(column, kafka.topic(1, messages), envelope="debezium"), "id text", **UPSERT).drain()
+    assert db.column("TABLE t") == ["b"]
 
 
 def test_publish_applies_the_options(read, db, kafka):

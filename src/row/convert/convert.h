@@ -164,6 +164,16 @@ convert_value(Converter *converter, const Variant *value, bool *isnull)
 	return *isnull ? (Datum) 0 : converter->convert(converter, value);
 }
 
+/* Follows some steps of a column's path.  Under decode, they may lead into any string. */
+static inline const Variant *
+follow_path(const Converter *converter, const PathStep *step, const Variant *value,
+			bool opens_strings)
+{
+	if (converter->options->decode != CONTENT_UNSET)
+		return follow_decoding(converter, step, value);
+	return path_follow(step, value, opens_strings, converter->conversion->scratch);
+}
+
 /* Makes a text, a bytea or the like. */
 static inline Datum
 varlena_of(Bytes bytes)

@@ -87,8 +87,8 @@ old_value(const RowPlan *plan, const ColumnPlan *item)
 
 	if (member == NULL)
 		return NULL;
-	return path_follow(item->column->path->next, member,
-					   has_untyped_strings(&plan->conversion), plan->conversion.scratch);
+	return follow_path(item->converter, item->column->path->next, member,
+					   has_untyped_strings(&plan->conversion));
 }
 
 /* Each of these finds the fields' values, and returns NULL or a column that has none. */
@@ -158,7 +158,7 @@ field_of(const ChangeKey *key, const MessageKey *message_key, const KeyColumn *c
 {
 	if (key_is_bare(message_key))
 		return key->count == 1 ? &message_key->value : NULL;
-	return key_field(&key->plan->keys, message_key, column->item->column);
+	return key_field(message_key, column->item->column, column->item->converter);
 }
 
 static const KeyColumn *
@@ -222,15 +222,38 @@ refuse_message_key(ChangeKey *key, const KeyColumn *column)
 		"Check pk.fields, which must name fields that every key has, and key_format.");
 }
 
-static void
-convert_fields(ChangeKey *key, Datum *values, bool *nulls)
+/* Returns NULL, or a column whose null_if or decode option leaves it no value. */
+static const KeyColumn *
+convert_until_null(ChangeKey *key, Datum *values, bool *nulls)
 {
 	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
-		if (!column->is_own)
-			convert_column(key->plan, column->item, &column->value, column->format,
-						   values, nulls);
+		if (column->is_own)
+			continue;
+		convert_column(key->plan, column->item, &column->value, column->format, values,
+					   nulls);
+		if (nulls[column->item->index])
+			return column;
 	}
+	return NULL;
+}
+
+static void
+convert_fields(ChangeKey *key, Datum *values, bool *nulls)
+{
+	const KeyColumn *lacking = convert_until_null(key, values, nulls);
+
+	if (lacking != NULL)
+		refuse_column(key, lacking, "the column's options make a key's value NULL",
+					  "Every message needs a key. Check the null_if and decode options.");
+}
+
+static bool
+try_field(ChangeKey *key, const ColumnPlan *item, const Variant *value, Format format,
+		  Datum *values, bool *nulls)
+{
+	return try_column(key->plan, item, value, format, values, nulls) &&
+		   !nulls[item->index];
 }
 
 static bool
@@ -238,8 +261,8 @@ try_fields(ChangeKey *key, Datum *values, bool *nulls)
 {
 	for (KeyColumn *column = key->columns; column < key->end; column++)
 	{
-		if (!column->is_own && !try_column(key->plan, column->item, &column->value,
-										   column->format, values, nulls))
+		if (!column->is_own &&
+			!try_field(key, column->item, &column->value, column->format, values, nulls))
 			return false;
 	}
 	return true;
@@ -304,9 +327,7 @@ is_rows_key(ChangeKey *key, const KeyColumn *column, const Variant *value, Forma
 	bool is_by_value;
 
 	get_typlenbyval(item->converter->type, &length, &is_by_value);
-	return try_column(key->plan, item, value, format, key->other_values,
-					  key->other_nulls) &&
-		   !key->other_nulls[item->index] &&
+	return try_field(key, item, value, format, key->other_values, key->other_nulls) &&
 		   datumIsEqual(values[item->index], key->other_values[item->index], is_by_value,
 						length);
 }
@@ -436,8 +457,7 @@ fill_old_key(ChangeKey *key, const Datum *values)
 	}
 	if (!may_differ || (key->rules->keys_from_message && !is_made_from_row(key, values)))
 		return false;
-	convert_fields(key, key->other_values, key->other_nulls);
-	return true;
+	return convert_until_null(key, key->other_values, key->other_nulls) == NULL;
 }
 
 /* Types a header's value, which has no schema, as the old key's value is typed. */
@@ -476,8 +496,8 @@ fill_new_field(ChangeKey *key, KeyColumn *column, const MessageKey *header)
 	value = *found;
 	return (header->schema != NULL ||
 			type_by_old_key(column, old, format, &value, plan->conversion.scratch)) &&
-		   try_column(plan, column->item, &value, FORMAT_JSON, key->other_values,
-					  key->other_nulls);
+		   try_field(key, column->item, &value, FORMAT_JSON, key->other_values,
+					 key->other_nulls);
 }
 
 /* Debezium sends a change of key as a delete, which names the new key, and an insert. */

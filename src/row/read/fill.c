@@ -57,10 +57,8 @@ find_in_shape(const RowPlan *plan, const ColumnPlan *item)
 		return shape_value(shape, item->fallback);
 	if (column->options->path && shape->matches[item->field] != MATCH_EXACT)
 		return NULL;
-	if (decodes(item))
-		return follow_decoding(item->converter, column->path->next, value);
-	return path_follow(column->path->next, value, has_untyped_strings(conversion),
-					   conversion->scratch);
+	return follow_path(item->converter, column->path->next, value,
+					   has_untyped_strings(conversion));
 }
 
 const char *
@@ -92,7 +90,7 @@ find_in_key(RowPlan *plan, const ColumnPlan *item)
 	if (key_is_bare(key) && plan->key_fields == 1 &&
 		(column->options->path == NULL || key->value.kind != VALUE_ARRAY))
 		return &key->value;
-	return key_field(&plan->keys, key, column);
+	return key_field(key, column, item->converter);
 }
 
 /* The writer's schema, as the object {"id": .., "name": ..}. */

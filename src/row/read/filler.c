@@ -68,7 +68,7 @@ is_in_key(RowPlan *plan, const ColumnPlan *item)
 {
 	const MessageKey *key = key_read(&plan->keys, plan->conversion.place.message);
 
-	return key_field(&plan->keys, key, item->column) != NULL;
+	return key_field(key, item->column, item->converter) != NULL;
 }
 
 void

@@ -241,15 +241,15 @@ key_in_header(KeyReader *reader, Wrapper *wrapper, Bytes header)
 }
 
 const Variant *
-key_field(const KeyReader *reader, const MessageKey *key, const TableColumn *column)
+key_field(const MessageKey *key, const TableColumn *column, const Converter *converter)
 {
-	bool has_changes = is_change_envelope(reader->options->envelope);
+	bool has_changes = is_change_envelope(envelope_of(converter->conversion));
 	const Variant *found;
 
 	if (column->options->path == NULL)
 		return variant_member_any_case(&key->value, column->path->key);
-	found = path_follow(column->path, &key->value,
-						has_changes && key->format == FORMAT_JSON, reader->arena);
+	found = follow_path(converter, column->path, &key->value,
+						has_changes && key->format == FORMAT_JSON);
 
 	/*
 	 * The path of a row's column need not be that of its field in the key.  But a change

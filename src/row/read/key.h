@@ -6,6 +6,7 @@
 #define KAFKA_FDW_KEY_H
 
 #include "row/column.h"
+#include "row/convert/convert.h"
 #include "row/read/wrapper.h"
 
 #define KEY_FORMAT_HINT                                                                  \
@@ -54,7 +55,7 @@ key_is_bare(const MessageKey *key)
 }
 
 /* What a column's path, or else its name, leads to in a key.  NULL if nothing. */
-extern const Variant *key_field(const KeyReader *reader, const MessageKey *key,
-								const TableColumn *column);
+extern const Variant *key_field(const MessageKey *key, const TableColumn *column,
+								const Converter *converter);
 
 #endif
