@@ -298,6 +298,18 @@ def test_options_apply_in_reverse(read, db, kafka):
         ("bytea OPTIONS (decode 'hex', null_if '00')", "\\x00", {"format": "csv"}, "as NULL"),
         ("timestamp OPTIONS (epoch 's', null_if '0')", "1970-01-01", {}, "as NULL"),
         ("int OPTIONS (path '$.a.b', decode 'json')", "1", {}, "cannot write column"),
+        (
+            "jsonb OPTIONS (path '$.a.b', decode 'json')",
+            "1",
+            {"format": "csv", "csv_header": "match"},
+            "cannot write column",
+        ),
+        (
+            "int OPTIONS (origin 'key', path '$.a', decode 'json')",
+            "1",
+            {"key_format": "text"},
+            "cannot write column",
+        ),
         ("date[] OPTIONS (time_format 'DD.MM.YYYY')", "{2024-03-05}", {"format": "csv"}, "SQL literal"),
         (
             "date OPTIONS (time_format 'YYYY-DD-MM')",

@@ -195,23 +195,39 @@ check_writable(const TableOptions *options, const List *columns)
 				 errhint("Add one; where it is NULL, the message is a tombstone.")));
 }
 
-/* We encode at the end of a path, which is surely not meant for a number or the like. */
-static void
-check_decode(const TableColumn *column)
+/* Whether the string that a column decodes surely comes before the end of its path. */
+static bool
+decodes_on_the_way(const RowWriter *writer, const TableColumn *column)
 {
-	StringContent content = column->options->decode;
 	Oid type = getBaseType(column->type);
+	bool has_several_steps = column->path != NULL && column->path->next != NULL;
 
-	if (content == CONTENT_UNSET || type == JSONOID || type == JSONBOID ||
-		OidIsValid(array_element_type(type)) || type_is_rowtype(type) ||
-		(content == CONTENT_JSON ? column->path == NULL || column->path->next == NULL
-								 : takes_decoded_bytes(type)))
+	/* A CSV field and a bare key have no parts, but for those of what they encode. */
+	if (column->role == ROLE_PAYLOAD && writer->options->format == FORMAT_CSV &&
+		has_several_steps)
+		return true;
+	if (column->role == ROLE_KEY_FIELD && writer->key_encoding.is_bare &&
+		column->options->path != NULL && column->path != NULL)
+		return true;
+
+	if (type == JSONOID || type == JSONBOID || OidIsValid(array_element_type(type)) ||
+		type_is_rowtype(type))
+		return false;
+	return column->options->decode == CONTENT_JSON ? has_several_steps
+												   : !takes_decoded_bytes(type);
+}
+
+/* We encode only at the end of a path. */
+static void
+check_decode(const RowWriter *writer, const TableColumn *column)
+{
+	if (column->options->decode == CONTENT_UNSET || !decodes_on_the_way(writer, column))
 		return;
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		 errmsg("cannot write column \"%s\"", column->name),
-		 errdetail("Its path leads into a string, and does not say at which step."),
+		 errdetail("Its path leads into a string."),
 		 errhint(
 			 "Write the string's whole document, through a jsonb column with the decode option.")));
 }
@@ -222,7 +238,7 @@ plan_column(RowWriter *writer, const TableColumn *column, Arena *plan)
 	ColumnWriter item = {column};
 	Medium medium = MEDIUM_TEXT;
 
-	check_decode(column);
+	check_decode(writer, column);
 	if (column->role == ROLE_PAYLOAD)
 	{
 		Format format = writer->options->format;
