@@ -162,6 +162,16 @@ def test_sql_spellings_mean_what_they_do_in_sql(read, db, kind):
     assert read.verdicts(f"v {kind}", in_v(*texts)) == expected
 
 
+@pytest.mark.parametrize("style", ["postgres", "postgres_verbose", "iso_8601", "sql_standard"])
+def test_intervals_as_the_server_prints_them(read, db, style):
+    db.run(f"SET intervalstyle = {style}")
+    texts = db.column(
+        """SELECT (m * interval '7 months' + d * interval '3 days' + s * interval '4:05:06.5')::text
+        FROM generate_series(-2, 2) m, generate_series(-1, 1) d, generate_series(-1, 1) s"""
+    )
+    assert read.verdicts("v interval", in_v(*texts)) == texts
+
+
 def test_the_sessions_settings_settle_doubts(read, db):
     for setting, kind, text, expected in [
         ("datestyle = 'ISO, DMY'", "date", "05.03.2024", "2024-03-05"),

@@ -50,8 +50,7 @@ spell_clock(Cursor text, char sign, ByteBuf *out)
 	return text.p == text.end;
 }
 
-/* .NET's TimeSpan: 1.02:03:04.5, or 1:02:03:04,5.  With no fraction, the last may be a
- * timecode. */
+/* .NET's TimeSpan: 1.02:03:04.5 or 1:02:03:04,5; but 1:02:03:04 may be a timecode. */
 static bool
 spell_dotnet(Cursor text, char sign, ByteBuf *out)
 {
@@ -177,16 +176,23 @@ has_misleading_unit(Bytes text)
 	return false;
 }
 
-/* In -1 02:03:04, Oracle and the SQL standard mean the whole, and Django only the days.
+/*
+ * In -1 02:03:04, Oracle and the SQL standard mean the whole, and Django only the days.
+ * A sign on any later part settles it, as in PostgreSQL's -1 mons +3 days 04:05:06.
  */
 static bool
-has_unsigned_part(Cursor text)
+has_only_unsigned_parts(Cursor text)
 {
+	bool has_part = false;
+
 	take_while(&text, is_space);
 	for (const char *p = text.p; text.end - p > 1; p++)
-		if ((is_space(p[0]) || is_letter(p[0])) && is_digit(p[1]))
-			return true;
-	return false;
+	{
+		if (is_space(p[0]) && (p[1] == '+' || p[1] == '-'))
+			return false;
+		has_part |= (is_space(p[0]) || is_letter(p[0])) && is_digit(p[1]);
+	}
+	return has_part;
 }
 
 DurationDoubt
@@ -211,5 +217,5 @@ respell_duration(Bytes text, Arena *arena, Bytes *result)
 	}
 	if (!has_only_known_marks(text))
 		return DURATION_UNKNOWN;
-	return sign == '-' && has_unsigned_part(rest) ? DURATION_SIGN : DURATION_CLEAR;
+	return sign == '-' && has_only_unsigned_parts(rest) ? DURATION_SIGN : DURATION_CLEAR;
 }
