@@ -117,6 +117,16 @@ TEST(times_are_respelt)
 	CHECK_TEXT(respell_time(LITERAL("10:30 ist 2024"), arena).shared_zone, "ist");
 }
 
+/* This would take hours if each word looked at all that follow it. */
+TEST(a_long_run_of_words_and_digits_is_respelt_in_one_pass)
+{
+	ByteBuf text = {.arena = arena};
+
+	for (int i = 0; i < 1000000; i++)
+		buf_add_string(&text, "Mar1");
+	CHECK(bytes_equal(respell_time(buf_bytes(&text), arena).text, buf_bytes(&text)));
+}
+
 TEST(durations_get_a_sign_for_each_part)
 {
 	static const char *const cases[][2] = {{"-1.02:03:04.5", "-1 days -02:03:04.5"},

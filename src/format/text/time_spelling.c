@@ -10,6 +10,9 @@
 /* .NET's dates end with the year 9999. */
 #define DOTNET_MAX_DIGITS 15
 
+/* Of the longest that is taken, such as EST5EDT */
+#define POSIX_ZONE_LENGTH 7
+
 typedef struct Respeller
 {
 	Cursor rest;
@@ -248,6 +251,9 @@ may_touch_number(Bytes word, Cursor rest)
 {
 	Cursor first = cursor_at(word);
 
+	/* Each word of a long run comes here, so none may look at all of it. */
+	if (rest.end - rest.p > POSIX_ZONE_LENGTH)
+		rest.end = rest.p + POSIX_ZONE_LENGTH;
 	take_while(&rest, is_letter_or_digit);
 	return (word.len == 1 && !begins_with(word, "Z")) ||
 		   is_month(take_while(&first, is_letter)) || begins_with(word, "Etc/") ||
