@@ -166,9 +166,9 @@ def test_a_header_that_the_table_does_not_expect_is_named(read, db):
 
 @heap_only
 def test_a_sink_lists_the_fields_that_match_passes_over(db, kafka, table, sink):
-    topic = kafka.topic(1, ["v,x,id\na,0,1\nb,0,2", "y,id\n0,3"])
-    connector = sink(table(COLUMNS, topic, format="csv", csv_header="match"), COLUMNS)
-    assert connector.run() == 2
+    topic = kafka.topic(1, ["v,x,id\na,0,1\nb,0,2", "y,id\n0,3", "4,no header"])
+    connector = sink(table(COLUMNS, topic, format="csv", csv_header="match"), COLUMNS, errors_tolerance="all")
+    assert connector.run() == 3
     assert db.rows("SELECT * FROM t ORDER BY id") == [(1, "a"), (2, "b"), (3, None)]
     assert sorted(connector.status("ignored_fields")) == ["x", "y"]
 

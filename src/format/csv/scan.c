@@ -268,7 +268,7 @@ accept_unknown_names(CsvDecoder *decoder, const Scanner *s, const char *start,
 		}
 	}
 	note_doubt(s, DOUBT_NO_NAMES, 0);
-	return scan_names(decoder, s, start, false) != NULL;
+	return true;
 }
 
 /* Decides whether the header just scanned places the fields.  False if it is bad. */
@@ -291,8 +291,12 @@ judge_header(CsvDecoder *decoder, const Scanner *s, const char *start, const cha
 						 "the header names column \"%.*s\" twice",
 						 (int) shape->fields[names->repeated].name.len,
 						 shape->fields[names->repeated].name.data);
-	return names->nslots > 0 || shape->nfields == 0 ||
-		   accept_unknown_names(decoder, s, start, end);
+	if (names->nslots == 0 && shape->nfields > 0 &&
+		!accept_unknown_names(decoder, s, start, end))
+		return false;
+
+	/* Other lines may have been tried since, and only now are its extra names fields. */
+	return scan_names(decoder, s, start, true) != NULL;
 }
 
 /* Most messages have the last one's header, which then costs one comparison. */
@@ -308,7 +312,7 @@ scan_header(CsvDecoder *decoder, const Scanner *s, const char *start)
 		return start + length;
 
 	decoder->header_length = 0;
-	end = scan_names(decoder, s, start, true);
+	end = scan_names(decoder, s, start, false);
 	if (end == NULL || !judge_header(decoder, s, start, end))
 		return NULL;
 
