@@ -99,6 +99,12 @@ def test_the_cure_for_double_encoding_works(read):
     assert read.column("__value text", None, f"{cure} ->> 'v'", format="raw") == ["a"]
 
 
+def test_json_that_is_no_object_has_a_cure(read):
+    messages = ["42", '"a"', "[1,2]"]
+    assert ["format 'raw'" in each for each in read.verdicts("v int", messages)] == [True] * 3
+    assert read.column("__value text", None, "__value::jsonb", format="raw") == ["42", '"a"', "[1, 2]"]
+
+
 def test_plain_mistakes_are_not_taken_for_framings(read):
     messages = ['"{a}",1,2', "<a>,1,b", "x^2,1,2", "BZh,1,2", b"\0\0\0\0\7\2"]
     assert not any("looks like" in v for v in read.verdicts("v text, n int", messages, format="csv"))

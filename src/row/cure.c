@@ -126,8 +126,11 @@ cure_for_csv(const TableOptions *options, Bytes value, const Fault *fault)
 static const char *
 cure_for_json(Bytes value, const Fault *fault)
 {
-	if (fault->position == 0 && memchr(value.data, '{', value.len) == NULL &&
-		likely_delimiter(first_line(value), "") != NULL)
+	if (memchr(value.data, '{', value.len) != NULL)
+		return NULL;
+	if (is_utf8(value) && json_parse(skip_bom(value), NULL, NULL, &(Fault){0}))
+		return "Only an object gives a row. For other JSON, use format 'raw' with __value text, and __value::jsonb.";
+	if (fault->position == 0 && likely_delimiter(first_line(value), "") != NULL)
 		return "The message may be CSV. Try format 'csv'.";
 	return NULL;
 }

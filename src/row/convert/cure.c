@@ -72,6 +72,7 @@ const char *
 conversion_hint(Oid type, bool has_parts, bool is_nested, Bytes text, Arena *arena)
 {
 	const char *hint = null_if_hint(text);
+	int64_t count;
 
 	text = trim_space(text);
 	if (hint != NULL || text.len == 0 || type == JSONOID || type == JSONBOID)
@@ -84,6 +85,10 @@ conversion_hint(Oid type, bool has_parts, bool is_nested, Bytes text, Arena *are
 				   : NULL;
 	if (is_number_type(type))
 		return number_hint(type, text, arena);
+	if ((type == TIMEOID || type == INTERVALOID) && parse_integer(text, &count))
+		return "If it is a count, set the column's epoch option to its unit: 's', 'ms', 'us' or 'ns'.";
+	if (type == TIMEOID || type == TIMETZOID)
+		return "Set the column's time_format option to the text's pattern, such as 'HH24.MI.SS'.";
 	if (is_moment_type(type))
 		return "Set the column's time_format option to the text's pattern, such as 'DD.MM.YYYY HH24:MI:SS'.";
 	if (type == INTERVALOID)
