@@ -2,9 +2,8 @@
  * nested.c
  *		Arrays to SQL arrays, and objects to composite types.
  *
- * Any other value is an SQL literal, such as "{1,2}".  Where integers or times are inside
- * one, the input function only takes it apart, so that they are read as they would be
- *alone.
+ * Any other value is an SQL literal, such as "{1,2}".  Where integers or times are in
+ * one, the input function only takes it apart, and each is read as it would be alone.
  */
 #include "postgres.h"
 

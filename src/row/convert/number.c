@@ -15,8 +15,7 @@
 #include "row/convert/numeric.h"
 #include "util/encoding.h"
 
-/* A number column takes a date or time as the count that it came as, and an enum's
- * number. */
+/* A number column takes a date, a time or an enum as the count that it came as. */
 static bool
 is_count(const Variant *value)
 {

@@ -121,6 +121,7 @@ spell_time_array(const Converter *converter, const Variant *value)
 	CivilTime time;
 	Bytes zone;
 
+	/* The input functions take ["2024-03-05"] for what is inside. */
 	if (array->kind == VALUE_ARRAY && array->count == 1 &&
 		array->first->kind == VALUE_STRING)
 		return spell_time_text(converter, value_text(conversion, array->first));
@@ -191,8 +192,7 @@ spell_time_text(const Converter *converter, Bytes text)
 		return spell_by_pattern(converter, text);
 	spelling = respell_time(text, converter->conversion->scratch);
 
-	/* MDY is the default, so it is nobody's word on a spelling that is mostly day first.
-	 */
+	/* Dotted dates are mostly day first, and MDY may be only the server's default. */
 	if (spelling.has_swappable_date && DateOrder == DATEORDER_MDY &&
 		!is_clock_type(converter))
 		refuse(
