@@ -137,7 +137,10 @@ class KafkaCluster:
         jvm_options: Sequence[str] = (),
         fast: bool = False,
     ) -> Self:
-        """Lay out a stopped cluster of $KAFKA_VERSION. Listeners map names to protocols; fast is for benchmarks."""
+        """Lay out a stopped cluster of $KAFKA_VERSION.
+
+        The listeners map names to protocols; fast is for benchmarks.
+        """
         version = os.environ.get("KAFKA_VERSION", "")
         is_kraft = not needs_zookeeper(version)
         protocols = {"PLAINTEXT": "PLAINTEXT", **(listeners or {})}

@@ -180,13 +180,16 @@ avro_reader_next(Decoder *base, Decoding *decoding)
 	if (decoding->position != 0)
 		return next_in_container(reader, decoding);
 	is_single = has_single_prefix(value, &fingerprint);
-	if (is_single && reader->own != NULL && fingerprint == reader->fingerprint)
+	if (reader->own != NULL)
 	{
-		decoding->position = AVRO_SINGLE_PREFIX_LENGTH;
-		return reader->own->next(reader->own, decoding);
+		if (is_single && fingerprint == reader->fingerprint)
+		{
+			decoding->position = AVRO_SINGLE_PREFIX_LENGTH;
+			return reader->own->next(reader->own, decoding);
+		}
+		if (reader->is_bare && reader->own->next(reader->own, decoding) == DECODE_LAST)
+			return DECODE_LAST;
 	}
-	if (reader->is_bare && reader->own->next(reader->own, decoding) == DECODE_LAST)
-		return DECODE_LAST;
 
 	if (is_avro_container(value) && !reader->is_key)
 		return open_container(reader, decoding) ? next_in_container(reader, decoding)
