@@ -101,7 +101,9 @@ connection_set_busy(Connection *connection, bool is_busy)
 	pthread_mutex_unlock(&lock);
 }
 
-/* Waits a little for leave to open a session.  If it is given, dismiss_request follows.
+/*
+ * Waits a little for leave to open a session.  If it is given, dismiss_request
+ * follows.
  */
 bool
 admit_request(void)

@@ -194,7 +194,9 @@ back_off(Task *task, PGconn *session, const PGresult *failure, int64_t took_ms)
 	}
 	free(error);
 
-	/* One deadlock or cancel is no reason to queue behind the tasks that have no broker.
+	/*
+	 * One deadlock or cancel is no reason to queue behind the tasks that have no
+	 * broker.
 	 */
 	task->is_stalled =
 		took_ms >= STALL_MS &&

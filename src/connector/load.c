@@ -16,7 +16,9 @@
 #include "util/arena.h"
 #include "util/strings.h"
 
-/* A batch is staged again after the table has changed.  It may then reach more messages.
+/*
+ * A batch is staged again after the table has changed.  It may then reach more
+ * messages.
  */
 #define MAX_STAGINGS 10
 

@@ -19,8 +19,10 @@
 #define KIND "\"__sink.kind\""
 #define UNCHANGED "\"__sink.unchanged\""
 
-/* Returns the pair whose columns are written: the source itself, if it has no need of
- * two. */
+/*
+ * Returns the pair whose columns are written: the source itself, if it has no need
+ * of two.
+ */
 TablePair *
 add_mapped_columns(TablePair *source, const Config *config)
 {
@@ -74,7 +76,9 @@ parse_filter(const TablePair *source, const Config *config)
 	return filter;
 }
 
-/* Fails unless the table has, or will get, a column that can take each mapping's value.
+/*
+ * Fails unless the table has, or will get, a column that can take each mapping's
+ * value.
  */
 void
 check_mapped_columns(const TablePair *pair, const Config *config)

@@ -202,8 +202,10 @@ time_for_samples(const Batch *batch, TimestampTz now)
 static void
 sample_backlogs(const Batch *batch, Backlog *backlogs, int count)
 {
-	/* After kafka.run_connector there may be no further check, so only a failure delays
-	 * one. */
+	/*
+	 * After kafka.run_connector there may be no further check, so only a failure
+	 * delays one.
+	 */
 	bool is_loading = batch->task != ALL_TASKS && batch->totals.messages > 0;
 	TimestampTz start = GetCurrentTimestamp();
 	TimestampTz stop = start + time_for_samples(batch, start);
@@ -222,7 +224,9 @@ sample_backlogs(const Batch *batch, Backlog *backlogs, int count)
 	}
 }
 
-/* For each of the sink's topics in turn, a place for each task's stored lag.  Others go.
+/*
+ * For each of the sink's topics in turn, a place for each task's stored lag.
+ * Others go.
  */
 static const Lag **
 stored_lags(Batch *batch, Sink *sink)

@@ -124,7 +124,9 @@ check_unsent_columns(const Source *source)
 	return unsent;
 }
 
-/* Each would send only the rows that the other has not.  Another role's cannot be known.
+/*
+ * Each would send only the rows that the other has not.  Another role's cannot be
+ * known.
  */
 static void
 refuse_second_source(const Source *source, const Connector *connector)
@@ -158,7 +160,9 @@ outbox_check(const Source *source, const Connector *connector)
 	Oid table = source->pair->table;
 	List *unsent = check_unsent_columns(source);
 
-	/* kafka.validate_connector has no name, and may be asked about that very connector.
+	/*
+	 * kafka.validate_connector has no name, and may be asked about that very
+	 * connector.
 	 */
 	if (connector->name[0] != '\0')
 		refuse_second_source(source, connector);

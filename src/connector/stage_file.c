@@ -187,7 +187,9 @@ stage_file_read_bytes(StageFile *file)
 	return (Bytes){data, length};
 }
 
-/* Gives each of Greenplum's segments the current role's APPLIED_FILE, a piece at a time.
+/*
+ * Gives each of Greenplum's segments the current role's APPLIED_FILE, a piece at a
+ * time.
  */
 void
 copy_applied_file_to_segments(void)

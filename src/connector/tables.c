@@ -47,7 +47,9 @@ name_and_type(const Column *column)
 					format_type_with_typemod(column->type, column->typmod));
 }
 
-/* For a function's result, so that a user's expression treats it as the table's column.
+/*
+ * For a function's result, so that a user's expression treats it as the table's
+ * column.
  */
 char *
 query_column_definition(const Column *column)
@@ -123,7 +125,9 @@ parse_table_name(const char *name)
 	return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
 }
 
-/* For a name from another configuration: invalid if the current role finds no such table.
+/*
+ * For a name from another configuration: invalid if the current role finds no such
+ * table.
  */
 Oid
 find_table_named(const char *name)

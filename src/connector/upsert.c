@@ -176,7 +176,9 @@ apply_history(Target *target, MessageRange range, Snapshot start)
 	target->has_unchanged_value |= outcome->has_unchanged_value;
 	target->has_dropped_delete |= outcome->drops_delete && target->version != NULL;
 
-	/* The search for refusals cannot halve one message, whose rows may shift their keys.
+	/*
+	 * The search for refusals cannot halve one message, whose rows may shift their
+	 * keys.
 	 */
 	if (outcome->reuses_keys && outcome->middle != 0 &&
 		compare_message_ids(&range.first, &range.last) == 0)

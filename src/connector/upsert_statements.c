@@ -106,7 +106,9 @@ unnest(const char *items, const char *type)
 	return psprintf("pg_catalog.unnest('{%s}'::pg_catalog.%s[])", items, type);
 }
 
-/* The keys of the changes that have these ordinals or, given NULL, that meet a condition.
+/*
+ * The keys of the changes that have these ordinals or, given NULL, that meet a
+ * condition.
  */
 static char *
 keys_sql(const Target *target, MessageRange range, const char *ordinals,

@@ -440,7 +440,9 @@ hold_reason_of(const Statement *statement, const TableOptions *table)
 	return may_compute_a_bound(statement) ? STAY_ONLY_A_BOUND : STAY_NONE;
 }
 
-/* Called as the executor starts a scan whose plan has no request yet.  Sets "progress".
+/*
+ * Called as the executor starts a scan whose plan has no request yet.  Sets
+ * "progress".
  */
 TrackedScan *
 statement_track_scan(ForeignScanState *node, const TableOptions *table, Bounds *bounds,

@@ -137,7 +137,9 @@ typedef struct Headers
 	Variant *columns[OUTLINE_MAX_MEMBERS]; /* of the current header's fields */
 } Headers;
 
-/* False unless the current line has distinct names, and shares one with earlier headers.
+/*
+ * False unless the current line has distinct names, and shares one with earlier
+ * headers.
  */
 static bool
 add_header(Headers *headers, const Shape *shape, Arena *arena)

@@ -186,7 +186,9 @@ fit_to_message(Proposal *proposal, Trial *trial, const Message *message)
 		if (column_at_fault(proposal, problem) != column)
 			continue;
 
-		/* A nested field's column is not worth a bad message: its object's has the value.
+		/*
+		 * A nested field's column is not worth a bad message: its object's has the
+		 * value.
 		 */
 		if (column->is_nested)
 		{

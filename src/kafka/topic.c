@@ -45,7 +45,9 @@ cluster_metadata(Client *client, const ServerOptions *server)
 	return fetch_metadata(client, server, NULL);
 }
 
-/* What a broker says of one topic: no error if it has it.  The client keeps the metadata.
+/*
+ * What a broker says of one topic: no error if it has it.  The client keeps the
+ * metadata.
  */
 rd_kafka_resp_err_t
 look_for_topic(Client *client, const ServerOptions *server, const char *topic)

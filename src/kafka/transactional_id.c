@@ -20,7 +20,9 @@
 #include "kafka/transactional_id.h"
 #include "mpp/temp_files.h"
 
-/* Not under TEMP_PREFIX, whose old files are swept away: a lock would go with its file.
+/*
+ * Not under TEMP_PREFIX, whose old files are swept away: a lock would go with its
+ * file.
  */
 #define LOCK_FILE TEMP_FOLDER "/pgsql_tmp_kafka_fdw_producer."
 

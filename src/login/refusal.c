@@ -18,7 +18,9 @@
 #define CLIENT_CERTIFICATE_CURE                                                          \
 	"The broker may want a client certificate from an authority that it trusts: see ssl_cert_location, ssl_keystore_location or ssl_cert_pem."
 
-/* Under TLS 1.3, an old broker's alert about a client's certificate cannot be decrypted.
+/*
+ * Under TLS 1.3, an old broker's alert about a client's certificate cannot be
+ * decrypted.
  */
 #define UNREADABLE_ALERT "bad record mac"
 

@@ -9,7 +9,9 @@
 #define TEMP_FOLDER "base/pgsql_tmp"
 #define TEMP_PREFIX "pgsql_tmp_kafka_fdw."
 
-/* Files with the prefix above are removed after a day.  These last as their process does.
+/*
+ * Files with the prefix above are removed after a day.  These last as their
+ * process does.
  */
 #define PROGRESS_PREFIX "pgsql_tmp_kafka_fdw_progress."
 

@@ -15,7 +15,9 @@ extern int encoding_of_role(const TableOptions *options, ColumnRole role);
 /* Gives each message to the JSON or CSV decoder in UTF-8. */
 extern Decoder *transcoding_decoder(Decoder *inner, const TableOptions *options);
 
-/* A value's or key's UTF-8 text as it is sent.  A character that cannot be is an error.
+/*
+ * A value's or key's UTF-8 text as it is sent.  A character that cannot be is an
+ * error.
  */
 extern Bytes text_to_wire(const TableOptions *options, ColumnRole role, Bytes utf8,
 						  Arena *arena);

@@ -176,7 +176,9 @@ run_query(const char *sql)
 	return rows;
 }
 
-/* Runs one query as sql_begin_privileged allows, and returns its first column's strings.
+/*
+ * Runs one query as sql_begin_privileged allows, and returns its first column's
+ * strings.
  */
 List *
 read_column_privileged(const char *sql)

@@ -10,7 +10,9 @@
 
 #define NOW 1800000000
 
-/* A byte 1 would end the field of the login's message, and let the rest pass for another.
+/*
+ * A byte 1 would end the field of the login's message, and let the rest pass for
+ * another.
  */
 static void
 check_field(Bytes text)

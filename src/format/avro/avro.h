@@ -120,7 +120,9 @@ typedef struct AvroContainer
 extern const AvroType *avro_compile(Bytes text, AvroNames *names, Arena *arena,
 									Fault *fault);
 
-/* The type of a message after a registry's prefix, as Confluent's serializers write it.
+/*
+ * The type of a message after a registry's prefix, as Confluent's serializers
+ * write it.
  */
 extern const AvroType *avro_framed_type(const AvroType *type, Arena *arena);
 extern Bytes avro_kind_name(AvroKind kind);

@@ -249,8 +249,10 @@ avro_container_next(AvroContainer *container, const Decoder *decoder, Decoding *
 	block = container->block;
 	container->records_read++;
 
-	/* A record's tree is bounded by the size of the message, and not by what that
-	 * inflates to. */
+	/*
+	 * A record's tree is bounded by the size of the message, and not by what that
+	 * inflates to.
+	 */
 	values = wire.values_left;
 	wire.start = wire.p = block->data.data;
 	wire.end = wire.p + block->data.len;

@@ -159,7 +159,9 @@ resolve_fitting(Resolver *resolver, const AvroType *writer, const AvroType *read
 	return copy;
 }
 
-/* For a writer's type that is no union.  The result is a branch if the reader's is one.
+/*
+ * For a writer's type that is no union.  The result is a branch if the reader's is
+ * one.
  */
 static AvroPart
 resolve_branch(Resolver *resolver, const AvroType *writer, const AvroType *reader)

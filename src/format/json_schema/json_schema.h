@@ -15,7 +15,9 @@ extern void json_schema_derive(const Variant *outline, ByteBuf *text);
 
 /* keyword.c: these two are for write.c */
 
-/* Whether a value keeps to a keyword that has no schema in it.  Unknown ones allow all.
+/*
+ * Whether a value keeps to a keyword that has no schema in it.  Unknown ones allow
+ * all.
  */
 extern bool json_schema_allows(const Variant *keyword, const Variant *value,
 							   Arena *arena);

@@ -71,7 +71,9 @@ is_only_spelling(const Variant *object, Bytes name)
 	return count == 1;
 }
 
-/* SQL folds a column's name, so it goes to a property in another case if none is exact.
+/*
+ * SQL folds a column's name, so it goes to a property in another case if none is
+ * exact.
  */
 static Bytes
 property_name(const Variant *schema, const Variant *object, Bytes name)

@@ -7,8 +7,10 @@
 
 #include "row/column.h"
 
-/* Adds the column's path to the record's tree, and returns its leaf.  Fails if it is
- * taken. */
+/*
+ * Adds the column's path to the record's tree, and returns its leaf.  Fails if it
+ * is taken.
+ */
 extern Variant *place_column(Variant *record, const TableColumn *column, Arena *plan);
 
 /* Whether the column's path leads into the value of a json or jsonb column. */

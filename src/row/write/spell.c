@@ -79,7 +79,9 @@ replace_with_string(Variant *value, Bytes text)
 					   .next = value->next};
 }
 
-/* Text with no zone is read in the session's.  False in an hour that comes twice there.
+/*
+ * Text with no zone is read in the session's.  False in an hour that comes twice
+ * there.
  */
 static bool
 session_time(int64 micros, CivilTime *time)
