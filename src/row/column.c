@@ -290,7 +290,7 @@ assign_role(TableColumn *column, Format format, Arena *arena)
 
 	check_options(column, format);
 	column->role = column->options->header ? ROLE_HEADER : roles[column->options->origin];
-	if (column->role == ROLE_HEADER)
+	if (column->options->header != NULL)
 		column->header = to_utf8(bytes_of(column->options->header)).data;
 	else
 		column->path = compile_path(column, arena);
