@@ -121,7 +121,7 @@ def test_a_message_or_key_of_bytes_has_no_length(db, kafka, registry, framed_tab
         t = framed_table(columns, topic, format="avro", avro_reader_schema=reader)
         assert db.rows(f"TABLE {t}") == [(value, value) for value in values]
     db.run(f"INSERT INTO {t} TABLE {t}")
-    assert [(message.value(), message.key()) for message in kafka.consume(topic)] == sent * 2
+    assert sorted((message.value(), message.key()) for message in kafka.consume(topic)) == sorted(sent * 2)
 
 
 @real

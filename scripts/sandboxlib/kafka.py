@@ -12,6 +12,14 @@ from typing import Any, Self
 from .java import java_command, run_java
 from .system import HOST, Daemon, free_port, run, server_folder, wait_until
 
+# The classes whose logs tell that a broker is ready, in one version or another.
+ANNOUNCERS = (
+    "KafkaRaftServer",
+    "KafkaServer",
+    "BrokerToControllerRequestThread",
+    "NodeToControllerRequestThread",
+)
+
 
 def needs_zookeeper(version: str) -> bool:
     """Early KRaft has neither transactions nor ACLs, and few sites ran it before Kafka 4."""
@@ -30,18 +38,19 @@ class Broker(Daemon):
         """Start without waiting: a node is not ready before most of its cluster is running."""
         if not self.pid:
             version = self._saved["version"]
-            server = "KafkaServer" if needs_zookeeper(version) else "KafkaRaftServer"
-            announce = f"-Dorg.slf4j.simpleLogger.log.kafka.server.{server}=info"
-            arguments = (announce, *self._saved["jvm_options"], "kafka.Kafka", str(self.properties))
+            announce = (f"-Dorg.slf4j.simpleLogger.log.kafka.server.{name}=info" for name in ANNOUNCERS)
+            arguments = (*announce, *self._saved["jvm_options"], "kafka.Kafka", str(self.properties))
             self.spawn(java_command(*arguments, fast=self._saved["fast"], kafka_version=version))
 
     def _is_ready(self) -> bool:
         # ZooKeeper refuses a killed broker's id until its session has run out.
         if not self.pid and "NodeExistsException" in self.recent_log():
             self.launch()
-        return (
-            re.search(r"Kafka Server started|\[KafkaServer id=\d+\] started", self.recent_log()) is not None
-        )
+        log = self.recent_log()
+        if not needs_zookeeper(self._saved["version"]):
+            return "Kafka Server started" in log
+        # A client that asks before the broker knows its controller may not ask again for minutes.
+        return all(re.search(sign, log) for sign in (r"id=\d+\] started", r"Recorded new \w* ?controller"))
 
     def start(self) -> None:
         self.launch()
