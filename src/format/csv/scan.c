@@ -114,7 +114,7 @@ scan_quoted(const Scanner *s, const char *opening, Variant *field, bool wanted)
 	return p + quote.len;
 }
 
-static inline const char *
+static inline __attribute__((always_inline)) const char *
 scan_field(const Scanner *s, const char *start, Variant *field, bool wanted)
 {
 	Bytes delimiter = s->dialect->delimiter;

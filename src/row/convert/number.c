@@ -77,23 +77,37 @@ is_whole(Converter *converter, const Variant *value, int64_t *integer)
 	return (double) *integer == value->real;
 }
 
+static inline Datum
+make_integer(Converter *converter, const Variant *value, int64_t integer)
+{
+	if (converter->type == INT8OID)
+		return Int64GetDatum(integer);
+	if (converter->type == INT4OID && integer == (int32) integer)
+		return Int32GetDatum((int32) integer);
+	if (converter->type == INT2OID && integer == (int16) integer)
+		return Int16GetDatum((int16) integer);
+	return convert_unusual(converter, value);
+}
+
+/* Not inlined, so that plain digits pay nothing for it. */
+static __attribute__((noinline)) Datum
+convert_if_whole(Converter *converter, const Variant *value)
+{
+	int64_t integer;
+
+	return is_whole(converter, value, &integer) ? make_integer(converter, value, integer)
+												: convert_unusual(converter, value);
+}
+
 static Datum
 convert_integer(Converter *converter, const Variant *value)
 {
 	int64_t integer = value->integer;
 
 	if (value->kind == VALUE_INT ||
-		(variant_is_textual(value) && parse_integer(value->bytes, &integer)) ||
-		is_whole(converter, value, &integer))
-	{
-		if (converter->type == INT8OID)
-			return Int64GetDatum(integer);
-		if (converter->type == INT4OID && integer == (int32) integer)
-			return Int32GetDatum((int32) integer);
-		if (converter->type == INT2OID && integer == (int16) integer)
-			return Int16GetDatum((int16) integer);
-	}
-	return convert_unusual(converter, value);
+		(variant_is_textual(value) && parse_integer(value->bytes, &integer)))
+		return make_integer(converter, value, integer);
+	return convert_if_whole(converter, value);
 }
 
 static Datum

@@ -54,7 +54,7 @@ session_zone(const CivilTime *time)
 	return -DetermineTimeZoneOffset(&tm, session_timezone);
 }
 
-static bool
+static inline __attribute__((always_inline)) bool
 convert_iso(const Converter *converter, Bytes text, Datum *result)
 {
 	CivilTime time;
@@ -307,13 +307,32 @@ convert_number(Converter *converter, const Variant *value, const Scientific *num
 	return convert_by_input(converter, value);
 }
 
+/* Not inlined, so that ISO text pays nothing for it. */
+static __attribute__((noinline)) Datum
+convert_other_spelling(Converter *converter, const Variant *value)
+{
+	Conversion *conversion = converter->conversion;
+	Scientific number;
+	Bytes text;
+
+	/* The input functions pass over punctuation, and could make something of the rest. */
+	if (value->kind == VALUE_TEXT)
+		value = json_open_string(value, conversion->scratch);
+	if (variant_is_nested(value))
+		return convert_nested(converter, value);
+
+	text = trim_space(value_text(conversion, value));
+	if (parse_scientific(text, &number))
+		return convert_number(converter, value, &number, text);
+	return convert_spelt(converter, value,
+						 spell_time_text(converter, value_text(conversion, value)));
+}
+
 static Datum
 convert_time(Converter *converter, const Variant *value)
 {
 	Conversion *conversion = converter->conversion;
-	Scientific number;
 	Datum result;
-	Bytes text;
 
 	if (is_on_calendar(converter))
 	{
@@ -334,18 +353,7 @@ convert_time(Converter *converter, const Variant *value)
 		check_time_of_day(conversion, value);
 	if (is_typed_time(value))
 		return convert_by_input(converter, value);
-
-	/* The input functions pass over punctuation, and could make something of the rest. */
-	if (value->kind == VALUE_TEXT)
-		value = json_open_string(value, conversion->scratch);
-	if (variant_is_nested(value))
-		return convert_nested(converter, value);
-
-	text = trim_space(value_text(conversion, value));
-	if (parse_scientific(text, &number))
-		return convert_number(converter, value, &number, text);
-	return convert_spelt(converter, value,
-						 spell_time_text(converter, value_text(conversion, value)));
+	return convert_other_spelling(converter, value);
 }
 
 static Datum
