@@ -80,7 +80,7 @@ def _oversized_container(rig: Rig, report: Report) -> None:
     topic = rig.empty_topic(1)
     raw = rig.db.foreign_table(rig.name("raw"), "__value bytea", topic=topic, format="raw")
     rig.db.run(f"INSERT INTO {raw} VALUES ('\\x{file.hex()}')")
-    options = {"topic": topic, "format": "avro", "error_action": "keep"}
+    options = {"topic": topic, "format": "avro", "end_offset": "latest", "error_action": "keep"}
     table = rig.db.foreign_table(rig.name("avro"), "value bytea, __error text", "bench", **options)
     label = "an Avro container that inflates to 900 MB"
 
