@@ -314,6 +314,7 @@ convert_other_spelling(Converter *converter, const Variant *value)
 	Conversion *conversion = converter->conversion;
 	Scientific number;
 	Bytes text;
+	Bytes trimmed;
 
 	/* The input functions pass over punctuation, and could make something of the rest. */
 	if (value->kind == VALUE_TEXT)
@@ -321,11 +322,11 @@ convert_other_spelling(Converter *converter, const Variant *value)
 	if (variant_is_nested(value))
 		return convert_nested(converter, value);
 
-	text = trim_space(value_text(conversion, value));
-	if (parse_scientific(text, &number))
-		return convert_number(converter, value, &number, text);
-	return convert_spelt(converter, value,
-						 spell_time_text(converter, value_text(conversion, value)));
+	text = value_text(conversion, value);
+	trimmed = trim_space(text);
+	if (parse_scientific(trimmed, &number))
+		return convert_number(converter, value, &number, trimmed);
+	return convert_spelt(converter, value, spell_time_text(converter, text));
 }
 
 static Datum
