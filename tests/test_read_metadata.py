@@ -1,6 +1,9 @@
 """System columns, headers, tombstones and format 'raw'."""
 
 import json
+import random
+
+import pytest
 
 from support.client import Message
 
@@ -32,6 +35,25 @@ def test_keys_in_each_type(read):
     assert read.place(3, "__key") in error.message
     assert "bytea" in error.hint
     assert len(read.select("__offset")) == len(keys)
+
+
+@pytest.mark.parametrize("compression", ["none", "lz4"])
+def test_no_header_is_missed_among_messages_without_any(db, kafka, table, compression):
+    rng, topic = random.Random(compression), kafka.topic(1)
+    values = [None, b"", b"\0", b"\0" * 40, b"\2a"]
+    counts = rng.choices([0, 1, 2, 64], [30, 10, 5, 1], k=3000)
+    messages = [
+        Message(
+            rng.choice(values),
+            rng.choice(values),
+            headers=[(f"{n}", rng.choice(values)) for n in range(count)],
+        )
+        for count in counts
+    ]
+    kafka.produce(topic, messages, producer=kafka.producer({"compression.type": compression}))
+    source = table("__offset bigint, __headers jsonb", topic, format="raw")
+    found = db.column(f"SELECT __headers FROM {source} ORDER BY __offset")
+    assert [len(headers) for headers in found] == counts
 
 
 def test_headers(read):

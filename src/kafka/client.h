@@ -46,6 +46,7 @@ struct Client
 	bool has_producer_id;  /* for transactions */
 	int id_lock;		   /* a descriptor that reserves its transactional id, or 0 */
 	int64 throttled_until; /* by a broker's quota; 0 if it never was */
+	bool is_unpacking;	   /* a fetch, on one of the library's threads */
 	FetchSize fetch_size;
 
 	rd_kafka_t *rk;

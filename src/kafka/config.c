@@ -11,6 +11,7 @@
 #include "kafka/client.h"
 #include "kafka/debug_log.h"
 #include "kafka/round.h"
+#include "kafka/spent.h"
 #include "kafka/transactional_id.h"
 #include "login/login.h"
 
@@ -329,6 +330,8 @@ client_configuration(Client *client, const ServerOptions *server,
 	conf = apply_properties(properties);
 	login_attach(&client->login_problem, conf, server);
 	throttle_attach(client, conf);
+	if (kind == CLIENT_READER)
+		spent_attach(&client->is_unpacking, conf);
 	if (kind == CLIENT_READER && tuned_number(tuning, FETCH_LIMIT) == 0)
 		fetch_size_attach(&client->fetch_size, conf);
 

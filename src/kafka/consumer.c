@@ -62,21 +62,17 @@ reading(const Consumer *consumer, int partition)
 static void
 start_fetching(Consumer *consumer, Span *span, int64 offset)
 {
-	if (rd_kafka_consume_start_queue(consumer->fetch->topic, span->partition, offset,
-									 consumer->client->replies) != 0)
-		client_fail(consumer->client, rd_kafka_last_error(), NULL,
-					reading(consumer, span->partition));
-	consumer->fetch->partitions[span->partition].span = span;
+	rd_kafka_resp_err_t err = fetch_start(consumer->fetch, span, offset);
+
+	if (err != RD_KAFKA_RESP_ERR_NO_ERROR)
+		client_fail(consumer->client, err, NULL, reading(consumer, span->partition));
 	consumer->nfetching++;
 }
 
 static void
 stop_fetching(Consumer *consumer, Partition *partition)
 {
-	if (partition->span->next < partition->span->log_end)
-		fetch_size_count_dropped(&consumer->client->fetch_size,
-								 consumer->client->replies);
-	rd_kafka_consume_stop(consumer->fetch->topic, partition->span->partition);
+	fetch_stop(consumer->fetch, partition);
 	partition->span = NULL;
 	consumer->nfetching--;
 }
@@ -277,9 +273,12 @@ read_headers(Consumer *consumer, const rd_kafka_message_t *source)
 {
 	Message *message = &consumer->message;
 	rd_kafka_headers_t *headers;
-	rd_kafka_resp_err_t err = rd_kafka_message_headers(source, &headers);
+	rd_kafka_resp_err_t err;
 
 	message->nheaders = 0;
+	if (fetch_taken_lacks_headers(consumer->fetch))
+		return;
+	err = rd_kafka_message_headers(source, &headers);
 	if (err == RD_KAFKA_RESP_ERR__NOENT)
 		return;
 	if (err != RD_KAFKA_RESP_ERR_NO_ERROR)

@@ -12,8 +12,6 @@
 
 #define SMALLEST_FETCH_BYTES 4096
 #define UNPACKED_FETCH_BYTES (48 << 20)
-#define MESSAGE_OVERHEAD 300 /* the library's, for each */
-#define FETCH_API_KEY 1
 
 /* Runs on the library's threads.  What is over the limit may be mere framing. */
 static rd_kafka_resp_err_t
@@ -107,7 +105,7 @@ fetch_size_count_taken(FetchSize *size, rd_kafka_t *rk, rd_kafka_message_t *cons
 	int64 bytes = 0;
 
 	for (int i = 0; i < count; i++)
-		bytes += (int64) (taken[i]->key_len + taken[i]->len) + MESSAGE_OVERHEAD;
+		bytes += message_memory(taken[i]);
 	if (count > 0)
 		size->message_bytes = bytes / count;
 	size->unpacked += bytes;

@@ -7,11 +7,14 @@
 
 #include <librdkafka/rdkafka.h>
 
+#define FETCH_API_KEY 1
 #define FETCH_LIMIT "fetch.max.bytes"
 #define LARGEST_FETCH_BYTES (4 << 20)
 
 /* The library starts no fetch while its queue holds this much. */
 #define QUEUE_BYTES (16 << 20)
+
+#define MESSAGE_OVERHEAD 300 /* the library's, for each */
 
 /* The library's threads read "bytes", and add to "received". */
 typedef struct FetchSize
@@ -22,6 +25,12 @@ typedef struct FetchSize
 	int64 unpacked;		 /* the memory that its messages took */
 	int64 message_bytes; /* the same for one, on average in the last batch */
 } FetchSize;
+
+static inline int64
+message_memory(const rd_kafka_message_t *message)
+{
+	return (int64) (message->key_len + message->len) + MESSAGE_OVERHEAD;
+}
 
 extern void fetch_size_attach(FetchSize *size, rd_kafka_conf_t *conf);
 extern bool fetch_size_has_started(const FetchSize *size);
