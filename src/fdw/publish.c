@@ -14,7 +14,6 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
@@ -24,6 +23,7 @@
 #include "fdw/publish.h"
 #include "kafka/producer.h"
 #include "row/write/writer.h"
+#include "util/assign.h"
 #include "util/progress.h"
 #include "util/sql.h"
 
@@ -51,17 +51,6 @@ typedef struct Publisher
 	Datum *values;
 	bool *nulls;
 } Publisher;
-
-/* A generated column's default is its expression, over the other columns. */
-static bool
-has_generated_column(Relation rel)
-{
-	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
-		if (TupleDescAttr(RelationGetDescr(rel), i)->atthasdef &&
-			contain_var_clause(build_column_default(rel, i + 1)))
-			return true;
-	return false;
-}
 
 /* What a table has that only an INSERT can honour, such as "a trigger"; or NULL. */
 const char *
@@ -130,39 +119,6 @@ origin_of(Publisher *publisher, Node *value)
 		return (Origin){((Var *) value)->varattno - 1};
 	assign_expr_collations(NULL, value);
 	return (Origin){.expression = ExecPrepareExpr((Expr *) value, publisher->estate)};
-}
-
-static Node *
-assign_to(Form_pg_attribute attribute, Node *value)
-{
-	Node *result = coerce_to_target_type(NULL, value, exprType(value),
-										 attribute->atttypid, attribute->atttypmod,
-										 COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
-
-	if (result == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_DATATYPE_MISMATCH),
-				 errmsg("column \"%s\" is of type %s, but the query gives %s",
-						NameStr(attribute->attname), format_type_be(attribute->atttypid),
-						format_type_be(exprType(value))),
-				 errhint("Cast it in the query.")));
-	return result;
-}
-
-/* The NULL is cast too, for a domain to refuse it. */
-static Node *
-default_value(Relation rel, int index)
-{
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), index);
-	Node *value;
-
-	if (attribute->attisdropped)
-		return (Node *) makeNullConst(INT4OID, -1, InvalidOid);
-	value = build_column_default(rel, index + 1);
-	if (value != NULL)
-		return value;
-	return assign_to(attribute, (Node *) makeNullConst(getBaseType(attribute->atttypid),
-													   -1, attribute->attcollation));
 }
 
 /* Puts a value into "values", at the index of the table's column of the same name. */
