@@ -125,8 +125,8 @@ def test_no_fault_loses_or_repeats_a_message(database, private_kafka):
     print(f"{len(sent)} messages; lost: {lost}; repeated: {repeated}")
 
     assert race.acknowledged and race.acknowledged <= {n for _, _, n in sent}
-    assert lost == {"table": 0, "kafka": 0, "insert": 0, "upsert": 0}
-    assert repeated["table"] == repeated["insert"] == repeated["upsert"] == 0
+    assert lost == {"table": 0, "kafka": 0, "insert": 0, "upsert": 0, "bulk": 0}
+    assert repeated["table"] == repeated["insert"] == repeated["upsert"] == repeated["bulk"] == 0
     buckets = [[n for _, _, n in sent if n % BUCKETS == bucket] for bucket in range(BUCKETS)]
     assert sinks.totals() == [(len(numbers), sum(numbers)) for numbers in buckets]
     assert loaded["kafka"].keys() == sent.keys()

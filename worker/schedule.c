@@ -3,7 +3,7 @@
  *		Keeps this worker's share of the tasks, and gives each its turn.
  *
  * A claim only spreads the load.  Two workers that both believed a task theirs
- * would still take turns at it, since a batch locks its connector.
+ * would still take turns at it, since a batch locks its task.
  *
  * A turn takes one of the --jobs.  We cannot see whether it works or hangs, so once it
  * has taken much longer than its task's usually do, it is *late*: it goes on, but leaves
@@ -57,7 +57,6 @@ worker_is_healthy(void)
 	return is_healthy;
 }
 
-/* A second task would only wait for the connector's lock, and keep a job from others. */
 static bool
 connector_is_running(const char *name)
 {
@@ -78,6 +77,7 @@ next_task(int64_t *moment)
 	int64_t first_late_at = NEVER;
 	int njobs = 0;
 	int nretries = 0;
+	int nrunning = 0;
 	bool may_retry;
 	Task *first = NULL;
 
@@ -89,13 +89,18 @@ next_task(int64_t *moment)
 			njobs++;
 			first_late_at = Min(first_late_at, task->late_at);
 		}
+	for (Task *task = tasks; task != NULL; task = task->next)
+		nrunning += task->is_running;
 	may_retry =
 		nretries == 0 || nretries < options.spare_sessions / SPARES_FOR_EACH_RETRY;
 
+	/* A connector's tasks are likely to hang together, so only one may take a spare
+	 * session. */
 	for (Task *task = tasks; task != NULL; task = task->next)
 		if (task->is_wanted && !task->is_running && (!first || task->due < first->due) &&
 			(task->is_stalled ? may_retry : njobs < options.jobs) &&
-			!connector_is_running(task->name))
+			((nrunning < options.jobs && !task->is_stalled) ||
+			 !connector_is_running(task->name)))
 			first = task;
 
 	*moment = first != NULL ? first->due : NEVER;

@@ -34,8 +34,11 @@ $$;
 -- As the extension's owner.  These take built-in types, and read no table of a user's.
 
 CREATE FUNCTION kafka._keep_letters(connector text, owner text, topic text, failed_at bigint,
-									refused_ids bytea, errors text[]) RETURNS bigint
+									refused_ids bytea, errors text[], keeps_bad boolean) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'kafka_fdw_keep_letters' LANGUAGE C STRICT;
+
+CREATE FUNCTION kafka._index_stage(role oid, ids_left_out bytea) RETURNS void
+	AS 'MODULE_PATHNAME', 'kafka_fdw_index_stage' LANGUAGE C STRICT;
 
 CREATE FUNCTION kafka._copy_applied_file(role oid, piece bytea, is_first boolean) RETURNS void
 	AS 'MODULE_PATHNAME', 'kafka_fdw_copy_applied_file' LANGUAGE C STRICT;

@@ -1,6 +1,6 @@
 /*
  * query.c
- *		One spelling for running a plan into a receiver of our own.
+ *		One spelling for running a plan ourselves.
  */
 #include "postgres.h"
 
@@ -44,6 +44,42 @@ receive_row(TupleTableSlot *row, DestReceiver *self)
 	return RECEIVE_MORE;
 }
 
+/* Starts the executor under a new snapshot, which stays active until end_plan. */
+QueryDesc *
+start_plan(PlannedStmt *plan, const char *sql, DestReceiver *receiver, int flags)
+{
+	QueryDesc *query;
+
+#ifdef GP_VERSION_NUM
+	if (ActivePortal != NULL && !IsResManagerMemoryPolicyNone())
+		plan->query_mem = ResourceManagerGetQueryMemoryLimit(plan);
+#endif
+
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	UpdateActiveSnapshotCommandId();
+	query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, receiver,
+							NULL, NULL, 0);
+	ExecutorStart(query, flags);
+	return query;
+}
+
+void
+run_plan(QueryDesc *query)
+{
+	ExecutorRun(query, ForwardScanDirection, 0);
+	ExecutorFinish(query);
+}
+
+void
+end_plan(QueryDesc *query)
+{
+	ExecutorEnd(query);
+	FreeQueryDesc(query);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
 /*
  * Runs a SELECT under a new snapshot.  Its receiver passes for one that fills a table,
  * so a Kafka table that it reads has the rules of a load.
@@ -56,21 +92,7 @@ run_plan_as_write(PlannedStmt *plan, const char *sql, RowHandler handle, void *a
 
 	receiver.base.receiveSlot = receive_row;
 	receiver.base.mydest = DestTransientRel;
-#ifdef GP_VERSION_NUM
-	if (ActivePortal != NULL && !IsResManagerMemoryPolicyNone())
-		plan->query_mem = ResourceManagerGetQueryMemoryLimit(plan);
-#endif
-
-	CommandCounterIncrement();
-	PushCopiedSnapshot(GetTransactionSnapshot());
-	UpdateActiveSnapshotCommandId();
-	query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot,
-							&receiver.base, NULL, NULL, 0);
-	ExecutorStart(query, 0);
-	ExecutorRun(query, ForwardScanDirection, 0);
-	ExecutorFinish(query);
-	ExecutorEnd(query);
-	FreeQueryDesc(query);
-	PopActiveSnapshot();
-	CommandCounterIncrement();
+	query = start_plan(plan, sql, &receiver.base, 0);
+	run_plan(query);
+	end_plan(query);
 }

@@ -1,6 +1,6 @@
 /*
  * query.h
- *		One spelling for running a plan into a receiver of our own.
+ *		One spelling for running a plan ourselves.
  */
 #ifndef KAFKA_FDW_COMPAT_QUERY_H
 #define KAFKA_FDW_COMPAT_QUERY_H
@@ -10,6 +10,11 @@
 #include "compat/executor.h"
 
 typedef void (*RowHandler)(TupleTableSlot *row, void *arg);
+
+extern QueryDesc *start_plan(PlannedStmt *plan, const char *sql, DestReceiver *receiver,
+							 int flags);
+extern void run_plan(QueryDesc *query);
+extern void end_plan(QueryDesc *query);
 
 extern void run_plan_as_write(PlannedStmt *plan, const char *sql, RowHandler handle,
 							  void *arg);

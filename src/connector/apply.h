@@ -12,8 +12,6 @@
 /* apply.c */
 extern int64 apply_stage(Target *target, int64 max_refusals, List **refusals);
 
-extern char *error_with_advice(const char *message, const ErrorData *error);
-
 /* write.c */
 extern int64 write_messages(Target *target, MessageRange range);
 extern MessageId message_id_in(char **row);

@@ -3,7 +3,7 @@
  *		The locks by which workers share out tasks.
  *
  * A *claim* is held by a worker's session, and ends with it.  It only spreads the
- * load: batches are kept apart by their connector's lock.
+ * load: batches are kept apart by the locks of their connector and task.
  */
 #include "postgres.h"
 

@@ -11,6 +11,7 @@
 #include "connector/call.h"
 #include "connector/direct.h"
 #include "connector/owner.h"
+#include "connector/plain.h"
 #include "connector/source.h"
 #include "connector/statements.h"
 #include "util/sql.h"
@@ -51,12 +52,21 @@ add_upsert(Explanation *explanation, const Target *target)
 {
 	const Outcome *outcome = target->version != NULL ? empty_outcome() : NULL;
 
+	if (may_use_on_conflict(target))
+	{
+		add(explanation, NULL, are_distinct_rows_sql(target, all_messages));
+		add(explanation, "if so, and if it succeeds, in place of the other writes",
+			on_conflict_sql(target, all_messages, true));
+	}
 	add(explanation, NULL, survey_sql(target, all_messages));
 	if (outcome != NULL)
 		add(explanation, NULL, history_sql(target, all_messages));
 	if (target->applies_deletes && !target->marks_deletes)
 		add(explanation, "if there are deletes",
 			delete_sql(target, all_messages, outcome != NULL ? "" : NULL));
+	if (may_use_on_conflict(target))
+		add(explanation, "if this succeeds, in place of the UPDATE and INSERT below",
+			on_conflict_sql(target, all_messages, false));
 	add(explanation, NULL, insert_moved_sql(target, all_messages, outcome));
 	if (insert_moved_sql(target, all_messages, outcome) != NULL)
 		add(explanation, "if rows have moved",

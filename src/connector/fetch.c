@@ -10,13 +10,23 @@
 
 #include "connector/fetch.h"
 #include "connector/reading.h"
+#include "connector/task_lock.h"
 #include "row/convert/convert.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
+/* A sink's first batch stores where offsets.initial has put every partition. */
+static bool
+stores_all_starts(const TopicState *state)
+{
+	return !state->positions->has_rows &&
+		   (!state->table->ignores_kafka_offsets ||
+			parse_start_point(state->table->start_offset) != OFFSET_EARLIEST);
+}
+
 /* What a task is to read in its next batch. */
 static Range *
-task_ranges(const TopicState *state, int task, int ntasks)
+task_ranges(const TopicState *state, int task, int ntasks, int64 max_messages)
 {
 	Range *ranges = unbounded_ranges(state);
 
@@ -26,12 +36,10 @@ task_ranges(const TopicState *state, int task, int ntasks)
 			continue;
 		ranges[p].is_excluded = true;
 		ranges[p].span.end = ranges[p].span.start;
-
-		/* A sink's first batch stores where offsets.initial has put every partition. */
-		state->positions->at[p].is_left_alone = state->positions->has_rows;
+		state->positions->at[p].is_left_alone = !stores_all_starts(state);
 	}
 	report_lost_messages(state, ranges);
-	share_messages(ranges, state->npartitions, state->table->max_messages);
+	share_messages(ranges, state->npartitions, max_messages);
 	return ranges;
 }
 
@@ -48,16 +56,22 @@ show_total(const TopicFetch *fetch)
  * kafka.progress from now until its batch ends.
  */
 TopicFetch *
-topic_fetch_begin(const TablePair *pair, int task, int ntasks)
+topic_fetch_begin(const TablePair *pair, const Connector *connector, int task)
 {
 	TopicFetch *fetch = palloc0(sizeof(TopicFetch));
 	TopicState *state;
 
 	fetch->progress = progress_begin(pair->options->topic);
-	state = read_topic_state(pair->server, pair->options, POSITIONS_MOVE);
+	state = read_topic_state(pair->server, pair->options,
+							 connector->is_shared ? POSITIONS_MOVE_SOME : POSITIONS_MOVE);
+	fetch->stores_all_starts = stores_all_starts(state);
+	if (fetch->stores_all_starts)
+		require_connector_alone(connector);
 	Assert(state->may_move && state->positions->in_table);
 	fetch->outcome.state = state;
-	fetch->outcome.planned = task_ranges(state, task, ntasks);
+	fetch->max_messages = state->table->max_messages;
+	fetch->outcome.planned =
+		task_ranges(state, task, connector->ntasks, fetch->max_messages);
 	show_total(fetch);
 	return fetch;
 }
@@ -218,4 +232,26 @@ topic_fetch_end(TopicFetch *fetch)
 {
 	advance_positions(list_make1(&fetch->outcome), CMD_SELECT, true,
 					  GetCurrentTransactionNestLevel());
+}
+
+/*
+ * After topic_fetch_end, fixes the offsets of the next "max_messages", up to the ends
+ * that were looked up before.  Returns whether there are any.
+ */
+bool
+topic_fetch_go_on(TopicFetch *fetch, const Connector *connector, int task)
+{
+	TopicState *state;
+
+	/* From now on the other tasks' starts would be left alone, and so not stored. */
+	if (fetch->stores_all_starts || fetch->is_short)
+		return false;
+	state = memcpy(palloc(sizeof(TopicState)), fetch->outcome.state, sizeof(TopicState));
+	state->positions = positions_refresh(state->positions);
+	for (int p = 0; p < state->npartitions; p++)
+		state->starts[p] = Max(state->starts[p], state->positions->at[p].offset);
+	fetch->outcome.state = state;
+	fetch->outcome.planned =
+		task_ranges(state, task, connector->ntasks, fetch->max_messages);
+	return topic_fetch_has_work(fetch);
 }

@@ -14,13 +14,17 @@ typedef struct TopicFetch
 {
 	ScanOutcome outcome;
 	Progress progress;
+	int64 max_messages;
 	int readings;
+	bool stores_all_starts;
 	bool is_short; /* a stall or a quota ended it early */
 } TopicFetch;
 
-extern TopicFetch *topic_fetch_begin(const TablePair *pair, int task, int ntasks);
+extern TopicFetch *topic_fetch_begin(const TablePair *pair, const Connector *connector,
+									 int task);
 extern StageResult topic_fetch_stage(TopicFetch *fetch, const StageRequest *request);
 extern void topic_fetch_end(TopicFetch *fetch);
+extern bool topic_fetch_go_on(TopicFetch *fetch, const Connector *connector, int task);
 
 /* For reading them otherwise than into the stage */
 extern bool topic_fetch_has_work(const TopicFetch *fetch);

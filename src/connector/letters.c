@@ -28,6 +28,9 @@
 
 #define TABLE_NAME "_dead_letters"
 
+/* Of errors in one statement.  Each may quote its row, and the text is copied often. */
+#define PIECE_BYTES (16 << 20)
+
 /* Its columns */
 typedef enum LetterColumn
 {
@@ -53,6 +56,7 @@ typedef struct LetterWriter
 	const MessageId *refused; /* in order */
 	Datum *errors;			  /* one for each */
 	int nrefused;
+	bool keeps_bad; /* the messages that could not be read, too */
 	int64 count;
 } LetterWriter;
 
@@ -70,6 +74,29 @@ open_for_writing(void)
 								   mpp_is_segment() ? AccessShareLock : RowExclusiveLock);
 }
 
+/* "call" is the query up to its last three arguments. */
+static int64
+keep_piece(const char *call, const List *refusals, bool keeps_bad)
+{
+	List *errors = NIL;
+	SqlSession session;
+	int64 count = 0;
+	ListCell *cell;
+
+	sql_begin_privileged(&session);
+	foreach(cell, refusals)
+		errors = lappend(errors, (void *) ((Refusal *) lfirst(cell))->error);
+	foreach(cell, sql_rows_everywhere(
+					  &session,
+					  psprintf("%s, %s, %s, %s)", call,
+							   sql_literal(BYTEAOID, varlena_of(refused_ids(refusals))),
+							   sql_literal(TEXTARRAYOID, text_array(errors)),
+							   keeps_bad ? "true" : "false")))
+		count += int64_of(*(char **) lfirst(cell));
+	sql_end(&session);
+	return count;
+}
+
 /*
  * Makes a dead letter of each staged message that was bad, or is among the
  * Refusals, which must be in order.  Returns how many there were.
@@ -79,9 +106,12 @@ keep_dead_letters(const Connector *connector, const char *topic, const List *ref
 				  bool is_replay)
 {
 	Relation table = own_table_open(TABLE_NAME, AccessShareLock);
-	StringInfoData ids;
-	List *errors = NIL;
-	SqlSession session;
+	const char *call = psprintf(
+		"SELECT kafka._keep_letters(%s, %s, %s, '" INT64_FORMAT "'",
+		quote_literal_cstr(connector->name), quote_literal_cstr(connector->owner),
+		quote_literal_cstr(topic), is_replay ? 0 : (int64) GetCurrentTimestamp());
+	List *piece = NIL;
+	size_t size = 0;
 	int64 count = 0;
 	ListCell *cell;
 
@@ -89,29 +119,17 @@ keep_dead_letters(const Connector *connector, const char *topic, const List *ref
 	mpp_check_on_all_segments(table);
 	table_close(table, NoLock);
 
-	initStringInfo(&ids);
 	foreach(cell, refusals)
 	{
-		const Refusal *refusal = lfirst(cell);
-
-		appendBinaryStringInfo(&ids, (const char *) &refusal->id, sizeof(MessageId));
-		errors = lappend(errors, (void *) refusal->error);
+		piece = lappend(piece, lfirst(cell));
+		size += strlen(((Refusal *) lfirst(cell))->error);
+		if (size < PIECE_BYTES)
+			continue;
+		count += keep_piece(call, piece, false);
+		piece = NIL;
+		size = 0;
 	}
-
-	sql_begin_privileged(&session);
-	foreach(
-		cell,
-		sql_rows_everywhere(
-			&session,
-			psprintf("SELECT kafka._keep_letters(%s, %s, %s, '" INT64_FORMAT "', %s, %s)",
-					 quote_literal_cstr(connector->name),
-					 quote_literal_cstr(connector->owner), quote_literal_cstr(topic),
-					 is_replay ? 0 : (int64) GetCurrentTimestamp(),
-					 sql_literal(BYTEAOID, varlena_of((Bytes){ids.data, ids.len})),
-					 sql_literal(TEXTARRAYOID, text_array(errors)))))
-		count += int64_of(*(char **) lfirst(cell));
-	sql_end(&session);
-	return count;
+	return count + keep_piece(call, piece, true);
 }
 
 static void
@@ -125,7 +143,7 @@ keep_if_failed(StagedMessage *message, void *arg)
 								  [LETTER_KEY] = message->key.data == NULL,
 								  [LETTER_VALUE] = message->value.data == NULL};
 
-	if (message->error.data == NULL && refused == NULL)
+	if (message->error.data != NULL ? !writer->keeps_bad : refused == NULL)
 		return;
 
 	values[LETTER_PARTITION] = Int32GetDatum(message->id.partition);
@@ -155,6 +173,7 @@ kafka_fdw_keep_letters(PG_FUNCTION_ARGS)
 		.table = open_for_writing(),
 		.values = {PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), PG_GETARG_DATUM(2)},
 		.now = PG_GETARG_INT64(3),
+		.keeps_bad = PG_GETARG_BOOL(6),
 		.refused = memcpy(palloc(VARSIZE_ANY_EXHDR(ids)), VARDATA_ANY(ids),
 						  VARSIZE_ANY_EXHDR(ids))};
 
@@ -230,11 +249,11 @@ bytes_in(const Datum *values, const bool *nulls, LetterColumn column)
 }
 
 static void
-stage_letter(SinkDecoder *decoder, HeapTuple letter, TupleDesc columns)
+stage_letter(SinkDecoder *decoder, HeapTuple letter, TupleDesc columns, Arena *arena)
 {
 	Datum values[LETTER_COLUMNS];
 	bool nulls[LETTER_COLUMNS];
-	ByteBuf headers = {.arena = arena_create()};
+	ByteBuf headers = {.arena = arena};
 	Variant json = {0};
 
 	heap_deform_tuple(letter, columns, values, nulls);
@@ -270,6 +289,7 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 					 [LETTER_TOPIC] = CStringGetTextDatum(request->pair->options->topic)};
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "kafka_fdw dead letter", ALLOCSET_DEFAULT_SIZES);
+	Arena *arena = arena_create();
 	Relation table = open_for_writing();
 	ScanKeyData keys[lengthof(names)];
 	StageResult result;
@@ -300,7 +320,8 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 							errhint("Replay them when it has ended.")));
 		if (PG_GETARG_BOOL(REQUEST_ARGUMENTS + 1))
 			simple_heap_delete(table, &letter->t_self);
-		stage_letter(decoder, letter, RelationGetDescr(table));
+		stage_letter(decoder, letter, RelationGetDescr(table), arena);
+		arena_reset(arena);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(context);
 	}

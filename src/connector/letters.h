@@ -6,13 +6,7 @@
 #define KAFKA_FDW_LETTERS_H
 
 #include "connector/decode.h"
-
-/* A message that could be read, but whose rows the table would not take. */
-typedef struct Refusal
-{
-	MessageId id; /* must be first */
-	const char *error;
-} Refusal;
+#include "connector/refusal.h"
 
 extern int64 keep_dead_letters(const Connector *connector, const char *topic,
 							   const List *refusals, bool is_replay);

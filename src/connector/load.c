@@ -6,13 +6,17 @@
 
 #include "commands/defrem.h"
 #include "utils/builtins.h"
+#include "utils/timestamp.h"
 
 #include "connector/after_batch.h"
 #include "connector/apply.h"
 #include "connector/direct.h"
 #include "connector/letters.h"
+#include "connector/plain.h"
 #include "connector/sink.h"
+#include "connector/task_lock.h"
 #include "functions/infer.h"
+#include "mpp/cluster.h"
 #include "util/arena.h"
 #include "util/strings.h"
 
@@ -21,6 +25,11 @@
  * messages.
  */
 #define MAX_STAGINGS 10
+
+/* A batch that is still young may take a further part, larger than its last. */
+#define MAX_PARTS 3
+#define PART_GROWTH 3
+#define MAX_EXTENDED_MS 1000
 
 #define TRUNCATE_NOT_APPLIED                                                             \
 	"a truncate event was not applied, so the table may have rows that the source has not; see truncate.enabled"
@@ -246,9 +255,20 @@ update_record(TopicPlan *plan, const StageResult *staged)
 		add_warning(record, KEY_IN_SEVERAL_PARTITIONS);
 }
 
+/* Call it before writing. */
+static void
+wait_for_other_writers(const TopicPlan *plan)
+{
+	if (plan->sink->connector->is_shared && !may_write_beside_others(&plan->target))
+		take_connectors_turn(plan->sink->connector);
+}
+
 static void
 finish_applying(TopicPlan *plan, const StageResult *staged, bool has_applied)
 {
+	/* Each run of after.batch sees what the last has done. */
+	if (has_applied && plan->target.keeps_rows)
+		take_connectors_turn(plan->sink->connector);
 	if (has_applied)
 		run_after_batch(&plan->target, &plan->sink->connector->config);
 	update_record(plan, staged);
@@ -302,6 +322,7 @@ apply(Batch *batch, TopicPlan *plan, const StageResult *staged)
 	{
 		if (staged->truncates > 0)
 			plan_truncates(plan);
+		wait_for_other_writers(plan);
 		begin_keeping_rows(&plan->target);
 		batch->totals.rows += apply_stage(
 			&plan->target, plan->request.is_tolerant ? max_refusals : NO_TOLERANCE,
@@ -345,17 +366,80 @@ position_sum(const TopicState *state)
 	return sum;
 }
 
+static void
+count_messages(Batch *batch, const TopicFetch *fetch, const StageResult *result)
+{
+	batch->totals.messages += result->messages;
+	batch->has_more |= fetch->is_short || result->messages >= fetch->max_messages;
+}
+
+/*
+ * Beginning and ending a batch of the default size can take as long as its rows do.  But
+ * where bad messages are expected, each would roll more rows back.
+ */
+static bool
+may_extend(const Batch *batch, const TopicPlan *plan)
+{
+	return batch->task != ALL_TASKS && !plan->target.keeps_rows &&
+		   !plan->request.is_tolerant &&
+		   config_given(&batch->connector->config, "batch.size") == NULL &&
+		   !TimestampDifferenceExceeds(batch->totals.last_run_at, GetCurrentTimestamp(),
+									   MAX_EXTENDED_MS);
+}
+
+/*
+ * Returns false, with nothing changed, if the messages must be staged.  A later part that
+ * must be is left for the next batch.
+ */
+static bool
+load_directly(Batch *batch, TopicPlan *plan, TopicFetch *fetch)
+{
+	StageResult result;
+	int parts = 0;
+	int64 rows;
+
+	if (!topic_fetch_has_work(fetch) || !may_insert_directly(plan))
+		return false;
+	wait_for_other_writers(plan);
+	while (try_direct_insert(plan, fetch, &result, &rows))
+	{
+		topic_fetch_end(fetch);
+		batch->totals.rows += rows;
+		finish_applying(plan, &result, result.messages > 0);
+		count_messages(batch, fetch, &result);
+		fetch->max_messages *= PART_GROWTH;
+		if (++parts == MAX_PARTS || !may_extend(batch, plan) ||
+			!topic_fetch_go_on(fetch, batch->connector, batch->task))
+			break;
+	}
+	return parts > 0;
+}
+
+static void
+load_through_stage(Batch *batch, TopicPlan *plan, TopicFetch *fetch)
+{
+	StageResult staged;
+	int stagings = 0;
+
+	do
+		staged = topic_fetch_stage(fetch, &plan->request);
+	while (follow_layout(plan, &staged, ++stagings));
+	topic_fetch_end(fetch);
+	batch->totals.dead_letters += apply(batch, plan, &staged);
+	count_messages(batch, fetch, &staged);
+}
+
 /* Returns the sum of the topic's ends before the batch, which grows with any message. */
 int64
 load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 {
 	TopicPlan *plan = begin_topic_plan(sink, topic);
-	TopicFetch *fetch =
-		topic_fetch_begin(plan->pair, batch->task, sink->connector->ntasks);
+	TopicFetch *fetch = topic_fetch_begin(plan->pair, sink->connector, batch->task);
 	const TopicState *state = fetch->outcome.state;
-	StageResult staged;
-	int stagings = 0;
-	int64 rows;
+
+	/* After a truncate, the record has the sum of every task's positions. */
+	if (topic->record.truncated_version != NULL)
+		require_connector_alone(sink->connector);
 
 	/* kafka.reset_offsets and kafka.set_offset move the positions without telling us. */
 	if (topic->record.position_sum != 0 &&
@@ -365,22 +449,8 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	plan->npartitions = state->npartitions;
 	infer_options(plan);
 	plan_topic(plan, plan->layout);
-	if (try_direct_insert(plan, fetch, &staged, &rows))
-	{
-		topic_fetch_end(fetch);
-		batch->totals.rows += rows;
-		finish_applying(plan, &staged, staged.messages > 0);
-	}
-	else
-	{
-		do
-			staged = topic_fetch_stage(fetch, &plan->request);
-		while (follow_layout(plan, &staged, ++stagings));
-		topic_fetch_end(fetch);
-		batch->totals.dead_letters += apply(batch, plan, &staged);
-	}
-	batch->totals.messages += staged.messages;
-	batch->has_more |= fetch->is_short || staged.messages >= state->table->max_messages;
+	if (!load_directly(batch, plan, fetch))
+		load_through_stage(batch, plan, fetch);
 	topic->record.position_sum =
 		topic->record.truncated_version != NULL ? position_sum(state) : 0;
 	return sum_of(state->ends, state->npartitions);

@@ -251,6 +251,7 @@ list_key_changes(const History *history, Outcome *outcome)
 
 	for (Key *key = history->keys; key < end; key++)
 	{
+		outcome->stored_keys += key->is_stored;
 		if (key->is_stored && !keeps_own_row(key))
 			add_element(key->heirs == 0 ? &outcome->deleted_keys : &outcome->vacated_keys,
 						key->ordinal);

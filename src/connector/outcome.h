@@ -56,6 +56,7 @@ typedef struct Outcome
 	StringInfoData written_keys;
 	List *older_columns; /* the names of those that have any source but the newest */
 	int64 new_rows;
+	int64 stored_keys; /* that the table had */
 	bool has_unchanged_value;
 	bool drops_delete; /* as out of date */
 } Outcome;

@@ -13,6 +13,7 @@
 #include "connector/mapping.h"
 #include "connector/naming.h"
 #include "connector/sink.h"
+#include "connector/task_lock.h"
 #include "util/guard.h"
 #include "util/sql.h"
 #include "util/strings.h"
@@ -285,6 +286,7 @@ plan_truncates(TopicPlan *plan)
 {
 	Target *target = &plan->target;
 
+	require_connector_alone(plan->sink->connector);
 	target->has_truncates = true;
 	if (!config_is(config_of(plan), "truncate.enabled", "true"))
 	{
@@ -410,6 +412,7 @@ plan_topic(TopicPlan *plan, const Layout *earlier)
 
 	if (statements != NIL)
 	{
+		require_connector_alone(plan->sink->connector);
 		if (note_new_columns(plan) && is_debezium_envelope(plan->pair->options->envelope))
 			check_may_guess(plan);
 		if (!OidIsValid(plan->pair->table) && plan->record->table != NULL &&

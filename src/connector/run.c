@@ -12,6 +12,7 @@
 #include "connector/lag_store.h"
 #include "connector/owner.h"
 #include "connector/stage.h"
+#include "connector/task_lock.h"
 #include "util/own_table.h"
 #include "util/progress.h"
 #include "util/result.h"
@@ -70,10 +71,11 @@ drop_own_statement(ErrorData *error)
 
 /*
  * Runs a batch of a locked connector, and records it.  One that finds nothing writes
- * at most the time of its check.
+ * at most the time of its check.  Returns false, with nothing done, if the batch needs
+ * the connector alone.
  */
-static Batch
-run_batch(Connector *connector, int task, BatchKind kind)
+static bool
+try_batch(Connector *connector, int task, BatchKind kind, Batch *result)
 {
 	BatchCall call = {{connector, task, {.last_run_at = GetCurrentTimestamp()}}, kind};
 	Batch *batch = &call.batch;
@@ -86,12 +88,20 @@ run_batch(Connector *connector, int task, BatchKind kind)
 	if (kind != BATCH_WATCH)
 		fire_deferred_triggers();
 	error = try_as_owner(connector, do_batch, &call);
+	if (error != NULL && must_run_alone(connector, error))
+	{
+		progress_end_since(earlier_rows);
+		return false;
+	}
 	if (error != NULL)
 	{
 		drop_own_statement(error);
 		ReThrowError(error);
 	}
 
+	/* All tasks' runs are numbered together, and they share the list of active topics. */
+	if (task != ALL_TASKS && (batch->totals.messages > 0 || batch->topic_errors != NIL))
+		refresh_other_tasks(connector, task);
 	foreach(cell, batch->topic_errors)
 		record_run(&batch->changes, connector, task,
 				   (Totals){.last_run_at = batch->totals.last_run_at}, lfirst(cell));
@@ -111,7 +121,19 @@ run_batch(Connector *connector, int task, BatchKind kind)
 	if (batch->changes.len > 0)
 		own_table_apply(&batch->changes);
 	progress_end_since(earlier_rows);
-	return *batch;
+	*result = *batch;
+	return true;
+}
+
+/* For a connector that is locked whole. */
+static Batch
+run_batch(Connector *connector, int task, BatchKind kind)
+{
+	Batch batch = {0};
+
+	Assert(!connector->is_shared);
+	(void) try_batch(connector, task, kind, &batch);
+	return batch;
 }
 
 Datum
@@ -165,23 +187,35 @@ until_next_check(const char *idle_test, const Task *task)
 }
 
 /*
- * A worker's turn at a task.  One that may not run only has its lag looked at: a
- * source's no oftener than need be, since that may scan its table.
+ * A task that may not run only has its lag looked at: a source's no oftener than need be,
+ * since that may scan its table.  Returns false as try_batch does.
  */
+static bool
+try_task(Connector *connector, FunctionCallInfo fcinfo, Batch *batch)
+{
+	int task = PG_GETARG_INT32(1);
+	Batch watch;
+
+	if (!is_current(connector, fcinfo))
+		return true;
+	if (connector->state == STATE_RUNNING && !connector->tasks[task].has_failed)
+		return try_batch(connector, task, BATCH_NEXT, batch);
+	if (connector_is_sink(connector) || check_is_due(&connector->tasks[task]))
+		return try_batch(connector, task, BATCH_WATCH, &watch);
+	return true;
+}
+
+/* A worker's turn at a task. */
 Datum
 kafka_fdw_run_task(PG_FUNCTION_ARGS)
 {
-	Connector *connector = connector_find_for_update(connector_name_argument(fcinfo));
+	const char *name = connector_name_argument(fcinfo);
 	int task = PG_GETARG_INT32(1);
+	Connector *connector = connector_find_for_task(name, task);
 	Batch batch = {0};
 
-	if (is_current(connector, fcinfo))
-	{
-		if (connector->state == STATE_RUNNING && !connector->tasks[task].has_failed)
-			batch = run_batch(connector, task, BATCH_NEXT);
-		else if (connector_is_sink(connector) || check_is_due(&connector->tasks[task]))
-			run_batch(connector, task, BATCH_WATCH);
-	}
+	while (!try_task(connector, fcinfo, &batch))
+		connector = connector_find_alone(name, task);
 
 	if (batch.idle_test != NULL)
 		batch.idle_test = until_next_check(batch.idle_test, &connector->tasks[task]);

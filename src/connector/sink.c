@@ -7,9 +7,9 @@
 #include "utils/timestamp.h"
 
 #include "connector/active_topics.h"
-#include "connector/apply.h"
 #include "connector/letters.h"
 #include "connector/sink.h"
+#include "connector/task_lock.h"
 #include "kafka/admin.h"
 #include "util/guard.h"
 #include "util/sql.h"
@@ -93,7 +93,7 @@ try_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 		topic->record.has_failed = false;
 		return NULL;
 	}
-	if (!is_topics_own(error->sqlerrcode))
+	if (!is_topics_own(error->sqlerrcode) || must_run_alone(batch->connector, error))
 		ReThrowError(error);
 	note_failure(batch, &topic->record, error);
 	return error;

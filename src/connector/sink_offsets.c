@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "connector/sink.h"
+#include "connector/task_lock.h"
 #include "position/manual.h"
 #include "position/topic_state.h"
 #include "util/json.h"
@@ -32,7 +33,8 @@ read_sink_positions(const TablePair *pair, bool for_update)
 	const TableOptions *options = pair->options;
 
 	if (for_update)
-		positions_lock(pair->server, options->consumer_group, options->topic);
+		positions_lock(pair->server, options->consumer_group, options->topic,
+					   ExclusiveLock);
 	return positions_read(pair->server, options->consumer_group, options->topic,
 						  count_partitions(pair->server, options->topic),
 						  position_source(options), for_update);
@@ -70,6 +72,7 @@ pin_initial_offsets(Sink *sink)
 		if (sink->topics[i]->listed == NULL ||
 			parse_start_point(pair->options->start_offset) == OFFSET_EARLIEST)
 			continue;
+		require_connector_alone(sink->connector);
 		group = group_offsets(read_sink_positions(pair, true));
 		group_set(group, next_sink_offsets(pair, group));
 	}

@@ -11,7 +11,7 @@
 
 #include "compat/catalog.h"
 #include "compat/compat.h"
-#include "connector/stage.h"
+#include "connector/stage_index.h"
 #include "format/value/arena.h"
 #include "util/result.h"
 #include "util/sql.h"
@@ -37,19 +37,6 @@ const MessageRange no_messages = {{1, 0, 0}, {0, 0, 0}};
 
 SQL_FUNCTION(kafka_fdw_staged_rows);
 SQL_FUNCTION(kafka_fdw_staged_results);
-
-int
-compare_message_ids(const void *a, const void *b)
-{
-	const MessageId *x = a;
-	const MessageId *y = b;
-
-	if (x->time != y->time)
-		return x->time < y->time ? -1 : 1;
-	if (x->partition != y->partition)
-		return x->partition < y->partition ? -1 : 1;
-	return (x->offset > y->offset) - (x->offset < y->offset);
-}
 
 static void append_column_types(StringInfo types, TupleDesc columns);
 
@@ -113,6 +100,7 @@ stage_create(TupleDesc columns)
 {
 	StageWriter *stage = palloc(sizeof(StageWriter));
 
+	stage_file_remove(INDEX_FILE, GetUserId());
 	stage->columns = columns;
 	stage->rows = stage_file_create(ROWS_FILE, GetUserId());
 	stage->messages = stage_file_create(MESSAGES_FILE, GetUserId());
@@ -295,12 +283,16 @@ return_rows(FunctionCallInfo fcinfo, FileKind kind)
 						  {PG_GETARG_INT64(3), PG_GETARG_INT64(4), PG_GETARG_INT64(5)}};
 	StageFile file = stage_file_open(kind, GetUserId());
 	TupleDesc columns = result_begin(fcinfo);
+	StageFile index;
+	bool has_index;
 
 	if (kind != ROWS_FILE && !stage_file_has_more(&file))
 		return (Datum) 0;
 	check_column_types(&file, columns);
 
-	while (stage_file_has_more(&file))
+	has_index = kind == ROWS_FILE && open_stage_index(&index, &range.first);
+	while (has_index ? seek_indexed_row(&index, &range.last, &file)
+					 : stage_file_has_more(&file))
 	{
 		HeapTupleData row;
 		MessageId id;

@@ -97,7 +97,25 @@ typedef struct StageWriter StageWriter;
 extern const StageColumnDef stage_columns[STAGE_COLUMNS];
 extern const MessageRange all_messages;
 extern const MessageRange no_messages;
-extern int compare_message_ids(const void *a, const void *b);
+
+static inline int
+compare_message_ids(const void *a, const void *b)
+{
+	const MessageId *x = a;
+	const MessageId *y = b;
+
+	if (x->time != y->time)
+		return x->time < y->time ? -1 : 1;
+	if (x->partition != y->partition)
+		return x->partition < y->partition ? -1 : 1;
+	return (x->offset > y->offset) - (x->offset < y->offset);
+}
+
+static inline bool
+is_whole_stage(MessageRange range)
+{
+	return memcmp(&range, &all_messages, sizeof(MessageRange)) == 0;
+}
 
 extern StageWriter *stage_create(TupleDesc columns);
 extern void stage_add_row(StageWriter *stage, const MessageId *id, Datum *values,

@@ -142,6 +142,28 @@ stage_file_finish(StageFile *file)
 		fail_on(file, "write");
 }
 
+/* Also one that a crash has left behind. */
+void
+stage_file_remove(FileKind kind, Oid role)
+{
+	StageFile file = {stage_path(kind, role)};
+
+	if (unlink(file.path) != 0 && errno != ENOENT)
+		fail_on(&file, "remove");
+}
+
+/* -1 if there is no such file. */
+int64
+stage_file_size(FileKind kind, Oid role)
+{
+	StageFile file = {stage_path(kind, role)};
+	struct stat status = {.st_size = -1};
+
+	if (stat(file.path, &status) != 0 && errno != ENOENT)
+		fail_on(&file, "look at");
+	return status.st_size;
+}
+
 /* A file that is missing is an error, and never an empty batch. */
 StageFile
 stage_file_open(FileKind kind, Oid role)
@@ -171,6 +193,7 @@ stage_file_read(StageFile *file, void *data, size_t size)
 	errno = EIO; /* if the file is merely short */
 	if (fread_unlocked(data, 1, size, file->file) != size)
 		fail_on(file, "read");
+	file->position += (int64) size;
 }
 
 Bytes
@@ -185,6 +208,29 @@ stage_file_read_bytes(StageFile *file)
 	data = palloc(length);
 	stage_file_read(file, data, length);
 	return (Bytes){data, length};
+}
+
+/* Returns the position after them. */
+int64
+stage_file_skip_bytes(StageFile *file)
+{
+	pfree((char *) stage_file_read_bytes(file).data);
+	return file->position;
+}
+
+void
+stage_file_seek(StageFile *file, int64 position)
+{
+	if (position != file->position && fseeko(file->file, position, SEEK_SET) != 0)
+		fail_on(file, "seek in");
+	file->position = position;
+}
+
+/* For one that is not read to its end. */
+void
+stage_file_close(StageFile *file)
+{
+	FreeFile(file->file);
 }
 
 /*

@@ -16,6 +16,7 @@ typedef enum FileKind
 	/* On each segment */
 	ROWS_FILE,
 	MESSAGES_FILE, /* the fields of each StagedMessage */
+	INDEX_FILE,	   /* of the rows, if they have one */
 
 	/* Files of rows, on the coordinator */
 	MAPPED_FILE,	   /* an upsert's changes, as its mappings and filter leave them */
@@ -28,6 +29,7 @@ typedef struct StageFile
 {
 	const char *path;
 	FILE *file;
+	int64 position; /* of the next read */
 	StringInfoData unwritten;
 } StageFile;
 
@@ -37,11 +39,16 @@ extern StageFile stage_file_extend(FileKind kind, Oid role);
 extern void stage_file_write(StageFile *file, const void *data, size_t size);
 extern void stage_file_write_bytes(StageFile *file, Bytes bytes);
 extern void stage_file_finish(StageFile *file);
+extern void stage_file_remove(FileKind kind, Oid role);
 
+extern int64 stage_file_size(FileKind kind, Oid role);
 extern StageFile stage_file_open(FileKind kind, Oid role);
 extern bool stage_file_has_more(StageFile *file);
 extern void stage_file_read(StageFile *file, void *data, size_t size);
 extern Bytes stage_file_read_bytes(StageFile *file);
+extern int64 stage_file_skip_bytes(StageFile *file);
+extern void stage_file_seek(StageFile *file, int64 position);
+extern void stage_file_close(StageFile *file);
 
 extern void copy_applied_file_to_segments(void);
 extern void remove_applied_file_from_segments(void);

@@ -38,21 +38,31 @@ mapped_rows_sql(const Target *target, MessageRange range)
  * A cast to this type rounds as the table's column does.  Unlike one to the column's
  * own type, it neither cuts a string short nor lets a domain refuse a NULL.
  */
-char *
-rounding_type(const Target *target, const char *name)
+Oid
+find_rounding_type(const Target *target, const char *name, int32 *typmod)
 {
 	const Column *column = column_named(target->pair->table_columns, name);
-	int32 typmod = column->typmod;
-	Oid type = getBaseTypeAndTypmod(column->type, &typmod);
+	int32 declared = column->typmod;
+	Oid type = getBaseTypeAndTypmod(column->type, &declared);
 	char category = TypeCategory(type);
 	bool rounds = category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME ||
 				  category == TYPCATEGORY_TIMESPAN;
 
-	return format_type_with_typemod(type, rounds ? typmod : -1);
+	*typmod = rounds ? declared : -1;
+	return type;
+}
+
+char *
+rounding_type(const Target *target, const char *name)
+{
+	int32 typmod;
+	Oid type = find_rounding_type(target, name, &typmod);
+
+	return format_type_with_typemod(type, typmod);
 }
 
 /* Text converts by the input function, for which SQL wants a cast. */
-static bool
+bool
 needs_cast(const Target *target, const char *name)
 {
 	const TablePair *pair = target->pair;

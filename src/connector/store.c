@@ -52,12 +52,8 @@ static const OwnTable runs_table = {"_runs", "_runs_connector_idx"};
 
 static const char *const state_names[] = {"RUNNING", "PAUSED", "STOPPED"};
 
-/*
- * Waits for the connector's running batch, and holds off others until the
- * transaction ends.
- */
 void
-connector_lock(const char *name)
+check_may_lock_connector(void)
 {
 	if (IsolationUsesXactSnapshot())
 		ereport(
@@ -70,7 +66,17 @@ connector_lock(const char *name)
 		ereport(ERROR,
 				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				 errmsg("cannot change or run a connector in a read-only transaction")));
-	lock_name(LOCK_CONNECTOR, name);
+}
+
+/*
+ * Waits for the connector's running batches, and holds off others until the
+ * transaction ends.
+ */
+void
+connector_lock(const char *name)
+{
+	check_may_lock_connector();
+	lock_name(LOCK_CONNECTOR, name, ExclusiveLock);
 }
 
 /* The columns of the query in connector_read. */

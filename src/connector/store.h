@@ -72,6 +72,7 @@ typedef struct Connector
 	bool takes_group_offsets; /* offsets.initial defaults to "group" */
 	bool has_started;		  /* so a topic that it has not seen is a new one */
 	bool has_old_format;
+	bool is_shared; /* its other tasks may be running; see task_lock.h */
 	int ntasks;
 	Task *tasks;
 } Connector;
@@ -90,6 +91,7 @@ task_has_partition(int task, int ntasks, int partition)
 }
 
 /* Finding one */
+extern void check_may_lock_connector(void);
 extern void connector_lock(const char *name);
 extern Connector *connector_read(const char *name);
 extern Connector *connector_find(const char *name);

@@ -6,6 +6,7 @@
 
 #include "connector/layout.h"
 #include "connector/naming.h"
+#include "connector/task_lock.h"
 #include "connector/topic_store.h"
 #include "row/convert/convert.h"
 #include "util/own_table.h"
@@ -82,6 +83,30 @@ read_topic_records(const Connector *connector)
 	return rows;
 }
 
+/* Whether it must be written.  Another task may have changed it since it was read. */
+static bool
+differs_from_stored(const Connector *connector, const TopicRecord *record)
+{
+	const char *wanted = describe(record);
+	const char *latest = NULL;
+	ListCell *cell;
+
+	if (strcmp(or_empty(record->stored), wanted) == 0)
+		return false;
+	if (!connector->is_shared)
+		return true;
+
+	take_connectors_turn(connector);
+	foreach(cell, read_topic_records(connector))
+		if (strcmp(((TopicRecord *) lfirst(cell))->topic, record->topic) == 0)
+			latest = ((TopicRecord *) lfirst(cell))->stored;
+	if (strcmp(or_empty(latest), wanted) == 0)
+		return false;
+	if (strcmp(or_empty(latest), or_empty(record->stored)) != 0)
+		require_connector_alone(connector);
+	return true;
+}
+
 void
 record_topic(StringInfo changes, const Connector *connector, const TopicRecord *record)
 {
@@ -100,7 +125,7 @@ record_topic(StringInfo changes, const Connector *connector, const TopicRecord *
 										record->truncated_version == NULL,
 									[TOPIC_ERROR] = record->error == NULL};
 
-	if (record->stored == NULL || strcmp(record->stored, describe(record)) != 0)
+	if (differs_from_stored(connector, record))
 		own_table_replace(changes, &topics_table, values, 2, values, nulls);
 }
 

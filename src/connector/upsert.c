@@ -16,6 +16,10 @@
 #include "utils/snapmgr.h"
 
 #include "connector/apply.h"
+#include "connector/plain.h"
+#include "connector/plan_choice.h"
+#include "connector/refusal.h"
+#include "util/guard.h"
 #include "util/sql.h"
 #include "util/strings.h"
 
@@ -24,6 +28,12 @@ typedef struct Written
 	int64 updated;
 	int64 inserted;
 } Written;
+
+typedef struct CountedStatement
+{
+	const char *sql;
+	int64 rows;
+} CountedStatement;
 
 static bool
 is_true(const char *value)
@@ -92,6 +102,14 @@ change_keys(const Target *target, MessageRange range, const Outcome *outcome)
 	run_statement(delete_sql(target, range, outcome->vacated_keys.data));
 }
 
+static void
+note_written_keys(Target *target, MessageRange range, const Outcome *outcome)
+{
+	if (target->keeps_rows)
+		target->written_keys =
+			lappend(target->written_keys, written_keys_sql(target, range, outcome));
+}
+
 static Written
 write_last_states(Target *target, MessageRange range, const Outcome *outcome)
 {
@@ -108,9 +126,7 @@ write_last_states(Target *target, MessageRange range, const Outcome *outcome)
 	if (update != NULL)
 		written.updated = run_statement(update);
 	written.inserted = run_statement(insert_new_sql(target, range, outcome));
-	if (target->keeps_rows)
-		target->written_keys =
-			lappend(target->written_keys, written_keys_sql(target, range, outcome));
+	note_written_keys(target, range, outcome);
 	return written;
 }
 
@@ -130,6 +146,14 @@ stored_keys(const Target *target, MessageRange range, Snapshot snapshot, Command
 	return digest;
 }
 
+static void
+report_race(const Target *target)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("another session has written keys of %s during an upsert",
+						   qualified_name(target->pair->table))));
+}
+
 /*
  * Call it if other rows were written than expected.  A trigger may have wished it so.  Or
  * another session has committed a key after the UPDATE missed it, and the INSERT has
@@ -141,38 +165,84 @@ check_no_key_appeared(const Target *target, MessageRange range, Snapshot start)
 	if (!mpp_is_coordinator() &&
 		strcmp(stored_keys(target, range, start, start->curcid),
 			   stored_keys(target, range, GetLatestSnapshot(), start->curcid)) != 0)
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-						errmsg("another session has written keys of %s during an upsert",
-							   qualified_name(target->pair->table))));
+		report_race(target);
+}
+
+static void
+run_counted(void *arg)
+{
+	CountedStatement *statement = arg;
+
+	statement->rows = run_statement(statement->sql);
+}
+
+/*
+ * Returns false if it has written nothing.  ON CONFLICT asks more of a row and of the
+ * role than an UPDATE does, so its errors do not count.
+ */
+static bool
+try_on_conflict(Target *target, MessageRange range, bool are_distinct, int64 *rows)
+{
+	CountedStatement statement;
+	ErrorData *error;
+
+	statement.sql = on_conflict_sql(target, range, are_distinct);
+	error = run_in_subtransaction(run_counted, &statement);
+	if (error != NULL && would_fail_again(error->sqlerrcode))
+		ReThrowError(error);
+	if (error != NULL)
+		return false;
+	note_written_keys(target, range, NULL);
+	*rows = statement.rows;
+	return true;
 }
 
 static int64
-apply_last_messages(Target *target, MessageRange range, char **survey, Snapshot start)
+apply_last_messages(Target *target, MessageRange range, char **survey, Snapshot start,
+					bool tries_on_conflict)
 {
 	int64 deleted = is_true(survey[SURVEY_HAS_DELETES])
 						? run_statement(delete_sql(target, range, NULL))
 						: 0;
-	Written written = write_last_states(target, range, NULL);
+	Written written;
+	int64 rows;
 
+	if (tries_on_conflict && try_on_conflict(target, range, false, &rows))
+		return deleted + rows;
+	written = write_last_states(target, range, NULL);
 	if (written.updated + written.inserted < int64_of(survey[SURVEY_ROWS]) &&
 		list_length(target->keys) < list_length(target->pair->paired))
 		check_no_key_appeared(target, range, start);
 	return deleted + written.updated + written.inserted;
 }
 
+/*
+ * The outcome rests on the rows that are there, so they must stay as they are.  One that
+ * comes between our two statements has not been locked.
+ */
+static Outcome *
+lock_and_work_out(const Target *target, MessageRange range)
+{
+	/* A view may have no rows to lock. */
+	bool locks = !mpp_is_coordinator() &&
+				 get_rel_relkind(target->pair->table) != RELKIND_VIEW &&
+				 update_sql(target, range, NULL) != NULL;
+	int64 locked = locks ? run_statement(lock_rows_sql(target, range)) : 0;
+	Outcome *outcome = work_out_outcome(target, history_sql(target, range));
+
+	if (locks && locked != outcome->stored_keys &&
+		run_statement(lock_rows_sql(target, range)) != locked)
+		report_race(target);
+	return outcome;
+}
+
 static int64
 apply_history(Target *target, MessageRange range, Snapshot start)
 {
 	Written written = {0};
-	Outcome *outcome;
+	Outcome *outcome = lock_and_work_out(target, range);
 	int64 deleted = 0;
 
-	/* The outcome rests on the rows that are there.  A view may have none to lock. */
-	if (!mpp_is_coordinator() && get_rel_relkind(target->pair->table) != RELKIND_VIEW &&
-		update_sql(target, range, NULL) != NULL)
-		run_statement(lock_rows_sql(target, range));
-
-	outcome = work_out_outcome(target, history_sql(target, range));
 	target->has_unchanged_value |= outcome->has_unchanged_value;
 	target->has_dropped_delete |= outcome->drops_delete && target->version != NULL;
 
@@ -203,18 +273,16 @@ apply_history(Target *target, MessageRange range, Snapshot start)
 	return deleted + written.updated + written.inserted;
 }
 
-/* Returns the number of rows that were written or deleted. */
-int64
-upsert_messages(Target *target, MessageRange range)
+static int64
+survey_and_apply(Target *target, MessageRange range, bool tries_on_conflict)
 {
 	char **survey = linitial(run_query(survey_sql(target, range)));
 	Snapshot start;
 	int64 rows;
+	int plans;
 
 	if (is_true(survey[SURVEY_LACKS_KEY]))
-		ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION),
-						errmsg("the message has no value for the key (%s)",
-							   join_identifiers(target->keys, "", ", "))));
+		refuse_missing_key(target);
 	if (is_true(survey[SURVEY_LACKS_VERSION]))
 		ereport(
 			ERROR,
@@ -224,6 +292,7 @@ upsert_messages(Target *target, MessageRange range)
 				 "Choose a field that every change has, deletes too, such as Debezium's source.lsn.")));
 	target->has_split_key |= is_true(survey[SURVEY_HAS_SPLIT_KEY]);
 
+	plans = begin_plans_for_keys(target, int64_of(survey[SURVEY_KEYS]));
 	CommandCounterIncrement();
 	start = RegisterSnapshot(GetLatestSnapshot());
 	if (is_true(survey[SURVEY_NEEDS_HISTORY]) || is_true(survey[SURVEY_HAS_SPLIT_KEY]) ||
@@ -231,7 +300,23 @@ upsert_messages(Target *target, MessageRange range)
 		target->version != NULL || target->is_replay)
 		rows = apply_history(target, range, start);
 	else
-		rows = apply_last_messages(target, range, survey, start);
+		rows = apply_last_messages(target, range, survey, start, tries_on_conflict);
 	UnregisterSnapshot(start);
+	end_plans_for_keys(plans);
 	return rows;
+}
+
+/* Returns the number of rows that were written or deleted. */
+int64
+upsert_messages(Target *target, MessageRange range)
+{
+	int64 rows;
+
+	if (!is_whole_stage(range) || !may_use_on_conflict(target))
+		return survey_and_apply(target, range, false);
+	if (!is_true(*(char **) linitial(run_query(are_distinct_rows_sql(target, range)))))
+		return survey_and_apply(target, range, true);
+	return try_on_conflict(target, range, true, &rows)
+			   ? rows
+			   : survey_and_apply(target, range, false);
 }

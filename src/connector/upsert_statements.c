@@ -39,6 +39,21 @@ written_columns(const Target *target)
 	return target->marks_deletes ? lappend(names, DELETED_COLUMN) : names;
 }
 
+/*
+ * Whether each change is a whole row with a key of its own, as in a snapshot.  That takes
+ * far less to find out than a survey does.
+ */
+char *
+are_distinct_rows_sql(const Target *target, MessageRange range)
+{
+	return psprintf("SELECT pg_catalog.count(*) = pg_catalog.count(DISTINCT (%s)) AND"
+					" pg_catalog.bool_and(\"__sink.kind\" = %d AND"
+					" \"__sink.unchanged\" IS NULL AND %s) FROM %s",
+					name_list(target->keys), STAGED_ROW,
+					join_identifiers(target->keys, " IS NOT NULL", " AND "),
+					changes_from(target, range, "s"));
+}
+
 /* One row of SurveyColumns. */
 char *
 survey_sql(const Target *target, MessageRange range)
@@ -46,7 +61,8 @@ survey_sql(const Target *target, MessageRange range)
 	return psprintf(
 		"SELECT pg_catalog.bool_or(lacks_key), pg_catalog.bool_or(lacks_version),"
 		" pg_catalog.bool_or(deletes), pg_catalog.bool_or(is_split),"
-		" pg_catalog.bool_or(needs_history), pg_catalog.count(nullif(survives, false))"
+		" pg_catalog.bool_or(needs_history),"
+		" pg_catalog.count(*), pg_catalog.count(nullif(survives, false))"
 		" FROM (SELECT %s, pg_catalog.bool_or(%s), pg_catalog.bool_or(\"__sink.deletes\"),"
 		" pg_catalog.min(\"__sink.partition\") <> pg_catalog.max(\"__sink.partition\"),"
 		" pg_catalog.bool_or(\"__sink.kind\" > %d OR \"__sink.kind\" = %d AND \"__sink.unchanged\" IS NOT NULL),"
@@ -296,6 +312,29 @@ insert_new_sql(const Target *target, MessageRange range, const Outcome *outcome)
 	return psprintf("INSERT INTO %s (%s) SELECT %s FROM %s WHERE NOT %s",
 					qualified_name(target->pair->table), columns, columns,
 					last_states(target, range, outcome), is_stored(target));
+}
+
+/* In place of those two, with no Outcome.  Distinct rows need no sorting. */
+char *
+on_conflict_sql(const Target *target, MessageRange range, bool are_distinct)
+{
+	const char *columns = name_list(written_columns(target));
+	List *assignments = NIL;
+	ListCell *cell;
+
+	foreach(cell, written_columns(target))
+		if (!list_has_string(target->keys, lfirst(cell)))
+			assignments = lappend(assignments, psprintf("%s = excluded.%s",
+														quote_identifier(lfirst(cell)),
+														quote_identifier(lfirst(cell))));
+	return psprintf(
+		"INSERT INTO %s AS t (%s) SELECT %s%s FROM %s ON CONFLICT (%s) DO %s%s",
+		qualified_name(target->pair->table), columns, name_list(target->pair->paired),
+		target->marks_deletes ? ", false" : "",
+		are_distinct ? changes_from(target, range, "s")
+					 : last_states(target, range, NULL),
+		name_list(target->keys), assignments != NIL ? "UPDATE SET " : "NOTHING",
+		join_strings(assignments, ", "));
 }
 
 /* The condition that "t" has the key of "s", and must move; or NULL if no row can. */

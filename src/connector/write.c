@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "connector/apply.h"
+#include "connector/bulk_insert.h"
+#include "connector/plain.h"
 #include "util/sql.h"
 
 /* The column of message_ids_sql that follows the id's. */
@@ -87,10 +89,14 @@ upsert_between_deletes(Target *target, MessageRange range)
 static int64
 insert_messages(const Target *target, MessageRange range)
 {
+	const char *sql = insert_sql(target, range);
+
 	/* The rows from before a truncate are gone. */
-	return target->keeps_rows
-			   ? stage_save(APPLIED_FILE, insert_sql(target, range), range.after != 0)
-			   : run_statement(insert_sql(target, range));
+	if (target->keeps_rows)
+		return stage_save(APPLIED_FILE, sql, range.after != 0);
+	if (target->is_direct || (is_whole_stage(range) && is_plain_insert(target)))
+		return run_bulk_insert(sql);
+	return run_statement(sql);
 }
 
 /* Returns the number of rows that were written or deleted. */

@@ -47,7 +47,7 @@ find_group(FunctionCallInfo fcinfo, ArrayType *list, bool for_update)
 		(for_update || (list == NULL && !mpp_can_read_replicated_tables())))
 		refuse_call_on_segment();
 	if (for_update)
-		positions_lock(server, group, topic);
+		positions_lock(server, group, topic, ExclusiveLock);
 
 	npartitions = count_partitions(server, topic);
 	return group_offsets(

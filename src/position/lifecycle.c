@@ -28,10 +28,12 @@ static List *pending = NIL;
 
 /*
  * Waits for any other load of the group, and keeps others waiting until the
- * transaction ends.  A sink's group is refused to roles that may not run the sink.
+ * transaction ends; a sink's tasks share the lock.  A sink's group is refused to roles
+ * that may not run the sink.
  */
 void
-positions_lock(const ServerOptions *server, const char *group, const char *topic)
+positions_lock(const ServerOptions *server, const char *group, const char *topic,
+			   LOCKMODE mode)
 {
 	const char *owner = table_store_find_sink(group).owner;
 
@@ -42,7 +44,7 @@ positions_lock(const ServerOptions *server, const char *group, const char *topic
 			 errmsg("consumer group \"%s\" belongs to another role's connector", group),
 			 errhint(
 				 "Use another consumer_group. To read without moving it, SET kafka_fdw.peek = on.")));
-	lock_name(LOCK_POSITIONS, psprintf("%u %s %s", server->serverid, topic, group));
+	lock_name(LOCK_POSITIONS, psprintf("%u %s %s", server->serverid, topic, group), mode);
 }
 
 static Positions *
@@ -128,8 +130,18 @@ positions_read(const ServerOptions *server, const char *group, const char *topic
 {
 	bool in_table = source != FROM_KAFKA;
 	Positions *positions = positions_create(server, group, topic, npartitions, in_table);
+	const Pending *newest = find_pending(positions);
 
-	if (find_pending(positions) != NULL)
+	/* Ours would be out of date for the other tasks' partitions. */
+	if (for_update && newest != NULL && newest->positions->is_shared)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+			 errmsg(
+				 "this transaction has already run a task of group \"%s\" on topic \"%s\"",
+				 group, topic),
+			 errhint("Commit it first.")));
+	if (newest != NULL)
 		return positions_refresh(positions);
 
 	if (in_table)

@@ -10,6 +10,7 @@
 #define KAFKA_FDW_POSITION_H
 
 #include "nodes/nodes.h"
+#include "storage/lock.h"
 #include "utils/array.h"
 
 #include "kafka/admin.h"
@@ -53,6 +54,7 @@ typedef struct Positions
 	bool in_table;	  /* or else in Kafka alone */
 	bool has_rows;	  /* in kafka.positions, or pending */
 	bool is_pinned;	  /* so a partition without a position is a new one */
+	bool is_shared;	  /* other sessions may move those that are left alone */
 	bool is_changed;  /* since it was read from its store */
 	int nvanished;	  /* stored positions of partitions that the topic lacks */
 	bool must_clear;  /* those are to be deleted */
@@ -79,7 +81,7 @@ typedef struct StoredPosition
 
 /* lifecycle.c */
 extern void positions_lock(const ServerOptions *server, const char *group,
-						   const char *topic);
+						   const char *topic, LOCKMODE mode);
 extern Positions *positions_create(const ServerOptions *server, const char *group,
 								   const char *topic, int npartitions, bool in_table);
 extern Positions *positions_read(const ServerOptions *server, const char *group,

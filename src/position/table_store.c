@@ -2,7 +2,8 @@
  * table_store.c
  *		Positions as rows of kafka.positions.
  *
- * A row has one partition's position.  Rows change only under their group's lock.
+ * A row has one partition's position.  Rows change only under their group's lock.  Where
+ * a sink's tasks share that, a row is under the lock of the task that has its partition.
  */
 #include "postgres.h"
 

@@ -115,7 +115,8 @@ read_topic_state(const ServerOptions *server, const TableOptions *table, Positio
 
 	state->server = server;
 	state->table = table;
-	state->may_move = table->offset_storage != STORAGE_NONE && use == POSITIONS_MOVE;
+	state->may_move = table->offset_storage != STORAGE_NONE &&
+					  (use == POSITIONS_MOVE || use == POSITIONS_MOVE_SOME);
 	state->may_replay = use == POSITIONS_PEEK;
 
 	if (state->may_move && table->offset_storage == STORAGE_TABLE && XactReadOnly)
@@ -126,12 +127,15 @@ read_topic_state(const ServerOptions *server, const TableOptions *table, Positio
 					table->consumer_group),
 			 errhint("To read without moving it, SET kafka_fdw.peek = on.")));
 	if (state->may_move)
-		positions_lock(server, table->consumer_group, topic);
+		positions_lock(server, table->consumer_group, topic,
+					   use == POSITIONS_MOVE_SOME ? ShareLock : ExclusiveLock);
 
 	client = client_lease(CLIENT_READER, server, table, CurrentResourceOwner);
 	state->npartitions = topic_count_partitions(client, server, topic);
 	if (table->offset_storage != STORAGE_NONE)
 		read_positions(state);
+	if (use == POSITIONS_MOVE_SOME)
+		state->positions->is_shared = true;
 
 	/* In this order, each is at or before the next. */
 	deadline = lookup_deadline(server);

@@ -13,6 +13,7 @@
 typedef enum PositionUse
 {
 	POSITIONS_MOVE,
+	POSITIONS_MOVE_SOME, /* those of partitions that the caller has locked for itself */
 	POSITIONS_STAY,
 	POSITIONS_PEEK /* they stay, and a lower bound may reach back before them */
 } PositionUse;

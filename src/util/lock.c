@@ -5,17 +5,16 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/lock.h"
 #include "utils/builtins.h"
 
 #include "util/lock.h"
 
 /*
- * Locks a name until the transaction ends.  With a weaker hash, a role could work
- * out a name of its own that shares the lock of another role's.
+ * With a weaker hash, a role could work out a name of its own that shares the lock of
+ * another role's.
  */
-void
-lock_name(LockClass class, const char *name)
+static LOCKTAG
+tag_for(LockClass class, const char *name)
 {
 	char *hex =
 		TextDatumGetCString(DirectFunctionCall1(md5_text, CStringGetTextDatum(name)));
@@ -23,5 +22,23 @@ lock_name(LockClass class, const char *name)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, (uint32) (hash >> 32), (uint32) hash, class);
-	(void) LockAcquire(&tag, ExclusiveLock, false, false);
+	return tag;
+}
+
+/* Locks a name until the transaction ends. */
+void
+lock_name(LockClass class, const char *name, LOCKMODE mode)
+{
+	LOCKTAG tag = tag_for(class, name);
+
+	(void) LockAcquire(&tag, mode, false, false);
+}
+
+/* Undoes one such call of this subtransaction's. */
+void
+unlock_name(LockClass class, const char *name, LOCKMODE mode)
+{
+	LOCKTAG tag = tag_for(class, name);
+
+	(void) LockRelease(&tag, mode, false);
 }

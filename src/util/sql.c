@@ -94,6 +94,16 @@ sql_command(const char *sql)
 	return (int64) SPI_processed;
 }
 
+/* Plans a statement that no rule rewrites.  The plan lasts until sql_end. */
+PlannedStmt *
+sql_plan(const char *sql)
+{
+	List *plans = SPI_plan_get_cached_plan(SPI_prepare(sql, 0, NULL))->stmt_list;
+
+	Assert(list_length(plans) == 1);
+	return linitial(plans);
+}
+
 /* From the last query; columns count from 1. */
 Datum
 sql_value(uint64 row, int column, bool *isnull)

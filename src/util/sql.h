@@ -32,6 +32,7 @@ extern void sql_end(SqlSession *session);
 /* Between those */
 extern void sql_query(const char *sql);
 extern int64 sql_command(const char *sql);
+extern PlannedStmt *sql_plan(const char *sql);
 extern Datum sql_value(uint64 row, int column, bool *isnull);
 extern char *sql_text(uint64 row, int column);
 extern List *sql_rows(const SqlSession *session, const char *sql);

@@ -86,6 +86,12 @@ class Connector:
         return self.db.rows(query, self.name)
 
 
+def run_task(db, connector, task):
+    """One batch, as a worker runs it."""
+    revision = db.value("SELECT revision FROM kafka._own_tasks WHERE connector = %s LIMIT 1", connector.name)
+    return db.value("SELECT messages FROM kafka._run_task(%s, %s, %s)", connector.name, task, revision)
+
+
 def request(address, method, path, body=None, login=None, *, name="", tls=None, **head):
     """The status and the answer, parsed if it is JSON. {} in the path stands for the name."""
     headers = {"Content-Type": head.get("content_type", "application/json")}

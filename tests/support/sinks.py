@@ -1,4 +1,4 @@
-"""Two workers that serve an insert sink and an upsert sink while faults strike."""
+"""Two workers that serve sinks of each kind while faults strike."""
 
 import contextlib
 import signal
@@ -18,14 +18,19 @@ KEEP_TOTALS = """UPDATE totals SET count = count + more, sum = sum + added
     WHERE b.bucket = totals.bucket"""
 MODES = {
     "insert": {"mapping.bucket": f"n % {BUCKETS}", "after.batch": KEEP_TOTALS},
-    "upsert": {"pk_fields": "key"},
+    "upsert": {"insert_mode": "upsert", "pk_fields": "key"},
+    # Its batches end before the partitions do, and some have rows that the table refuses.
+    "bulk": {"table_name": "accepted", "batch_size": 500, "errors_tolerance": "all"},
 }
 # Which worker wrote a row, and in which batch.
 ORIGIN = "worker text DEFAULT current_setting('application_name'), batch timestamptz DEFAULT now()"
+ACCEPTED_OR_NOT = """SELECT __partition, __offset, n, worker, batch FROM accepted UNION ALL
+    SELECT "partition", "offset", (convert_from(value, 'UTF8')::json->>'n')::bigint, NULL, NULL
+    FROM kafka.dead_letters"""
 
 
 class Sinks:
-    """Each is named for its mode, writes the table by_<mode>, and belongs to an ordinary role."""
+    """Each is named for its mode, has its rows in by_<mode>, and belongs to an ordinary role."""
 
     def __init__(self, workspace, server, topic, database, connect):
         self._database, self._connect = database, connect
@@ -43,8 +48,10 @@ class Sinks:
         db.run("CREATE TABLE totals (bucket int, count bigint, sum bigint)")
         db.run(f"INSERT INTO totals SELECT generate_series(0, {BUCKETS - 1}), 0, 0")
         db.run(f"CREATE TABLE by_upsert ({COLUMNS}, key int PRIMARY KEY, {ORIGIN})")
+        db.run(f"CREATE TABLE accepted ({COLUMNS}, {ORIGIN}, CHECK (n % 100 <> 7)) {storage}")
+        db.run(f"CREATE VIEW by_bulk AS {ACCEPTED_OR_NOT}")
         for mode, settings in MODES.items():
-            Connector(db, "sink", source, f"by_{mode}", mode, insert_mode=mode, tasks_max=2, **settings)
+            Connector(db, "sink", source, f"by_{mode}", mode, tasks_max=2, **settings)
         self._start_workers()
 
     def _start_workers(self):

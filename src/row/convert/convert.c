@@ -108,7 +108,7 @@ simple_conversion(const Converter *converter)
  * The built-in types whose input functions call no other type's, run no query and
  * change nothing, so that their errors can be caught without a subtransaction.
  */
-static bool
+bool
 is_plain_type(Oid type)
 {
 	static const Oid plain_types[] = {

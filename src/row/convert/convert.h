@@ -54,6 +54,7 @@ struct Converter
 };
 
 /* convert.c */
+extern bool is_plain_type(Oid type);
 extern Converter *converter_create(Conversion *conversion, Oid type, int32 typmod,
 								   const ColumnOptions *options);
 
