@@ -1,1 +1,1 @@
-"""The benchmarks. docs/performance.md has the method."""
+"""The benchmarks. README.md has the method."""

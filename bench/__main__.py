@@ -27,6 +27,9 @@ SECTIONS = (
     "shapes",
     "formats",
     "load",
+    "upserts",
+    "refusals",
+    "peers",
     "write",
     "memory",
     "idle",
@@ -50,7 +53,9 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of: {', '.join(SECTIONS)}")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the main workload (%(default)s)")
     parser.add_argument("--rounds", type=int, default=5, help="to take the median of (%(default)s)")
-    parser.add_argument("--docs", action="store_true", help="put the results into docs/performance.md")
+    parser.add_argument(
+        "--docs", action="store_true", help="put the results into docs/performance.md and bench/README.md"
+    )
     parser.add_argument(
         "--here", action="store_true", help="use the sandbox that is up, and leave the tables for profiling"
     )
@@ -83,12 +88,15 @@ def _describe(rig: Rig) -> list[str]:
 
 def _save(report: Report, into_docs: bool) -> None:
     folder = REPO / ("docs" if into_docs else "build/bench")
-    page = folder / "performance.md"
+    pages = {
+        folder / "performance.md": report.headlines(CHART),
+        REPO / "bench/README.md" if into_docs else folder / "details.md": report.details(),
+    }
     folder.mkdir(parents=True, exist_ok=True)
-    text = report.markdown(CHART)
-    page.write_text(RESULTS.sub(lambda _: text, page.read_text()) if into_docs else text)
+    for page, text in pages.items():
+        page.write_text(text.join(RESULTS.split(page.read_text())) if into_docs else text)
     (folder / CHART).write_text(chart.draw(report.charted))
-    print(f"\n{report.targets()}\nThe results are in {page}")
+    print(f"\n{report.targets(True, False)}\nThe results are in {' and '.join(map(str, pages))}")
 
 
 def main() -> None:

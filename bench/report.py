@@ -16,7 +16,8 @@ class Report:
     def __init__(self) -> None:
         self.setting: list[str] = []
         self.charted: dict[str, Mapping[str, Sample]] = {}
-        self._targets: list[tuple[str, str, str, str]] = []
+        # By whether they are for the manual's page.
+        self._targets: dict[bool, list[tuple[str, str, str, str]]] = {True: [], False: []}
         self._details: list[str] = []
 
     def table(self, title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -33,17 +34,29 @@ class Report:
         if chart:
             self.charted[title] = results
 
-    def _target(self, measure: str, target: str, found: str, verdict: str) -> None:
-        self._targets.append((measure, target, found, verdict))
+    def add_setting(self, line: str) -> None:
+        if line not in self.setting:
+            self.setting.append(line)
+
+    def _target(self, measure: str, target: str, found: str, verdict: str, headline: bool = False) -> None:
+        self._targets[headline].append((measure, target, found, verdict))
         print(f"{verdict.strip('*'):>6}: {measure}: {found} {target and f'({target})'}", flush=True)
 
-    def at_most(self, measure: str, found: float, limit: float, unit: str = "x") -> None:
+    def at_most(
+        self, measure: str, found: float, limit: float, unit: str = "x", *, headline: bool = False
+    ) -> None:
         verdict = "met" if found <= limit else "**MISSED**"
-        self._target(measure, f"at most {limit:g} {unit}", f"{found:.2f} {unit}", verdict)
+        self._target(measure, f"at most {limit:g} {unit}", f"{found:.2f} {unit}", verdict, headline)
 
-    def at_least(self, measure: str, found: float, limit: float, unit: str = "x") -> None:
+    def at_least(
+        self, measure: str, found: float, limit: float, unit: str = "x", *, headline: bool = False
+    ) -> None:
         verdict = "met" if found >= limit else "**MISSED**"
-        self._target(measure, f"at least {limit:g} {unit}", f"{found:.2f} {unit}", verdict)
+        self._target(measure, f"at least {limit:g} {unit}", f"{found:.2f} {unit}", verdict, headline)
+
+    def measured(self, measure: str, ratio: float) -> None:
+        """A headline that has no target."""
+        self._target(measure, "", f"{ratio:.2f} x", "", headline=True)
 
     def not_measured(self, measure: str, reason: str) -> None:
         self._target(measure, "", " ".join(reason.replace("|", "/").split())[:300], "**NOT MEASURED**")
@@ -55,10 +68,15 @@ class Report:
         except Unavailable as reason:
             self.not_measured(measure, str(reason))
 
-    def targets(self) -> str:
-        return _table(("measure", "target", "result", "verdict"), self._targets)
+    def targets(self, *kinds: bool) -> str:
+        """The headlines, the others, or both."""
+        rows = [row for is_headline in kinds for row in self._targets[is_headline]]
+        return _table(("measure", "target", "result", "verdict"), rows)
 
-    def markdown(self, chart_file: str) -> str:
+    def headlines(self, chart_file: str) -> str:
         setting = "".join(f"- {line}\n" for line in self.setting)
         chart = [f"![Rows a second, by contender]({chart_file})\n"] if self.charted else []
-        return "\n".join([setting, *chart, f"### Targets\n\n{self.targets()}", *self._details])
+        return "\n".join([setting, *chart, self.targets(True)])
+
+    def details(self) -> str:
+        return "\n".join([f"### Other targets\n\n{self.targets(False)}", *self._details])

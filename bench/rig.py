@@ -17,7 +17,7 @@ from sandboxlib.sandbox import Sandbox
 from sandboxlib.system import HOST, server_folder, wait_until
 
 from .bare import Bare
-from .measure import Contender, Sample, Unavailable, expect, timed
+from .measure import Contender, Unavailable, expect
 from .session import Session, literal
 from .workloads import SEED, Workload
 
@@ -61,6 +61,7 @@ class Rig:
         self._run_id = int(time.time())
         # Data and topics are made once, by the first section that asks.
         self.data = cache(self._make_data)
+        self.json_file = cache(self._make_json_file)
         self.topic = cache(self._make_topic)
 
     def name(self, prefix: str) -> str:
@@ -109,15 +110,21 @@ class Rig:
     def _make_data(self, workload: Workload, part: float = 1) -> Data:
         rows = max(round(self.rows * workload.share * part), 1)
         table = self.name(workload.name)
-        json, csv = self.folder / f"{table}.json", self.folder / f"{table}.csv"
+        csv = self.folder / f"{table}.csv"
         self.db.run(
             f"SELECT setseed({SEED}); CREATE UNLOGGED TABLE {table} AS {workload.query(rows)};"
-            f"COPY {table} TO {literal(csv)} (FORMAT csv);"
-            # With a quote and a delimiter that never occur, the text is written as it is.
-            f"COPY (SELECT row_to_json(r) FROM {table} r) TO {literal(json)}"
+            f"COPY {table} TO {literal(csv)} (FORMAT csv)"
+        )
+        return Data(workload, rows, table, self.db.checksum(table), self.json_file(f"TABLE {table}"), csv)
+
+    def _make_json_file(self, query: str) -> Path:
+        file = self.folder / f"{self.name('rows')}.json"
+        # With a quote and a delimiter that never occur, the text is written as it is.
+        self.db.run(
+            f"COPY (SELECT row_to_json(r) FROM ({query}) r) TO {literal(file)}"
             r" (FORMAT csv, QUOTE E'\x01', DELIMITER E'\x02')"
         )
-        return Data(workload, rows, table, self.db.checksum(table), json, csv)
+        return file
 
     def _make_topic(self, file: Path, compression: str, partitions: int = PARTITIONS) -> str:
         topic = self.empty_topic(partitions)
@@ -138,23 +145,3 @@ class Rig:
         """Comparing every value first also warms the connection."""
         self.verify(relation, data)
         return partial(self.db.time_scan, relation, data.rows)
-
-    def reset(self, table: str, known_keys: int) -> None:
-        """Leaves only the keys from 1 up, with no values."""
-        self.db.run(f"TRUNCATE {table}; INSERT INTO {table} (id) SELECT generate_series(1, {known_keys})")
-
-    def stream(self, topic: str, table: str, data: Data, sink: int | None, known_keys: int = 0) -> Sample:
-        """From the first event produced until the process "sink" has brought them all into the table."""
-        self.reset(table, known_keys)
-
-        def is_loaded() -> bool:
-            time.sleep(0.05)
-            return bool(self.db.value(f"SELECT count(user_id) FROM {table}") >= data.rows)
-
-        def send_and_wait() -> None:
-            self.bare.produce(topic, data.json, "none")
-            wait_until(is_loaded, f"the sink into {table}", 60)
-
-        sample = timed(send_and_wait, data.rows, sink, self.db.postmaster)
-        self.verify(table, data)
-        return sample

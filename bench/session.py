@@ -58,6 +58,10 @@ class Session:
         )
         return count, total
 
+    def reset(self, table: str, known_keys: int) -> None:
+        """Leaves only the keys from 1 up, with no values."""
+        self.run(f"TRUNCATE {table}; INSERT INTO {table} (id) SELECT generate_series(1, {known_keys})")
+
     def time(self, statement: str, rows: int) -> Sample:
         """For a statement that must write so many rows."""
         return timed(

@@ -5,11 +5,12 @@ import shutil
 import urllib.error
 import urllib.request
 
-from sandboxlib.system import HOST, Daemon, SandboxError, free_port, server_folder, wait_until
+from sandboxlib.system import HOST, Daemon, SandboxError, free_port, server_folder
 
 from ..bare import CONSUMER
 from ..measure import Sample, Unavailable, expect, timed
 from ..rig import Data, Rig
+from ..sinks import await_count
 from ..workloads import EVENT_TOTALS
 
 # Old versions have no finer time than seconds.
@@ -87,7 +88,7 @@ class ClickHouse(Daemon):
             )
             self._sql(f"CREATE MATERIALIZED VIEW {name}_view TO {name} AS SELECT * FROM {name}_in")
             stored = f"SELECT sum(rows) FROM system.parts WHERE active AND table = '{name}'"
-            wait_until(lambda: int(self._sql(stored)) >= self._rows, f"{self.name} to load the topic", 60)
+            await_count(lambda: int(self._sql(stored)), self._rows)
 
         sample = timed(stream, self._rows, self.pid)
         totals = self._sql(f"SELECT {EVENT_TOTALS} FROM {name}")

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sandboxlib.connect import KafkaConnect
-from sandboxlib.database import DATABASE, USER
+from sandboxlib.database import DATABASE, USER, Database
 from sandboxlib.java import jars
-from sandboxlib.system import HOST, SandboxError
+from sandboxlib.system import HOST, SandboxError, wait_until
 
 from ..measure import Unavailable
 from ..rig import Rig
@@ -18,7 +18,7 @@ BATCH = 5000
 
 _DECIMAL = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
 # Given to the converter, so that the messages need not carry it.
-EVENT_SCHEMA = {
+EVENT_SCHEMA: dict[str, object] = {
     "type": "struct",
     "fields": [
         {"field": "id", "type": "int64"},
@@ -29,6 +29,18 @@ EVENT_SCHEMA = {
         {"field": "score", "type": "double"},
         {"field": "active", "type": "boolean"},
         {"field": "note", "type": "string"},
+    ],
+}
+_ROW = EVENT_SCHEMA | {"optional": True}
+ENVELOPE_SCHEMA = {
+    "type": "struct",
+    "name": "bench.events.Envelope",
+    "fields": [
+        _ROW | {"field": "before"},
+        _ROW | {"field": "after"},
+        {"field": "source", "type": "struct", "fields": [{"field": "table", "type": "string"}]},
+        {"field": "op", "type": "string"},
+        {"field": "ts_ms", "type": "int64"},
     ],
 }
 
@@ -42,7 +54,14 @@ class JdbcSink(KafkaConnect):
 
     name = "Kafka Connect, JDBC sink"
 
-    def __init__(self, rig: Rig, table: str, config: Mapping[str, object] | None = None) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        database: Database,
+        table: str,
+        schema: Mapping[str, object],
+        config: Mapping[str, object],
+    ) -> None:
         super().__init__(rig.folder / rig.name("connect"))
         try:
             self.versions = (
@@ -53,13 +72,13 @@ class JdbcSink(KafkaConnect):
             raise Unavailable(f"Maven could not get it: {error}") from error
         self.topic = rig.empty_topic()
         self.launch(rig.brokers, {"consumer.max.poll.records": BATCH}, pom=POM, fast=True)
-        url = f"jdbc:postgresql://{HOST}:{rig.database.coordinator.port}/{DATABASE}"
+        url = f"jdbc:postgresql://{HOST}:{database.coordinator.port}/{DATABASE}"
         settings = {
             "connector.class": "io.debezium.connector.jdbc.JdbcSinkConnector",
             "topics": self.topic,
             "tasks.max": os.cpu_count(),
             "value.converter": "org.apache.kafka.connect.json.JsonConverter",
-            "value.converter.schema.content": json.dumps(EVENT_SCHEMA),
+            "value.converter.schema.content": json.dumps(schema),
             "connection.url": f"{url}?reWriteBatchedInserts=true&currentSchema=bench",
             "connection.username": USER,
             "connection.password": "unused",
@@ -67,4 +86,17 @@ class JdbcSink(KafkaConnect):
             "batch.size": BATCH,
             "dialect.postgres.unnest.insert.enabled": "true",
         }
-        self.add(self.topic, {**settings, **(config or {})})
+        self.add(self.topic, {**settings, **config})
+
+    def switch(self, action: str) -> None:
+        """The action is pause or resume."""
+        path = f"/connectors/{self.topic}"
+
+        def is_paused() -> bool:
+            return all(
+                task["state"] == "PAUSED" for task in self.request("GET", f"{path}/status")[1]["tasks"]
+            )
+
+        self.request("PUT", f"{path}/{action}")
+        if action == "pause":
+            wait_until(is_paused, "Kafka Connect to pause")

@@ -5,9 +5,11 @@ import json
 
 from ..measure import race
 from ..report import Report
-from ..rig import Rig
+from ..rig import Data, Rig
+from ..session import options
 from ..workloads import EVENT
 
+REGISTERED = "Avro through a registry"
 # By SQL type: Avro's type, and the number of Protobuf's in descriptor.proto.
 TYPES: dict[str, tuple[object, int]] = {
     "bigint": ("long", 3),
@@ -43,6 +45,31 @@ def _protobuf_descriptor() -> str:
     return base64.b64encode(_field(1, file)).decode()
 
 
+def _through_registry(rig: Rig, data: Data) -> str:
+    """The session remembers the schema, so the registry is stopped before the race."""
+    registry = rig.sandbox.registry
+    registry.start()
+    try:
+        rig.db.run(
+            "DROP SERVER IF EXISTS registered CASCADE;"
+            "CREATE SERVER registered FOREIGN DATA WRAPPER kafka_fdw"
+            f" {options({'brokers': rig.brokers, 'schema_registry_url': registry.url})};"
+            "CREATE USER MAPPING FOR PUBLIC SERVER registered"
+        )
+        settings = {
+            "topic": rig.empty_topic(),
+            "format": "avro",
+            "end_offset": "latest",
+            "compression": "none",
+        }
+        table = rig.db.foreign_table(rig.name("registered"), EVENT.columns, "registered", **settings)
+        rig.db.run(f"INSERT INTO {table} SELECT * FROM {data.table}")
+        rig.verify(table, data)
+    finally:
+        registry.kill()
+    return table
+
+
 def run(rig: Rig, report: Report) -> None:
     data = rig.data(EVENT, 0.5)
     formats = {
@@ -56,17 +83,19 @@ def run(rig: Rig, report: Report) -> None:
     }
     topics = {name: rig.empty_topic() for name in formats}
     contenders = {}
-    for name, options in formats.items():
-        table = rig.table(EVENT, topics[name], "", compression="none", **options)
+    for name, settings in formats.items():
+        table = rig.table(EVENT, topics[name], "", compression="none", **settings)
         rig.db.run(f"INSERT INTO {table} SELECT * FROM {data.table}")
         contenders[name] = rig.scan(table, data)
+    contenders[REGISTERED] = rig.scan(_through_registry(rig, data), data)
     keeping = rig.table(EVENT, topics["JSON"], ", __error text", error_action="keep")
     contenders["JSON, keep"] = rig.scan(keeping, data)
 
     # The differences sought here are smaller than the noise of a few rounds.
-    rounds = 5 * rig.rounds
-    results = race(contenders, rounds)
-    report.race(f"Scan of events by format, medians of {rounds}", results)
+    results = race(contenders, 5 * rig.rounds)
+    report.race(f"Scan of events by format, medians of {5 * rig.rounds}", results)
+    ratio = results[REGISTERED].relative_to(results["Avro"])
+    report.at_most("scan of Avro through a registry: time against bare Avro", ratio, 1.1, headline=True)
     for name, limit in (("Avro", 1), ("Protobuf", 1), ("JSON, keep", 1.1)):
         report.at_most(
             f"scan of {name}: time against JSON", results[name].relative_to(results["JSON"]), limit

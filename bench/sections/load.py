@@ -1,65 +1,107 @@
-"""Loading events into a table."""
+"""Loading a backlog of events into a table: by a statement and by a sink, against COPY."""
 
-import contextlib
+from collections.abc import Callable
 from functools import partial
 
-from ..measure import Contender, Sample, expect, race
-from ..peers.clickhouse import ClickHouse
-from ..peers.jdbc_sink import JdbcSink
+from .. import sinks
+from ..measure import Contender, Sample, expect, race, timed
 from ..report import Report
 from ..rig import Data, Rig
 from ..session import literal
+from ..sinks import Site
 from ..workloads import EVENT, EVENT_TOTALS
 
+STATEMENT = "kafka_fdw, INSERT ... SELECT"
+SINK = "kafka_fdw, a sink"
+TWO_TASKS = "kafka_fdw, a sink with two tasks"
+BINARY = "binary COPY from a local file"
+CSV = "COPY from a local CSV file"
 
-def _loader(rig: Rig, data: Data, target: str, statement: str) -> Contender:
+
+def _checked(rig: Rig, site: Site, data: Data, target: str, load: Callable[[], Sample]) -> Contender:
     totals = rig.db.run(f"SELECT {EVENT_TOTALS} FROM {data.table}")
 
-    def load() -> Sample:
-        sample = rig.db.time(statement, data.rows)
-        expect(statement, rig.db.run(f"SELECT {EVENT_TOTALS} FROM {target}"), totals)
-        rig.db.run(f"TRUNCATE {target}")
+    def run() -> Sample:
+        sample = load()
+        expect(target, site.db.run(f"SELECT {EVENT_TOTALS} FROM {target}"), totals)
+        site.db.run(f"TRUNCATE {target}")
         return sample
 
-    return load
+    return run
+
+
+def _postgres(rig: Rig, report: Report, data: Data, topic: str) -> None:
+    site, source, binary = sinks.postgres(rig), rig.table(EVENT, topic), literal(data.csv.with_suffix(".bin"))
+    rig.db.run(
+        f"CREATE TABLE logged ({EVENT.columns}); CREATE UNLOGGED TABLE unlogged ({EVENT.columns});"
+        f"COPY {data.table} TO {binary} (FORMAT binary)"
+    )
+
+    def statement(target: str, text: str) -> Contender:
+        return _checked(rig, site, data, target, partial(rig.db.time, text.format(target), data.rows))
+
+    def sink(tasks: int) -> Contender:
+        drain = partial(sinks.drain, rig, site, source, "logged", data.rows, {"tasks.max": tasks})
+        return _checked(rig, site, data, "logged", drain)
+
+    insert, copy = (
+        f"INSERT INTO {{}} SELECT * FROM {source}",
+        f"COPY {{}} FROM {literal(data.csv)} (FORMAT csv)",
+    )
+    logged = {
+        BINARY: statement("logged", f"COPY {{}} FROM {binary} (FORMAT binary)"),
+        SINK: sink(1),
+        TWO_TASKS: sink(2),
+        STATEMENT: statement("logged", insert),
+        CSV: statement("logged", copy),
+    }
+    with sinks.worker(rig, rig.database):
+        results = race(logged, rig.rounds)
+    report.race("PostgreSQL: a backlog of JSON events into a table", results, chart=True)
+    ours = results[SINK]
+    report.at_most("sink: time against binary COPY", ours.relative_to(results[BINARY]), 1.25, headline=True)
+    report.at_least(
+        "sink: speed of two tasks against one", ours.relative_to(results[TWO_TASKS]), 1.4, headline=True
+    )
+    report.at_least("sink: rate against INSERT ... SELECT", results[STATEMENT].relative_to(ours), 0.8)
+    report.at_most(
+        "load, logged table: time against COPY from CSV",
+        results[STATEMENT].relative_to(results[CSV]),
+        1,
+        headline=True,
+    )
+
+    results = race({STATEMENT: statement("unlogged", insert), CSV: statement("unlogged", copy)}, rig.rounds)
+    report.race("PostgreSQL: the same into an unlogged table", results)
+    report.at_most(
+        "load, unlogged table: time against COPY from CSV", results[STATEMENT].relative_to(results[CSV]), 1
+    )
+
+
+def _greenplum(rig: Rig, report: Report, site: Site, data: Data, topic: str) -> None:
+    source = site.db.foreign_table("events", EVENT.columns, topic=topic, end_offset="latest")
+    site.db.run(f"CREATE TABLE loaded ({EVENT.columns}) {site.storage}")
+
+    def statement(text: str) -> Callable[[], Sample]:
+        return partial(timed, partial(site.db.run, text), data.rows, *site.servers)
+
+    loads: dict[str, Contender] = {
+        STATEMENT: statement(f"INSERT INTO loaded SELECT * FROM {source}"),
+        SINK: partial(sinks.drain, rig, site, source, "loaded", data.rows, {}),
+        CSV: statement(f"COPY loaded FROM {literal(data.csv)} (FORMAT csv)"),
+    }
+    with sinks.worker(rig, site.database):
+        results = race(
+            {name: _checked(rig, site, data, "loaded", load) for name, load in loads.items()}, rig.rounds
+        )
+    report.race("Greenplum: a backlog of JSON events into an ao_column table", results, chart=True)
+    rate = results[STATEMENT].relative_to(results[SINK])
+    report.at_least("Greenplum: a sink's rate against INSERT ... SELECT", rate, 0.85, headline=True)
 
 
 def run(rig: Rig, report: Report) -> None:
     data = rig.data(EVENT)
     topic = rig.topic(data.json, "none")
-    source = rig.table(EVENT, topic)
-    rig.db.run(f"CREATE TABLE logged ({EVENT.columns}); CREATE UNLOGGED TABLE unlogged ({EVENT.columns})")
-    contenders = {}
-    for target in ("logged", "unlogged"):
-        insert = f"INSERT INTO {target} SELECT * FROM {source}"
-        copy = f"COPY {target} FROM {literal(data.csv)} (FORMAT csv)"
-        contenders[f"kafka_fdw, {target} table"] = _loader(rig, data, target, insert)
-        contenders[f"COPY from CSV, {target} table"] = _loader(rig, data, target, copy)
-
-    # The peer, our contender that is like it, and how much faster that should be.
-    peers = []
-    with contextlib.ExitStack() as servers:
-        with report.if_available("load: speed against Kafka Connect"):
-            rig.db.run(f"CREATE TABLE sunk ({EVENT.columns})")
-            sink = JdbcSink(rig, "sunk")
-            servers.callback(sink.kill)
-            report.setting.append(sink.versions)
-            contenders[sink.name] = partial(rig.stream, sink.topic, "sunk", rig.data(EVENT, 0.1), sink.pid)
-            # For the JVM to compile its hot paths.
-            race({sink.name: contenders[sink.name]}, 2)
-            peers.append((sink.name, "logged", 10))
-        with report.if_available("load: speed against ClickHouse"):
-            clickhouse = ClickHouse(rig, topic, data)
-            servers.callback(clickhouse.kill)
-            contenders[clickhouse.name] = clickhouse.load
-            # It has no write-ahead log.
-            peers.append((clickhouse.name, "unlogged", 1))
-        results = race(contenders, rig.rounds)
-
-    report.race("Load of JSON events into a table", results, chart=True)
-    for target in ("logged", "unlogged"):
-        ratio = results[f"kafka_fdw, {target} table"].relative_to(results[f"COPY from CSV, {target} table"])
-        report.at_most(f"load, {target} table: time against COPY", ratio, 1)
-    for peer, target, factor in peers:
-        gain = results[peer].relative_to(results[f"kafka_fdw, {target} table"])
-        report.at_least(f"load, {target} table: speed against {peer}", gain, factor)
+    _postgres(rig, report, data, topic)
+    with report.if_available("a load on Greenplum"), sinks.greenplum(rig) as site:
+        _greenplum(rig, report, site, data, topic)

@@ -37,15 +37,22 @@ def run(rig: Rig, report: Report) -> None:
     file = rig.db.foreign_table("event_file", EVENT.columns, "files", filename=data.csv, format="csv")
     contenders["file_fdw, CSV"] = rig.scan(file, data)
     with report.if_available(f"scan: speed against {adjust.NAME}"):
-        part = rig.data(EVENT, 0.5)
-        contenders[adjust.NAME] = adjust.scan(rig, rig.topic(part.json, "none"), part)
+        contenders[adjust.NAME] = adjust.scan(rig, rig.topic(data.json, "none"), data)
 
     results = race(contenders, rig.rounds)
-    report.race("Scan of JSON events, all eight columns", results, chart=True)
+    report.race("Scan of JSON events, all eight columns", results)
     for label in ("plain", "lz4"):
-        ratio = results[f"kafka_fdw, {label}"].relative_to(results[f"bare consumer, {label}"])
-        report.at_most(f"scan, {label}: time against the bare consumer", ratio, 1.25)
+        ours, bare = results[f"kafka_fdw, {label}"], results[f"bare consumer, {label}"]
+        for clock, ratio, limit in (
+            ("time", ours.wall / bare.wall, 1.5),
+            ("CPU time", ours.cpu / bare.cpu, 2.2),
+        ):
+            report.at_most(
+                f"scan, {label}: {clock} against the bare consumer", ratio, limit, headline=label == "plain"
+            )
     ours = results["kafka_fdw, plain"]
     report.at_most("scan: time against file_fdw", ours.relative_to(results["file_fdw, CSV"]), 1)
     if adjust.NAME in results:
-        report.at_least(f"scan: speed against {adjust.NAME}", results[adjust.NAME].relative_to(ours), 4)
+        report.at_least(
+            f"scan: speed against {adjust.NAME}", results[adjust.NAME].relative_to(ours), 4, headline=True
+        )

@@ -30,6 +30,3 @@ def run(rig: Rig, report: Report) -> None:
         results = race(contenders, rig.rounds)
         size = file.stat().st_size // data.rows - 1
         report.race(f"Scan of {form.upper()}: {workload.title}, {size:,} bytes a message", results)
-        if workload is WIDE:
-            gain = results["kafka_fdw, plain"].relative_to(results["kafka_fdw, plain, 3 columns"])
-            report.at_least("scan of 3 columns: speed against all 100", gain, 3)

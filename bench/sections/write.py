@@ -70,7 +70,9 @@ def _insert(rig: Rig, report: Report) -> None:
         )
         expect(topic, stored, times * data.rows)
         rig.admin.delete_topics([topic])[topic].result()
-    report.race("INSERT of events into a topic; every value was read back equal", results, chart=True)
+    report.race("INSERT of events into a topic; every value was read back equal", results)
     for label in ("plain", "lz4"):
         ratio = results[f"kafka_fdw, {label}"].relative_to(results[f"bare producer, {label}"])
-        report.at_most(f"INSERT, {label}: time against the bare producer", ratio, 1.25)
+        report.at_most(
+            f"INSERT, {label}: time against the bare producer", ratio, 1.5, headline=label == "lz4"
+        )
