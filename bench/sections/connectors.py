@@ -49,6 +49,7 @@ def _delay(rig: Rig, report: Report) -> None:
                 time.sleep(0.01)
     producer.flush(10)
     expect("the sink", rig.db.value("SELECT count(*) FROM ticks"), ticks * each)
+    rig.db.run("DROP TABLE ticks")
     slowest = statistics.quantiles(delays, n=100, method="inclusive")[-1]
     report.at_most(f"sink: delay of 99% at {RATE:,} messages a second", slowest, 1, "s", headline=True)
 
