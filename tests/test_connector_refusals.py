@@ -58,6 +58,11 @@ def random_row(rng, key, trouble):
     return row | (rng.choice(FAULTS) if rng.random() < trouble else {})
 
 
+def server_warnings(db):
+    """A broker that has just started may cause others."""
+    return [warning for warning in db.warnings if not warning.message.startswith("trouble with Kafka")]
+
+
 class Pair:
     """Two sinks of one topic. A subquery in its filter has the second halve its batches."""
 
@@ -73,7 +78,7 @@ class Pair:
         for sink in self.sinks.values():
             results.append(sink.call(function))
             # As of a leaked relation or descriptor.
-            assert self.db.warnings == []
+            assert server_warnings(self.db) == []
         return results
 
     def tables(self):
@@ -263,7 +268,7 @@ def test_a_users_cast_of_an_enum_fails_only_in_a_subtransaction(db, kafka, table
     source = table("id int, m mood[]", kafka.topic(1, [{"id": n, "m": [m]} for n, m in enumerate("aba")]))
     connector = sink(source, f"id int, {definition}", errors_tolerance="all")
     connector.run()
-    assert db.warnings == []
+    assert server_warnings(db) == []
     assert connector.dead_letters() == [(1,)]
 
 
