@@ -94,8 +94,7 @@ next_task(int64_t *moment)
 	may_retry =
 		nretries == 0 || nretries < options.spare_sessions / SPARES_FOR_EACH_RETRY;
 
-	/* A connector's tasks are likely to hang together, so only one may take a spare
-	 * session. */
+	/* A connector's tasks tend to hang together, so only one may take a spare session. */
 	for (Task *task = tasks; task != NULL; task = task->next)
 		if (task->is_wanted && !task->is_running && (!first || task->due < first->due) &&
 			(task->is_stalled ? may_retry : njobs < options.jobs) &&

@@ -15,8 +15,7 @@
 static bool
 is_written(const Target *target, const char *name)
 {
-	return list_has_string(target->pair->paired, name) ||
-		   (target->marks_deletes && strcmp(name, DELETED_COLUMN) == 0);
+	return list_has_string(written_columns(target), name);
 }
 
 /* An upsert's row also has the stored values of the columns that it leaves alone. */
@@ -53,7 +52,7 @@ checked_values(const Target *target, bool *reads_table)
 static char *
 as_stored(const Target *target, const char *name)
 {
-	return psprintf("s.%s::%s", quote_identifier(name), rounding_type(target, name));
+	return psprintf("s.%s", cast_column(target, name));
 }
 
 /*

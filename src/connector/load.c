@@ -16,7 +16,6 @@
 #include "connector/sink.h"
 #include "connector/task_lock.h"
 #include "functions/infer.h"
-#include "mpp/cluster.h"
 #include "util/arena.h"
 #include "util/strings.h"
 

@@ -75,7 +75,7 @@ needs_cast(const Target *target, const char *name)
 				TYPCATEGORY_STRING);
 }
 
-static char *
+char *
 cast_column(const Target *target, const char *name)
 {
 	return psprintf("%s::%s", quote_identifier(name), rounding_type(target, name));

@@ -25,6 +25,7 @@ extern char *changes_from(const Target *target, MessageRange range, const char *
 extern Oid find_rounding_type(const Target *target, const char *name, int32 *typmod);
 extern bool needs_cast(const Target *target, const char *name);
 extern char *rounding_type(const Target *target, const char *name);
+extern char *cast_column(const Target *target, const char *name);
 extern char *same_key(const Target *target);
 extern char *message_ids_sql(const char *from);
 extern char *insert_sql(const Target *target, MessageRange range);
@@ -60,6 +61,7 @@ typedef enum SurveyColumn
 	SURVEY_ROWS /* the keys whose last message is a row */
 } SurveyColumn;
 
+extern List *written_columns(const Target *target);
 extern char *are_distinct_rows_sql(const Target *target, MessageRange range);
 extern char *survey_sql(const Target *target, MessageRange range);
 extern char *history_sql(const Target *target, MessageRange range);

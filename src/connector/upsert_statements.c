@@ -31,7 +31,7 @@ is_stored(const Target *target)
 }
 
 /* The columns that the messages set. */
-static List *
+List *
 written_columns(const Target *target)
 {
 	List *names = list_copy(target->pair->paired);
