@@ -11,6 +11,11 @@ DEFAULT_BATCH = 100_000
 ROWS = 450_000
 
 
+@pytest.fixture
+def db(ordinary_db):
+    return ordinary_db
+
+
 @heap_only
 def test_batches_take_each_committed_message_once(db, kafka, table, sink, group):
     rng, topic, wanted = random.Random(1), kafka.topic(5), []
@@ -45,7 +50,6 @@ def has_all_once(db):
 
 
 @pytest.mark.parametrize("tasks", [1, 2])
-@heap_only
 def test_a_workers_batch_grows_while_it_is_young(db, backlog, sink, tasks):
     connector = sink(backlog(), "id int", tasks_max=tasks)
     db.run("BEGIN")
