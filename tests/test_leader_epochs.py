@@ -32,7 +32,7 @@ class Cluster:
 
     def epoch(self, load):
         (commit,) = self.kafka.commits(load.group, load.topic)
-        assert commit.metadata == "kafka_fdw:1"
+        assert self.kafka.commit_metadata(load.group, load.topic, 0) == "kafka_fdw:1"
         return commit.leader_epoch
 
     def assign(self, loads, replicas):

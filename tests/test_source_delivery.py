@@ -321,8 +321,7 @@ def test_a_note_of_another_timeline_or_a_damaged_one_is_refused(db, kafka, sourc
     fail_after_kafkas_commit(db, connector)
     group = name_in_kafka(db, kafka, connector)
     wait_until(lambda: kafka.commits(group, source.topic), "the source's note")
-    (note,) = kafka.commits(group, source.topic)
-    version, connector_id, timeline, before, place = note.metadata.split()
+    version, connector_id, timeline, before, place = kafka.commit_metadata(group, source.topic, 0).split()
 
     with contextlib.closing(kafka.consumer({"group.id": group})) as consumer:
         for text, rest in [

@@ -1,8 +1,5 @@
 """What differs between positions in Kafka and in kafka.positions."""
 
-import socket
-import struct
-
 import pytest
 from confluent_kafka import KafkaException, TopicPartition
 
@@ -32,28 +29,13 @@ def commit(load, partition, offset):
     consumer.close()
 
 
-def fetch_commits(load):
-    """The broker's raw answer to OffsetFetch; confluent-kafka reads past the end of a commit's metadata."""
-    group, topic = (struct.pack("!h", len(name)) + name.encode() for name in (load.group, load.topic))
-    request = (
-        struct.pack("!hhih", 9, 1, 0, -1)
-        + group
-        + struct.pack("!i", 1)
-        + topic
-        + struct.pack("!4i", 3, 0, 1, 2)
-    )
-    host, port = load.kafka.bootstrap.split(":")
-    with socket.create_connection((host, int(port)), 60) as broker, broker.makefile("rb") as answer:
-        broker.sendall(struct.pack("!i", len(request)) + request)
-        return answer.read(int.from_bytes(answer.read(4)))
-
-
 @in_kafka
 def test_an_offset_that_another_tool_committed_is_used_and_committed_again(load):
     commit(load, 1, 3)
     assert load.read("__partition = 0") == [0, 3, 6]
     assert load.positions() == [3, 3, None]
-    assert fetch_commits(load).count(b"\0\x0bkafka_fdw:1") == 2
+    found = [load.kafka.commit_metadata(load.group, load.topic, partition) for partition in range(3)]
+    assert found == ["kafka_fdw:1", "kafka_fdw:1", ""]
 
 
 @in_kafka

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import socket
+import struct
 import time
 from dataclasses import dataclass
 
@@ -19,6 +21,8 @@ from sandboxlib.system import wait_until
 from support import unique
 
 TIMEOUT = 60
+# The header of that request in its version 1, with no client id.
+OFFSET_FETCH = struct.pack("!hhih", 9, 1, 0, -1)
 
 
 @dataclass
@@ -34,6 +38,12 @@ class Message:
 
 def _results(futures):
     return [future.result(TIMEOUT) for future in futures.values()]
+
+
+def _exchange(address, request):
+    with socket.create_connection(address, TIMEOUT) as broker, broker.makefile("rb") as answer:
+        broker.sendall(struct.pack("!i", len(request)) + request)
+        return answer.read(int.from_bytes(answer.read(4)))
 
 
 class Client:
@@ -115,7 +125,7 @@ class Client:
         return {p.partition: p.offset for p in self.commits(group, topic)}
 
     def commits(self, group, topic):
-        """TopicPartitions with an offset, and its leader epoch and metadata."""
+        """TopicPartitions with an offset and its leader epoch. For their metadata use commit_metadata."""
         # The admin client's call crashes the process when it is answered NOT_COORDINATOR.
         consumer = self.consumer({"group.id": group})
         wanted = [TopicPartition(topic, number) for number in self.partitions(topic)]
@@ -129,6 +139,20 @@ class Client:
                     if time.monotonic() > deadline:
                         raise
                     time.sleep(0.1)
+
+    def commit_metadata(self, group, topic, partition):
+        """Asked of the brokers directly, since confluent-kafka reads past the end of this text."""
+        names = [struct.pack("!h", len(name)) + name.encode() for name in (group, topic)]
+        one = struct.pack("!i", 1)
+        request = OFFSET_FETCH + names[0] + one + names[1] + one + struct.pack("!i", partition)
+        for address in self.bootstrap.split(","):
+            host, port = address.split(":")
+            with contextlib.suppress(ConnectionRefusedError):
+                answer = _exchange((host, int(port)), request)
+                # It ends with the text and an error code, which is 0 from the group's coordinator alone.
+                if answer.endswith(b"\0\0"):
+                    return answer[struct.calcsize(f"!ii{len(names[1])}siiqh") : -2].decode()
+        raise AssertionError(f"no broker coordinates {group}")
 
     def produce(self, topic, messages, partition=None, producer=None):
         """Send Messages or bare values: bytes, text, None (a tombstone), or a dict or list as JSON.
