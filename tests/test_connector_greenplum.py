@@ -187,6 +187,7 @@ def test_the_views_and_functions_work_in_scripts(db, kafka, table, optimizer):
         END$$""")
     per_letter = "SELECT kafka.run_connector(connector) FROM kafka.dead_letters WHERE connector = %s"
     assert "loop in a DO block" in db.error(per_letter, connector.name)
+    assert db.value("SHOW optimizer") == optimizer
     for view in ("connector_tasks", "connector_runs", "dead_letters"):
         joined = f"kafka.{view} v JOIN kafka.connector_status s ON s.name = v.connector"
         db.run(

@@ -139,9 +139,7 @@ call_as_owner(void *arg)
 
 	set_if_known("search_path", psprintf("%s, pg_temp", call->connector->search_path));
 	set_if_known("kafka_fdw.peek", "off");
-
-	/* Greenplum's other planner takes longer over a batch than the batch does. */
-	set_if_known("optimizer", "off");
+	(void) mpp_disable_orca();
 	tell_segments("_save_settings");
 	settings = mpp_session_settings();
 

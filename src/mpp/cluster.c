@@ -23,6 +23,7 @@
 #include "executor/execUtils.h"
 #include "executor/executor.h"
 #include "libpq-fe.h"
+#include "utils/guc.h"
 #if PG_VERSION_NUM < 120000
 #include "cdb/cdbpartition.h"
 #endif
@@ -165,6 +166,22 @@ mpp_from_every_segment(void)
 	return " FROM gp_dist_random('pg_catalog.gp_id')";
 }
 
+/*
+ * It takes some 50 ms over the simplest join.  Returns the level for AtEOXact_GUC, or 0
+ * if it is off already.
+ */
+int
+mpp_disable_orca(void)
+{
+	int level;
+
+	if (!optimizer || !mpp_is_coordinator())
+		return 0;
+	level = NewGUCNestLevel();
+	SetConfigOption("optimizer", "off", PGC_USERSET, PGC_S_SESSION);
+	return level;
+}
+
 MppState
 mpp_suspend(void)
 {
@@ -252,6 +269,12 @@ const char *
 mpp_from_every_segment(void)
 {
 	return "";
+}
+
+int
+mpp_disable_orca(void)
+{
+	return 0;
 }
 
 MppState

@@ -38,6 +38,7 @@ extern int mpp_session_id(void);
 extern void mpp_check_on_all_segments(Relation table);
 extern List *mpp_partition_columns(Oid relid);
 extern const char *mpp_from_every_segment(void);
+extern int mpp_disable_orca(void);
 extern MppState mpp_suspend(void);
 extern void mpp_resume(MppState state);
 

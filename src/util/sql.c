@@ -7,6 +7,7 @@
 #include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -59,6 +60,7 @@ sql_begin_privileged(SqlSession *session)
 {
 	sql_begin(session);
 	session->is_privileged = true;
+	session->planner_level = mpp_disable_orca();
 	session->path_level = confine_search_path();
 	SetUserIdAndSecContext(extension_owner(),
 						   session->security | SECURITY_LOCAL_USERID_CHANGE);
@@ -71,6 +73,8 @@ sql_end(SqlSession *session)
 	SetUserIdAndSecContext(session->user, session->security);
 	if (session->is_privileged)
 		restore_search_path(session->path_level);
+	if (session->is_privileged && session->planner_level != 0)
+		AtEOXact_GUC(false, session->planner_level);
 	SPI_finish();
 	SPI_pop_conditional(session->is_pushed);
 	PopActiveSnapshot();

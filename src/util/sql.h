@@ -20,6 +20,7 @@ typedef struct SqlSession
 	Oid user;
 	int security;
 	bool is_privileged;
+	int planner_level;
 	int path_level;
 	bool is_pushed;
 	MppState mpp;
