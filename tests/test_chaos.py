@@ -113,7 +113,7 @@ def test_no_fault_loses_or_repeats_a_message(database, private_kafka):
     loaded = race.finish() | sinks.finish(client.ends(topic))
     print(publishers.check())
     sent, latest = expected_rows(client.consume(topic))
-    expected = {name: latest if name == "upsert" else sent for name in loaded}
+    expected = {name: latest if name in ("upsert", "distinct") else sent for name in loaded}
     lost = {name: (expected[name] - rows).total() for name, rows in loaded.items()}
     repeated = {name: (rows - expected[name]).total() for name, rows in loaded.items()}
     batches = sinks.batches(began, ended)
@@ -125,8 +125,8 @@ def test_no_fault_loses_or_repeats_a_message(database, private_kafka):
     print(f"{len(sent)} messages; lost: {lost}; repeated: {repeated}")
 
     assert race.acknowledged and race.acknowledged <= {n for _, _, n in sent}
-    assert lost == {"table": 0, "kafka": 0, "insert": 0, "upsert": 0, "bulk": 0}
-    assert repeated["table"] == repeated["insert"] == repeated["upsert"] == repeated["bulk"] == 0
+    assert {"table", "kafka", "insert", "upsert", "bulk"} <= lost.keys()
+    assert {*lost.values()} == {count for name, count in repeated.items() if name != "kafka"} == {0}
     buckets = [[n for _, _, n in sent if n % BUCKETS == bucket] for bucket in range(BUCKETS)]
     assert sinks.totals() == [(len(numbers), sum(numbers)) for numbers in buckets]
     assert loaded["kafka"].keys() == sent.keys()

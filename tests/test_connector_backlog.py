@@ -2,6 +2,7 @@
 
 import random
 
+import psycopg
 import pytest
 
 from support.connectors import heap_only, run_task
@@ -65,6 +66,21 @@ def test_a_workers_batch_grows_while_it_is_young(db, backlog, sink, tasks):
         " WHERE connector = %s AND batch = 1"
     )
     assert db.value(first, DEFAULT_BATCH, connector.name)
+
+
+@heap_only
+def test_a_growing_batch_may_be_cancelled_at_any_moment(db, backlog, sink):
+    connector, rng, cancels = sink(backlog(), "id int"), random.Random(1), 0
+    revision = db.value("SELECT revision FROM kafka._own_tasks WHERE connector = %s", connector.name)
+    for turn in range(12):
+        db.run(f"BEGIN; SET LOCAL statement_timeout = {int(rng.uniform(15, 30) * 1.4**turn)}")
+        try:
+            db.run("SELECT FROM kafka._run_task(%s, 0, %s)", connector.name, revision)
+        except psycopg.errors.QueryCanceled:
+            cancels += 1
+        db.run("END")
+    connector.drain()
+    assert cancels > 0 and has_all_once(db)
 
 
 @heap_only

@@ -1,5 +1,6 @@
 """On PostgreSQL a sink stores many rows at a time, or uses ON CONFLICT. Both must match plain statements."""
 
+import json
 import random
 
 import pytest
@@ -148,6 +149,66 @@ def test_on_conflict_leaves_what_update_and_insert_would(db, kafka, table, twins
         was_fast |= db.value("SELECT bool_or(xmax::text <> '0') FROM fast") and turn == 1
         db.run("UPDATE fast SET kept = -id; UPDATE plain SET kept = -id")
     assert was_fast == is_fast
+
+
+def update(key, n, word="a", old_key=None):
+    change = event("u", id=key, word=word, n=n) | {"before": {"id": key if old_key is None else old_key}}
+    return Message(change, f'{{"id": {json.dumps(key)}}}')
+
+
+# What keeps a batch of upserts from being written as it is read, given one of its other keys.
+NOT_DISTINCT_ROWS = [
+    lambda other: update(other, 1, "2nd"),
+    lambda other: Message(None, f'{{"id": {other}}}'),
+    lambda _: event("d", id=0),
+    lambda _: event("t"),
+    lambda other: update(100 + other, 1, old_key=other),
+    lambda _: update(1, 2, "__debezium_unavailable_value"),
+    lambda _: update(None, 1),
+    lambda _: update(2, -1),
+    lambda _: "junk",
+]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"delete_enabled": False}, {"delete_mode": "soft"}, {"truncate_enabled": True}],
+    ids=["deletes", "no deletes", "soft deletes", "truncates"],
+)
+def test_upserts_as_they_are_read_leave_what_staged_ones_would(kafka, table, twins, settings):
+    rng, topic = random.Random(str(settings)), kafka.topic(1)
+    load = twins(
+        table(SOURCE, topic, envelope="debezium"),
+        "CREATE TABLE {t} (id int UNIQUE, word text, n numeric(6,1) CHECK (n >= 0), __deleted bool)",
+        **UPSERT | settings | {"batch_size": 8},
+    )
+    for turn, trouble in enumerate(rng.sample(NOT_DISTINCT_ROWS, len(NOT_DISTINCT_ROWS))):
+        first = [update(key, turn, rng.choice("bcd")) for key in range(8)]
+        second, third = ([update(key, 10 + turn) for key in rng.sample(range(3, 20), 8)] for _ in range(2))
+        third[rng.randrange(1, 8)] = trouble(third[0].value["after"]["id"])
+        kafka.produce(topic, first + second + third)
+        messages, rows, _, letters = load()
+        assert messages == 24
+    assert len(rows) > 5 and len(letters) >= 3
+
+
+def test_upserts_skip_the_stage_only_after_a_full_batch_of_distinct_rows(sandbox, db, kafka, table, sink):
+    topic = kafka.topic(1)
+    source = table(SOURCE, topic, envelope="debezium")
+    connector = sink(source, "id int PRIMARY KEY, word text, n int", **UPSERT, batch_size=2)
+    folder = sandbox.database.coordinator.data / "base" / "pgsql_tmp"
+
+    def is_staged(*keys):
+        kafka.produce(topic, [update(key, 1) for key in keys])
+        db.run("BEGIN")
+        assert connector.run() == len(keys)
+        files = list(folder.glob(f"*stage.*.{db.value('SELECT pg_backend_pid()')}.*"))
+        db.run("COMMIT")
+        return files != []
+
+    batches = [(1,), (1, 2), (2, 3), (4, 4), (5, 6), (7,)]
+    assert [is_staged(*keys) for keys in batches] == [True, True, False, True, True, False]
+    assert db.column("SELECT id FROM t ORDER BY 1") == [1, 2, 3, 4, 5, 6, 7]
 
 
 def test_on_conflict_is_not_held_to_the_defaults_of_a_stored_row(db, kafka, table, sink):

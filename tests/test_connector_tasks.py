@@ -6,20 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sandboxlib.system import wait_until
-from support.connectors import UPSERT, Connector, event, heap_only, run_task
+from support.connectors import UPSERT, Connector, drain_together, event, heap_only, run_task
 
 
 @pytest.fixture
 def workspace(worker_workspace):
     return worker_workspace
-
-
-def drain_together(workspace, connector, tasks):
-    def drain(session, task):
-        return sum(iter(lambda: run_task(session, connector, task), 0))
-
-    with ThreadPoolExecutor(tasks) as pool:
-        return sum(pool.map(drain, [workspace.connect() for _ in range(tasks)], range(tasks)))
 
 
 def waiting_sessions(db):
@@ -62,7 +54,7 @@ def test_each_message_is_loaded_once(workspace, db, kafka, server, table, sink, 
     topic = kafka.topic(5, [{"id": n, f"field {(n or 0) // 100}": 1} for n in ids])
     source = table("id int", topic)
     connector = sink(source, "id int NOT NULL", tasks_max=3, batch_size=40, **settings)
-    assert drain_together(workspace, connector, 3) == 600
+    assert drain_together([workspace.connect() for _ in range(3)], connector) == 600
     assert db.column("SELECT id FROM t ORDER BY 1") == [n for n in ids if n is not None]
     assert connector.status("ARRAY[messages, dead_letters, lag]") == [600, ids.count(None), 0]
     assert len(connector.status("ignored_fields")) == 6
@@ -82,7 +74,7 @@ def test_one_key_in_several_tasks_ends_at_its_highest_version(workspace, db, kaf
     connector = sink(
         source, f"id int {key}, version int", tasks_max=3, batch_size=20, version_field="version", **UPSERT
     )
-    assert drain_together(workspace, connector, 3) == 300
+    assert drain_together([workspace.connect() for _ in range(3)], connector) == 300
     wanted = {row["id"]: row["version"] for row in sorted(rows, key=lambda row: row["version"])}
     assert db.rows("SELECT * FROM t ORDER BY 1") == sorted(wanted.items())
 
@@ -92,7 +84,7 @@ def test_tasks_create_and_widen_one_table(workspace, db, kafka, server):
     topic = kafka.topic(3, rows)
     settings = {"server": server, "topics": topic, "table_name_format": "made", "batch_size": 20}
     connector = Connector(db, "sink", None, None, auto_create=True, auto_evolve=True, tasks_max=3, **settings)
-    assert drain_together(workspace, connector, 3) == 240
+    assert drain_together([workspace.connect() for _ in range(3)], connector) == 240
     assert db.rows("SELECT id, coalesce(c0, c1, c2, c3) FROM made ORDER BY 1") == [(n, n) for n in range(240)]
     assert connector.status("errors") == 0
 
@@ -103,7 +95,7 @@ def test_after_batch_sees_what_the_last_one_did(workspace, db, kafka, table, sin
     add = "INSERT INTO totals SELECT (SELECT max(n) FROM totals) + count(*) FROM batch; DELETE FROM t"
     source = table("id int", kafka.topic(3, [{"id": n} for n in range(300)]))
     connector = sink(source, "id int", tasks_max=3, batch_size=20, after_batch=add)
-    drain_together(workspace, connector, 3)
+    drain_together([workspace.connect() for _ in range(3)], connector)
     assert db.value("SELECT max(n) FROM totals") == 300
 
 

@@ -17,7 +17,7 @@ from sandboxlib.worker import Worker
 from support import unique
 from support.catalog import describe_extension
 from support.client import Client
-from support.connectors import UPSERT, Connector
+from support.connectors import UPSERT, Connector, drain_together
 from support.loads import in_background
 from support.session import Session
 
@@ -233,6 +233,25 @@ def test_an_upgraded_database_takes_a_sink_of_topics(released):
     connector = Connector(db, "sink", None, "mirrored", **UPSERT | settings)
     assert (connector.run(), db.rows("TABLE mirrored"), connector.topics("lag")) == (2, [(1, "x")], [(0,)])
     db.run("ROLLBACK")
+
+
+@pytest.mark.parametrize("dbname", [DATABASE, "restored"], ids=["upgraded", "restored"])
+def test_an_upgraded_database_runs_tasks_together_and_replays_refused_rows(released, segments, dbname):
+    db, ids = released.connect(dbname, user="etl"), [None if n % 10 == 7 else n for n in range(200)]
+    topic = released.kafka.topic(2, [{"id": n} for n in ids])
+    storage = "WITH (appendonly = true)" if segments else ""
+    db.run(f"""
+        CREATE FOREIGN TABLE gappy (id int) SERVER k OPTIONS (topic '{topic}');
+        CREATE TABLE strict (id int NOT NULL) {storage}""")
+    connector = Connector(db, "sink", "gappy", "strict", errors_tolerance="all", tasks_max=2, batch_size=30)
+    assert drain_together([released.connect(dbname, user="etl") for _ in range(2)], connector) == 200
+    assert (db.value("SELECT count(*) FROM strict"), len(connector.dead_letters("error"))) == (180, 20)
+
+    db.run("ALTER TABLE strict ALTER id DROP NOT NULL")
+    assert connector.call("replay_dead_letters") == 20
+    assert db.column("SELECT id FROM strict ORDER BY 1") == sorted(ids, key=lambda n: (n is None, n))
+    connector.call("drop_connector")
+    db.run("DROP TABLE strict; DROP FOREIGN TABLE gappy")
 
 
 @pytest.mark.parametrize("dbname", [DATABASE, "restored"], ids=["upgraded", "restored"])

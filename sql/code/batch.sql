@@ -7,7 +7,7 @@ CREATE FUNCTION kafka._stage_messages(request text, known_layout bytea, read_req
 				   ignored_fields text[], layout bytea, spans_read bytea)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_stage_messages' LANGUAGE C STRICT;
 
-CREATE FUNCTION kafka._stage_letters(request text, known_layout bytea, connector text, takes_them boolean)
+CREATE FUNCTION kafka._stage_letters(request text, known_layout bytea, connector text)
 	RETURNS TABLE (messages bigint, bad_messages bigint, rows bigint, truncates bigint, unread_tombstones bigint,
 				   ignored_fields text[], layout bytea, spans_read bytea)
 	AS 'MODULE_PATHNAME', 'kafka_fdw_stage_letters' LANGUAGE C STRICT;

@@ -52,7 +52,7 @@ GRANT EXECUTE ON FUNCTION
 	kafka._list_own_letters(),
 	-- for batches
 	kafka._stage_messages(text, bytea, bytea),
-	kafka._stage_letters(text, bytea, text, boolean),
+	kafka._stage_letters(text, bytea, text),
 	kafka._staged_rows(bigint, bigint, bigint, bigint, bigint, bigint),
 	kafka._staged_results(bigint, bigint, bigint, bigint, bigint, bigint, integer),
 	-- for workers

@@ -84,6 +84,7 @@ try_range(Target *target, MessageRange range, int64 *rows)
 	*rows += attempt.rows;
 	target->has_unchanged_value = attempt.target.has_unchanged_value;
 	target->has_dropped_delete = attempt.target.has_dropped_delete;
+	target->had_distinct_rows = attempt.target.had_distinct_rows;
 	if (attempt.target.truncated_version != target->truncated_version)
 		target->truncated_version =
 			MemoryContextStrdup(CurTransactionContext, attempt.target.truncated_version);

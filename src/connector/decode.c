@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "compat/catalog.h"
@@ -39,7 +38,6 @@ struct SinkDecoder
 	TupleDesc staged;
 	Datum *values;
 	bool *nulls;
-	List *key_indexes;
 	List *defaults;
 	int64 ordinal;
 };
@@ -63,9 +61,8 @@ plan_staged_column(SinkDecoder *decoder, int index, const Column *column)
 {
 	TupleDescInitEntry(decoder->staged, (AttrNumber) (index + 1), NULL, column->type,
 					   column->typmod, 0);
-	if (list_has_string(decoder->reader.request->changes.key_columns, column->name))
-		decoder->key_indexes = lappend_int(decoder->key_indexes, index);
-	else if (column->default_value != NULL)
+	if (column->default_value != NULL &&
+		!list_member_int(decoder->reader.key_indexes, index))
 	{
 		DefaultValue *fallback = palloc(sizeof(DefaultValue));
 
@@ -93,8 +90,6 @@ plan_stage(SinkDecoder *decoder)
 		if (list_has_string(request->pair->paired, ((Column *) lfirst(cell))->name) &&
 			count < decoder->staged->natts)
 			plan_staged_column(decoder, count++, lfirst(cell));
-	if (list_length(decoder->key_indexes) != list_length(request->changes.key_columns))
-		elog(ERROR, "a sink's key is not among the columns of its Kafka table");
 }
 
 /* Begins a new stage. */
@@ -146,22 +141,16 @@ stage_other_key(SinkDecoder *decoder, const MessageId *id, StagedKind kind,
 				const Datum *key)
 {
 	size_t size = decoder->staged->natts * sizeof(Datum);
-	Datum *values = memcpy(palloc(size), decoder->values, size);
-	bool differs = false;
+	Datum *values;
 	ListCell *cell;
 
-	foreach(cell, decoder->key_indexes)
-	{
-		int i = lfirst_int(cell);
-		Form_pg_attribute column = TupleDescAttr(decoder->staged, i);
-
-		if (decoder->nulls[i])
-			return;
-		differs |= !datumIsEqual(values[i], key[i], column->attbyval, column->attlen);
-		values[i] = key[i];
-	}
-	if (differs)
-		stage_row(decoder, id, kind, values);
+	if (sink_reader_lacks_key(&decoder->reader, decoder->nulls) ||
+		!sink_reader_key_differs(&decoder->reader, decoder->staged, decoder->values, key))
+		return;
+	values = memcpy(palloc(size), decoder->values, size);
+	foreach(cell, decoder->reader.key_indexes)
+		values[lfirst_int(cell)] = key[lfirst_int(cell)];
+	stage_row(decoder, id, kind, values);
 }
 
 static Datum
@@ -238,9 +227,8 @@ fail_on_bad_message(SinkDecoder *decoder, Problem problem)
 {
 	/* The value may fit once the table has followed, and all is staged again then. */
 	if (!decoder->layout_has_grown)
-		decoder->layout_has_grown =
-			!bytes_equal(layout_print(decoder->reader.result.layout),
-						 layout_print(decoder->reader.request->layout));
+		decoder->layout_has_grown = !layouts_equal(decoder->reader.result.layout,
+												   decoder->reader.request->layout);
 	if (decoder->layout_has_grown)
 		return;
 

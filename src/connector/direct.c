@@ -1,10 +1,14 @@
 /*
  * direct.c
- *		Inserts a batch as it is read, with no stage.
+ *		Writes a batch as it is read, with no stage.
  *
  * Most batches of an insert sink have no bad message, and one INSERT ... SELECT loads
  * them.  At the first sign of anything else that is rolled back, and the same messages
  * are read again into the stage.  So all that is said of bad messages is said there.
+ *
+ * An upsert's batch can be loaded so too, by ON CONFLICT, if it has only whole rows with
+ * distinct keys.  A snapshot does, but most batches of changes do not.  So that is tried
+ * only after a full batch of such rows.
  */
 #include "postgres.h"
 
@@ -19,14 +23,17 @@
 #include "util/sql.h"
 #include "util/strings.h"
 
-typedef struct DirectInsert
+typedef struct DirectWrite
 {
 	Target target;
 	TopicFetch *fetch;
 	DirectRequest request;
 	StageResult result;
 	int64 rows;
-} DirectInsert;
+} DirectWrite;
+
+/* The OIDs of the tables whose next upserts in this session are likely to be distinct. */
+static List *distinct_tables = NIL;
 
 /* Nothing enforces them, but the planner would drop a test that they seem to settle. */
 static bool
@@ -39,16 +46,47 @@ has_constraints(Oid relid)
 	return has_any;
 }
 
-bool
-may_insert_directly(const TopicPlan *plan)
+/* With no column to update, ON CONFLICT would not fail on a key that comes twice. */
+static bool
+may_upsert_directly(const Target *target)
 {
-	const Config *config = &plan->sink->connector->config;
+	return target->keys != NIL &&
+		   list_length(target->keys) < list_length(target->pair->paired) &&
+		   target->source == target->pair && !target->keeps_rows &&
+		   may_use_on_conflict(target);
+}
+
+bool
+may_write_directly(const TopicPlan *plan)
+{
 	const TablePair *pair = plan->pair;
 
-	return config_is(config, "insert.mode", "insert") &&
-		   OidIsValid(pair->foreign_table) && OidIsValid(pair->table) &&
-		   is_plain_insert(&plan->target) &&
+	if (!OidIsValid(pair->foreign_table) || !OidIsValid(pair->table))
+		return false;
+	if (config_is(&plan->sink->connector->config, "insert.mode", "upsert"))
+		return may_upsert_directly(&plan->target);
+	return is_plain_insert(&plan->target) &&
 		   (plan->source == pair || !has_constraints(pair->foreign_table));
+}
+
+bool
+should_write_directly(const TopicPlan *plan)
+{
+	return (plan->target.keys == NIL ||
+			list_member_oid(distinct_tables, plan->pair->table)) &&
+		   may_write_directly(plan);
+}
+
+/* A wrong guess costs only time. */
+void
+expect_distinct_rows(const Target *target, bool expects)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	distinct_tables = expects
+						  ? list_append_unique_oid(distinct_tables, target->pair->table)
+						  : list_delete_oid(distinct_tables, target->pair->table);
+	MemoryContextSwitchTo(caller);
 }
 
 /* The readers' reports, as rows of text.  Taking them removes their files. */
@@ -78,9 +116,9 @@ take_results(const ScanId *id)
 }
 
 static void
-insert(void *arg)
+write_batch(void *arg)
 {
-	DirectInsert *direct = arg;
+	DirectWrite *direct = arg;
 	const StageRequest *request = direct->request.request;
 
 	begin_keeping_rows(&direct->target);
@@ -90,21 +128,21 @@ insert(void *arg)
 	if (!topic_fetch_add_results(direct->fetch, request,
 								 take_results(&direct->request.id), &direct->result) ||
 		!topic_fetch_is_reported(direct->fetch) ||
-		!bytes_equal(layout_print(direct->result.layout), layout_print(request->layout)))
+		!layouts_equal(direct->result.layout, request->layout))
 		require_stage();
 }
 
 /*
- * For a fetch with work, if may_insert_directly.  Returns false, with nothing changed, if
+ * For a fetch with work, if may_write_directly.  Returns false, with nothing changed, if
  * the batch must be staged.  Otherwise the fetch knows what was read, as after
  * topic_fetch_stage.
  */
 bool
-try_direct_insert(const TopicPlan *plan, TopicFetch *fetch, StageResult *result,
-				  int64 *rows)
+try_direct_write(const TopicPlan *plan, TopicFetch *fetch, StageResult *result,
+				 int64 *rows)
 {
 	StageRequest request = plan->request;
-	DirectInsert direct = {plan->target, fetch, {&request}, empty_stage_result(&request)};
+	DirectWrite direct = {plan->target, fetch, {&request}, empty_stage_result(&request)};
 	ErrorData *error;
 
 	request.is_tolerant = false;
@@ -112,7 +150,7 @@ try_direct_insert(const TopicPlan *plan, TopicFetch *fetch, StageResult *result,
 	direct.request.read_request = topic_fetch_restart(fetch, request.pair);
 	direct.request.id = new_scan_id();
 
-	error = run_in_subtransaction(insert, &direct);
+	error = run_in_subtransaction(write_batch, &direct);
 	offer_direct_request(NULL);
 	if (error == NULL)
 	{

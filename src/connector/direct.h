@@ -1,6 +1,6 @@
 /*
  * direct.h
- *		Inserts a batch as it is read, with no stage.
+ *		Writes a batch as it is read, with no stage.
  */
 #ifndef KAFKA_FDW_DIRECT_H
 #define KAFKA_FDW_DIRECT_H
@@ -8,8 +8,10 @@
 #include "connector/fetch.h"
 #include "connector/sink.h"
 
-extern bool may_insert_directly(const TopicPlan *plan);
-extern bool try_direct_insert(const TopicPlan *plan, TopicFetch *fetch,
-							  StageResult *result, int64 *rows);
+extern bool may_write_directly(const TopicPlan *plan);
+extern bool should_write_directly(const TopicPlan *plan);
+extern void expect_distinct_rows(const Target *target, bool expects);
+extern bool try_direct_write(const TopicPlan *plan, TopicFetch *fetch,
+							 StageResult *result, int64 *rows);
 
 #endif

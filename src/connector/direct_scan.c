@@ -94,7 +94,7 @@ begin_reading(ForeignScanState *node, DirectScan *scan)
 	const StageRequest *request = request_parse(strVal(private_item(node, ITEM_REQUEST)),
 												private_bytes(node, ITEM_LAYOUT));
 
-	Assert(InSecurityRestrictedOperation() && request->changes.key_columns == NIL);
+	Assert(InSecurityRestrictedOperation());
 	scan->reader = sink_reader_for_table(
 		request, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts);
 	row_reader_raise_errors(scan->reader.rows);
@@ -115,7 +115,7 @@ report_result(ForeignScanState *node, DirectScan *scan)
 	write_report(&id, report, strlen(report));
 }
 
-/* Ends a direct insert.  The user never sees this error. */
+/* Ends a direct write.  The user never sees this error. */
 void
 require_stage(void)
 {
@@ -123,21 +123,37 @@ require_stage(void)
 		ERROR,
 		(errcode(ERRCODE_DATA_EXCEPTION),
 		 errmsg(
-			 "a sink's batch cannot be inserted as it is read, and is staged instead")));
+			 "a sink's batch cannot be written as it is read, and is staged instead")));
 	pg_unreachable();
+}
+
+/* Whether an upsert needs no more than this row to apply the change. */
+static bool
+is_whole_row(const SinkReader *reader, const Change *change, TupleTableSlot *slot)
+{
+	return change->is_unchanged == NULL &&
+		   !sink_reader_lacks_key(reader, slot_nulls(slot)) &&
+		   (change->other_key == NULL ||
+			!sink_reader_key_differs(reader, slot->tts_tupleDescriptor, slot_values(slot),
+									 change->other_key));
 }
 
 /* Gives the open message's next row, in the current memory context. */
 static inline bool
-next_row(SinkReader *reader, Datum *values, bool *nulls)
+next_row(SinkReader *reader, TupleTableSlot *slot)
 {
-	while (row_reader_next(reader->rows, values, nulls))
+	while (row_reader_next(reader->rows, slot_values(slot), slot_nulls(slot)))
 	{
-		ChangeKind kind = row_reader_change(reader->rows)->kind;
+		const Change *change = row_reader_change(reader->rows);
 
-		if (is_stored_as_row(reader->request, kind))
+		if (is_stored_as_row(reader->request, change->kind))
+		{
+			if (reader->key_indexes != NIL && !is_whole_row(reader, change, slot))
+				require_stage();
 			return true;
-		if (kind == CHANGE_TRUNCATE)
+		}
+		if (change->kind == CHANGE_TRUNCATE ||
+			(reader->key_indexes != NIL && reader->request->changes.wants_deletes))
 			require_stage();
 	}
 	if (row_reader_problem(reader->rows) != NULL)
@@ -157,7 +173,7 @@ iterate_scan(ForeignScanState *node)
 	if (unlikely(scan->reading.consumer == NULL))
 		return slot;
 
-	while (!next_row(&scan->reader, slot_values(slot), slot_nulls(slot)))
+	while (!next_row(&scan->reader, slot))
 	{
 		const Message *message;
 

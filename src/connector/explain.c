@@ -39,7 +39,7 @@ add_insert(Explanation *explanation, const TopicPlan *plan)
 {
 	Target direct = plan->target;
 
-	direct.is_direct = may_insert_directly(plan);
+	direct.is_direct = may_write_directly(plan);
 	add(explanation, NULL, insert_sql(&direct, all_messages));
 	if (direct.is_direct)
 		add(explanation, "if a message is bad or refused, in place of the last",
@@ -48,10 +48,17 @@ add_insert(Explanation *explanation, const TopicPlan *plan)
 
 /* In the order of upsert.c.  Lists of changes, which a batch works out, are empty. */
 static void
-add_upsert(Explanation *explanation, const Target *target)
+add_upsert(Explanation *explanation, const TopicPlan *plan)
 {
+	const Target *target = &plan->target;
 	const Outcome *outcome = target->version != NULL ? empty_outcome() : NULL;
+	Target direct = *target;
 
+	direct.is_direct = may_write_directly(plan);
+	if (direct.is_direct)
+		add(explanation,
+			"after a full batch of distinct rows, and if it succeeds, in place of all else",
+			on_conflict_sql(&direct, all_messages, true));
 	if (may_use_on_conflict(target))
 	{
 		add(explanation, NULL, are_distinct_rows_sql(target, all_messages));
@@ -100,7 +107,7 @@ add_topic(const Preview *preview, void *arg)
 	if (saves_mapped_rows(target))
 		add(explanation, NULL, mapped_rows_sql(target, all_messages));
 	if (target->keys != NIL)
-		add_upsert(explanation, target);
+		add_upsert(explanation, preview->plan);
 	else
 		add_insert(explanation, preview->plan);
 	explanation->statements =

@@ -85,7 +85,6 @@ print_outline(ByteBuf *out, const Variant *outline)
 	buf_add_char(out, '}');
 }
 
-/* Two layouts are the same if this gives the same bytes. */
 Bytes
 layout_print(const Layout *layout)
 {
@@ -102,6 +101,12 @@ layout_print(const Layout *layout)
 				   layout->has_foreign_bare_key ? ",\"has_foreign_bare_key\":true" : "");
 	buf_add_string(&out, layout->lacks_schema ? ",\"lacks_schema\":true}" : "}");
 	return buf_bytes(&out);
+}
+
+bool
+layouts_equal(const Layout *a, const Layout *b)
+{
+	return bytes_equal(layout_print(a), layout_print(b));
 }
 
 static Bytes

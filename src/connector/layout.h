@@ -22,6 +22,7 @@ typedef struct Layout
 /* A layout is stored and sent as JSON in UTF-8.  No bytes stand for an empty one. */
 extern Layout *layout_parse(Bytes json);
 extern Bytes layout_print(const Layout *layout);
+extern bool layouts_equal(const Layout *a, const Layout *b);
 extern void layout_merge(Layout *layout, const Layout *other, bool keys_are_whole);
 
 #endif

@@ -22,6 +22,7 @@
 #include "row/convert/convert.h"
 #include "row/headers.h"
 #include "util/arena.h"
+#include "util/guard.h"
 #include "util/own_table.h"
 #include "util/sql.h"
 #include "util/strings.h"
@@ -59,6 +60,14 @@ typedef struct LetterWriter
 	bool keeps_bad; /* the messages that could not be read, too */
 	int64 count;
 } LetterWriter;
+
+typedef struct LetterStaging
+{
+	const Connector *connector;
+	const StageRequest *request;
+	StageResult result;
+	bool has_grown; /* the result's layout, past the request's */
+} LetterStaging;
 
 SQL_FUNCTION(kafka_fdw_keep_letters);
 SQL_FUNCTION(kafka_fdw_stage_letters);
@@ -215,31 +224,46 @@ describe_new_letter(const Connector *connector, const char *topic)
 			quote_literal_cstr(topic))));
 }
 
-/*
- * Stages a sink's letters of one topic.  They are parsed from their own bytes, since
- * Kafka may have let them go.  A caller that takes them out of the table must then
- * apply each or keep it again, or else roll back.
- */
-StageResult
-stage_dead_letters(const Connector *connector, const StageRequest *request,
-				   bool takes_them)
+static void
+take_letters(void *arg)
 {
-	StageResult result = empty_stage_result(request);
+	LetterStaging *staging = arg;
+	const StageRequest *request = staging->request;
 	SqlSession session;
 	List *rows;
 	ListCell *cell;
 
-	Assert(is_running_as(connector) && request->is_tolerant);
 	sql_begin(&session);
 	rows = sql_rows_everywhere(&session,
-							   psprintf("SELECT * FROM kafka._stage_letters(%s, %s, %s)",
+							   psprintf("SELECT * FROM kafka._stage_letters(%s, %s)",
 										request_arguments(request),
-										quote_literal_cstr(connector->name),
-										takes_them ? "true" : "false"));
+										quote_literal_cstr(staging->connector->name)));
 	sql_end(&session);
 	foreach(cell, rows)
-		(void) add_stage_result(&result, request, lfirst(cell));
-	return result;
+		(void) add_stage_result(&staging->result, request, lfirst(cell));
+
+	/* The user never sees this error, which only puts the letters back. */
+	staging->has_grown = !layouts_equal(staging->result.layout, request->layout);
+	if (staging->has_grown)
+		elog(ERROR, "the dead letters must be staged again");
+}
+
+/*
+ * Stages a sink's letters of one topic, and takes them out of the table.  They are parsed
+ * from their own bytes, since Kafka may have let them go.  The caller must apply each or
+ * keep it again, or else roll back.  But if the result's layout has grown, none is taken.
+ */
+StageResult
+stage_dead_letters(const Connector *connector, const StageRequest *request)
+{
+	LetterStaging staging = {connector, request, empty_stage_result(request)};
+	ErrorData *error;
+
+	Assert(is_running_as(connector) && request->is_tolerant);
+	error = run_in_subtransaction(take_letters, &staging);
+	if (error != NULL && !staging.has_grown)
+		ReThrowError(error);
+	return staging.result;
 }
 
 static Bytes
@@ -318,8 +342,7 @@ kafka_fdw_stage_letters(PG_FUNCTION_ARGS)
 			ereport(ERROR, (errcode(ERRCODE_OBJECT_IN_USE),
 							errmsg("another transaction is deleting these dead letters"),
 							errhint("Replay them when it has ended.")));
-		if (PG_GETARG_BOOL(REQUEST_ARGUMENTS + 1))
-			simple_heap_delete(table, &letter->t_self);
+		simple_heap_delete(table, &letter->t_self);
 		stage_letter(decoder, letter, RelationGetDescr(table), arena);
 		arena_reset(arena);
 		MemoryContextSwitchTo(caller);

@@ -13,6 +13,6 @@ extern int64 keep_dead_letters(const Connector *connector, const char *topic,
 extern List *dead_letter_topics(const Connector *connector);
 extern char *describe_new_letter(const Connector *connector, const char *topic);
 extern StageResult stage_dead_letters(const Connector *connector,
-									  const StageRequest *request, bool takes_them);
+									  const StageRequest *request);
 
 #endif

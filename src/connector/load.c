@@ -116,7 +116,8 @@ follow_layout(TopicPlan *plan, const StageResult *staged, int stagings)
 {
 	const Layout *earlier = plan->layout;
 
-	if (bytes_equal(layout_print(staged->layout), layout_print(earlier)))
+	Assert(plan->request.layout == earlier);
+	if (layouts_equal(staged->layout, earlier))
 		return false;
 	if (stagings >= MAX_STAGINGS ||
 		(earlier->options == NIL && staged->layout->row.kind != VALUE_NULL))
@@ -379,8 +380,8 @@ count_messages(Batch *batch, const TopicFetch *fetch, const StageResult *result)
 static bool
 may_extend(const Batch *batch, const TopicPlan *plan)
 {
-	return batch->task != ALL_TASKS && !plan->target.keeps_rows &&
-		   !plan->request.is_tolerant &&
+	return batch->task != ALL_TASKS && plan->target.keys == NIL &&
+		   !plan->target.keeps_rows && !plan->request.is_tolerant &&
 		   config_given(&batch->connector->config, "batch.size") == NULL &&
 		   !TimestampDifferenceExceeds(batch->totals.last_run_at, GetCurrentTimestamp(),
 									   MAX_EXTENDED_MS);
@@ -397,10 +398,10 @@ load_directly(Batch *batch, TopicPlan *plan, TopicFetch *fetch)
 	int parts = 0;
 	int64 rows;
 
-	if (!topic_fetch_has_work(fetch) || !may_insert_directly(plan))
+	if (!topic_fetch_has_work(fetch) || !should_write_directly(plan))
 		return false;
 	wait_for_other_writers(plan);
-	while (try_direct_insert(plan, fetch, &result, &rows))
+	while (try_direct_write(plan, fetch, &result, &rows))
 	{
 		topic_fetch_end(fetch);
 		batch->totals.rows += rows;
@@ -419,13 +420,17 @@ load_through_stage(Batch *batch, TopicPlan *plan, TopicFetch *fetch)
 {
 	StageResult staged;
 	int stagings = 0;
+	int64 letters;
 
 	do
 		staged = topic_fetch_stage(fetch, &plan->request);
 	while (follow_layout(plan, &staged, ++stagings));
 	topic_fetch_end(fetch);
-	batch->totals.dead_letters += apply(batch, plan, &staged);
+	letters = apply(batch, plan, &staged);
+	batch->totals.dead_letters += letters;
 	count_messages(batch, fetch, &staged);
+	expect_distinct_rows(&plan->target, plan->target.had_distinct_rows && letters == 0 &&
+											staged.messages >= fetch->max_messages);
 }
 
 /* Returns the sum of the topic's ends before the batch, which grows with any message. */
@@ -467,11 +472,8 @@ replay_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	infer_options(plan);
 	plan_topic(plan, plan->layout);
 
-	/* Letters can be taken only once, so the table must have followed them by then. */
 	do
-		staged = stage_dead_letters(sink->connector, &plan->request, false);
+		staged = stage_dead_letters(sink->connector, &plan->request);
 	while (follow_layout(plan, &staged, ++stagings));
-	staged = stage_dead_letters(sink->connector, &plan->request, true);
-	(void) follow_layout(plan, &staged, MAX_STAGINGS);
 	batch->totals.messages += staged.messages - apply(batch, plan, &staged);
 }

@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "utils/datum.h"
 
+#include "compat/catalog.h"
 #include "connector/sink_reader.h"
 #include "connector/stage.h"
 #include "row/column.h"
@@ -39,7 +41,7 @@ reader_options(const StageRequest *request)
 static SinkReader
 create_reader(const StageRequest *request, int natts, bool fills_table_row)
 {
-	SinkReader reader = {request, NULL, natts, empty_stage_result(request)};
+	SinkReader reader = {request, NULL, natts, NIL, empty_stage_result(request)};
 	const TablePair *pair = request->pair;
 	const TableOptions *options = reader_options(request);
 	ChangeRules *rules = palloc(sizeof(ChangeRules));
@@ -63,6 +65,8 @@ create_reader(const StageRequest *request, int natts, bool fills_table_row)
 				lappend(columns, describe_column(index, column->name, column->type,
 												 column->typmod, own, options, arena));
 			used = bms_add_member(used, index + 1);
+			if (list_has_string(request->changes.key_columns, column->name))
+				reader.key_indexes = lappend_int(reader.key_indexes, index);
 			npaired++;
 		}
 		else if (!is_system_column(column->name) && own->header == NULL &&
@@ -80,6 +84,8 @@ create_reader(const StageRequest *request, int natts, bool fills_table_row)
 	}
 	if (npaired != list_length(pair->paired))
 		elog(ERROR, "a sink's columns are not those of its Kafka table");
+	if (list_length(reader.key_indexes) != list_length(request->changes.key_columns))
+		elog(ERROR, "a sink's key is not among the columns of its Kafka table");
 
 	*rules = request->changes;
 	rules->row_outline = request->outlines_rows ? &reader.result.layout->row : NULL;
@@ -110,6 +116,35 @@ sink_reader_needs_headers(const SinkReader *reader)
 {
 	return reader->request->is_tolerant || reader->request->changes.wants_new_keys ||
 		   row_reader_needs_headers(reader->rows);
+}
+
+bool
+sink_reader_lacks_key(const SinkReader *reader, const bool *nulls)
+{
+	ListCell *cell;
+
+	foreach(cell, reader->key_indexes)
+		if (nulls[lfirst_int(cell)])
+			return true;
+	return false;
+}
+
+/* For two rows that have keys.  It compares bytes, so equal keys may still differ. */
+bool
+sink_reader_key_differs(const SinkReader *reader, TupleDesc columns, const Datum *values,
+						const Datum *other)
+{
+	ListCell *cell;
+
+	foreach(cell, reader->key_indexes)
+	{
+		int i = lfirst_int(cell);
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		if (!datumIsEqual(values[i], other[i], column->attbyval, column->attlen))
+			return true;
+	}
+	return false;
 }
 
 StageResult

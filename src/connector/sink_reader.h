@@ -14,7 +14,8 @@ typedef struct SinkReader
 {
 	const StageRequest *request;
 	RowReader *rows;
-	int natts; /* of the arrays that it fills */
+	int natts;		   /* of the arrays that it fills */
+	List *key_indexes; /* in those arrays */
 	StageResult result;
 } SinkReader;
 
@@ -25,6 +26,9 @@ extern SinkReader sink_reader_for_stage(const StageRequest *request);
 extern SinkReader sink_reader_for_table(const StageRequest *request, int natts);
 
 extern bool sink_reader_needs_headers(const SinkReader *reader);
+extern bool sink_reader_lacks_key(const SinkReader *reader, const bool *nulls);
+extern bool sink_reader_key_differs(const SinkReader *reader, TupleDesc columns,
+									const Datum *values, const Datum *other);
 extern StageResult sink_reader_end(SinkReader *reader);
 
 /* Whether such a change is stored as a row: a sink may log deletes and truncates. */

@@ -39,6 +39,7 @@ typedef struct Target
 	bool has_split_key;			   /* one key came in several partitions */
 	bool has_dropped_delete;	   /* for its lower version */
 	bool has_unchanged_value;	   /* that a message left out */
+	bool had_distinct_rows;		   /* and nothing else, so ON CONFLICT took them all */
 	List *written_keys;			   /* a query for each upsert's, if it keeps rows */
 } Target;
 

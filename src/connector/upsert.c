@@ -312,11 +312,12 @@ upsert_messages(Target *target, MessageRange range)
 {
 	int64 rows;
 
+	if (target->is_direct)
+		return run_statement(on_conflict_sql(target, range, true));
 	if (!is_whole_stage(range) || !may_use_on_conflict(target))
 		return survey_and_apply(target, range, false);
 	if (!is_true(*(char **) linitial(run_query(are_distinct_rows_sql(target, range)))))
 		return survey_and_apply(target, range, true);
-	return try_on_conflict(target, range, true, &rows)
-			   ? rows
-			   : survey_and_apply(target, range, false);
+	target->had_distinct_rows = try_on_conflict(target, range, true, &rows);
+	return target->had_distinct_rows ? rows : survey_and_apply(target, range, false);
 }

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -90,6 +91,16 @@ def run_task(db, connector, task):
     """One batch, as a worker runs it."""
     revision = db.value("SELECT revision FROM kafka._own_tasks WHERE connector = %s LIMIT 1", connector.name)
     return db.value("SELECT messages FROM kafka._run_task(%s, %s, %s)", connector.name, task, revision)
+
+
+def drain_together(sessions, connector):
+    """Each session runs one task until it is done. Returns the number of messages."""
+
+    def drain(session, task):
+        return sum(iter(lambda: run_task(session, connector, task), 0))
+
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        return sum(pool.map(drain, sessions, range(len(sessions))))
 
 
 def request(address, method, path, body=None, login=None, *, name="", tls=None, **head):

@@ -21,6 +21,8 @@ MODES = {
     "upsert": {"insert_mode": "upsert", "pk_fields": "key"},
     # Its batches end before the partitions do, and some have rows that the table refuses.
     "bulk": {"table_name": "accepted", "batch_size": 500, "errors_tolerance": "all"},
+    # On PostgreSQL, full batches of distinct keys are upserted as they are read.
+    "distinct": {"insert_mode": "upsert", "pk_fields": "key", "batch_size": 20},
 }
 # Which worker wrote a row, and in which batch.
 ORIGIN = "worker text DEFAULT current_setting('application_name'), batch timestamptz DEFAULT now()"
@@ -36,6 +38,7 @@ class Sinks:
         self._database, self._connect = database, connect
         self.owner = workspace.role()
         self._workers = {name: Worker(database.folder / name) for name in WORKERS}
+        self._modes = [mode for mode in MODES if mode != "distinct" or not database.segments]
         self._start_at = dict.fromkeys(WORKERS, 0)
         # The errors of the tasks that had to be restarted.
         self.failures = []
@@ -47,11 +50,12 @@ class Sinks:
         db.run(f"CREATE TABLE by_insert ({COLUMNS}, bucket int, {ORIGIN}) {storage}")
         db.run("CREATE TABLE totals (bucket int, count bigint, sum bigint)")
         db.run(f"INSERT INTO totals SELECT generate_series(0, {BUCKETS - 1}), 0, 0")
-        db.run(f"CREATE TABLE by_upsert ({COLUMNS}, key int PRIMARY KEY, {ORIGIN})")
+        for name in ("by_upsert", "by_distinct"):
+            db.run(f"CREATE TABLE {name} ({COLUMNS}, key int PRIMARY KEY, {ORIGIN})")
         db.run(f"CREATE TABLE accepted ({COLUMNS}, {ORIGIN}, CHECK (n % 100 <> 7)) {storage}")
         db.run(f"CREATE VIEW by_bulk AS {ACCEPTED_OR_NOT}")
-        for mode, settings in MODES.items():
-            Connector(db, "sink", source, f"by_{mode}", mode, tasks_max=2, **settings)
+        for mode in self._modes:
+            Connector(db, "sink", source, f"by_{mode}", mode, tasks_max=2, **MODES[mode])
         self._start_workers()
 
     def _start_workers(self):
@@ -110,7 +114,7 @@ class Sinks:
     def wait_for_each_worker(self, since):
         """Until each has committed rows in a batch that began after that time."""
         query = " UNION ".join(
-            f"SELECT worker FROM by_{m} WHERE batch > to_timestamp({since})" for m in MODES
+            f"SELECT worker FROM by_{m} WHERE batch > to_timestamp({since})" for m in self._modes
         )
         self._wait(lambda session: {*session.column(query)} == {*WORKERS}, "rows from each worker")
 
@@ -125,7 +129,7 @@ class Sinks:
                         " GROUP BY 1 ORDER BY 1"
                     )
                 )
-                for mode in MODES
+                for mode in self._modes
             }
 
     def totals(self):
@@ -138,10 +142,10 @@ class Sinks:
 
         def have_ended(session):
             query = "SELECT max(__offset) + 1 FROM by_{} GROUP BY __partition ORDER BY __partition"
-            return all(session.column(query.format(mode)) == ends for mode in MODES)
+            return all(session.column(query.format(mode)) == ends for mode in self._modes)
 
         self._wait(have_ended, "the sinks to reach the topic's end")
         for worker in self._workers.values():
             worker.end(signal.SIGTERM)
         with contextlib.closing(self._connect()) as session:
-            return {m: Counter(session.rows(f"SELECT __partition, __offset, n FROM by_{m}")) for m in MODES}
+            return {m: Counter(session.rows(f"SELECT __partition, __offset, n FROM by_{m}")) for m in self._modes}
