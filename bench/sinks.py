@@ -14,6 +14,7 @@ from .measure import Sample, expect, timed
 from .rig import Rig
 from .session import Session, literal
 
+SHORT_PAUSE = 0.01
 UPSERT = {"insert.mode": "upsert", "pk.fields": "id"}
 AO_COLUMN = "WITH (appendonly = true, orientation = column) DISTRIBUTED BY (id)"
 
@@ -68,14 +69,14 @@ def sink(
         db.run(f"SELECT kafka.drop_connector({name})")
 
 
-def await_count(count: Callable[[], int], wanted: int, least_pause: float = 0.01) -> None:
-    """Counting takes time from the contender, so it looks seldom until the end is near."""
+def await_count(count: Callable[[], int], wanted: int, pause: float | None = None) -> None:
+    """A scan takes time from the contender, so by default it looks seldom until the end is near."""
     started = time.monotonic()
     while (found := count()) < wanted:
         spent = time.monotonic() - started
         if spent > 300:
             raise SandboxError(f"only {found} of {wanted} rows have come")
-        time.sleep(min(max(spent * (wanted - found) / max(found, wanted / 2) / 3, least_pause), 1))
+        time.sleep(pause or min(max(spent * (wanted - found) / max(found, wanted / 2) / 3, SHORT_PAUSE), 1))
 
 
 def drain(

@@ -10,7 +10,7 @@ from sandboxlib.system import HOST, Daemon, SandboxError, free_port, server_fold
 from ..bare import CONSUMER
 from ..measure import Sample, Unavailable, expect, timed
 from ..rig import Data, Rig
-from ..sinks import await_count
+from ..sinks import SHORT_PAUSE, await_count
 from ..workloads import EVENT_TOTALS
 
 # Old versions have no finer time than seconds.
@@ -88,7 +88,7 @@ class ClickHouse(Daemon):
             )
             self._sql(f"CREATE MATERIALIZED VIEW {name}_view TO {name} AS SELECT * FROM {name}_in")
             stored = f"SELECT sum(rows) FROM system.parts WHERE active AND table = '{name}'"
-            await_count(lambda: int(self._sql(stored)), self._rows)
+            await_count(lambda: int(self._sql(stored)), self._rows, SHORT_PAUSE)
 
         sample = timed(stream, self._rows, self.pid)
         totals = self._sql(f"SELECT {EVENT_TOTALS} FROM {name}")

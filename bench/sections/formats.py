@@ -63,7 +63,10 @@ def _through_registry(rig: Rig, data: Data) -> str:
             "compression": "none",
         }
         table = rig.db.foreign_table(rig.name("registered"), EVENT.columns, "registered", **settings)
-        rig.db.run(f"INSERT INTO {table} SELECT * FROM {data.table}")
+        # The bare messages' schema: one derived from the table would make each field a union.
+        settings |= {"avro_schema": _avro_schema(), "schema_subject": f"{settings['topic']}-value"}
+        writer = rig.db.foreign_table(rig.name("registering"), EVENT.columns, "registered", **settings)
+        rig.db.run(f"INSERT INTO {writer} SELECT * FROM {data.table}")
         rig.verify(table, data)
     finally:
         registry.kill()

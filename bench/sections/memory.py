@@ -3,10 +3,12 @@
 import re
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
+from .. import sinks
 from ..measure import expect
 from ..report import Report
 from ..rig import MANY_PARTITIONS, PARTITIONS, Rig, connect
@@ -92,6 +94,26 @@ def _oversized_container(rig: Rig, report: Report) -> None:
     report.at_most(f"memory over idle: refusing {label}", _peak_over_idle(rig, scan), 128, "MB")
 
 
+def _sink(rig: Rig, report: Report, label: str, key: str, settings: Mapping[str, str]) -> None:
+    """It samples private memory, since the kernel's own peak counts the table's shared buffers."""
+    data, target = rig.data(EVENT), rig.name("sunk")
+    source = rig.table(EVENT, rig.topic(data.json, "lz4"))
+    rig.db.run(f"CREATE TABLE {target} ({EVENT.columns}{key})")
+    with sinks.sink(rig, rig.db, source, target, settings) as name, ThreadPoolExecutor(1) as pool:
+        session = connect(rig.database)
+        idle = peak = _megabytes(session, "RssAnon")
+        with session.connection:
+            done = pool.submit(
+                lambda: [*iter(partial(session.value, f"SELECT kafka.run_connector({name})"), 0)]
+            )
+            while wait([done], 0.002).not_done:
+                peak = max(peak, _megabytes(session, "RssAnon"))
+            expect(label, sum(done.result()), data.rows)
+    rig.verify(target, data)
+    rig.db.run(f"DROP TABLE {target}")
+    report.at_most(f"memory over idle: a sink's {label}, lz4", peak - idle, 128, "MB")
+
+
 def run(rig: Rig, report: Report) -> None:
     data, more = rig.data(EVENT, 0.5), rig.data(EVENT)
     tenfold = rig.empty_topic()
@@ -111,6 +133,8 @@ def run(rig: Rig, report: Report) -> None:
         wanted = tuple(times * total for total in rig.db.checksum(source.table, "id, created"))
         peak = _peak_over_idle(rig, partial(scan, rig.table(EVENT, topic), wanted))
         report.at_most(f"memory over idle: scan, {label}", peak, 128, "MB")
+    _sink(rig, report, "inserts", "", {})
+    _sink(rig, report, "upserts", ", PRIMARY KEY (id)", sinks.UPSERT)
     _compressible(rig, report)
     _oversized_container(rig, report)
 

@@ -36,6 +36,8 @@ class Race:
     file: Path
     table: str
     upserts: bool
+    # For a peer that is asked for its own count of stored rows, since a scan would cost us alone.
+    reads_totals: bool = False
 
     def time(self, rig: Rig, topic: str, switch: Callable[[str], None], pid: int | None) -> Sample:
         """The loader is paused while its backlog is produced."""
@@ -44,9 +46,15 @@ class Race:
         switch("pause")
         rig.bare.produce(topic, self.file, "none")
 
+        total = partial(db.value, "SELECT coalesce(sum(rows), 0)::bigint FROM kafka.connector_runs")
+        before = total()
+
         def load() -> None:
             switch("resume")
-            sinks.await_count(partial(db.value, f"SELECT count(user_id) FROM {self.table}"), rows)
+            if self.reads_totals:
+                sinks.await_count(total, before + rows, sinks.SHORT_PAUSE)
+            else:
+                sinks.await_count(partial(db.value, f"SELECT count(user_id) FROM {self.table}"), rows)
 
         sample = timed(load, rows, pid, *self.site.servers)
         expect(self.table, db.checksum(self.table), self.data.checksum)
@@ -98,7 +106,8 @@ def _against_clickhouse(rig: Rig, report: Report) -> None:
         peer = ClickHouse(rig, rig.topic(data.json, "none"), data)
         stack.callback(peer.kill)
         rig.db.run(f"CREATE UNLOGGED TABLE raced ({EVENT.columns})")
-        ours = _our_sink(rig, stack, Race(sinks.postgres(rig), data, data.json, "raced", False))
+        event = Race(sinks.postgres(rig), data, data.json, "raced", upserts=False, reads_totals=True)
+        ours = _our_sink(rig, stack, event)
         results = race({SINK: ours, peer.name: peer.load}, rig.rounds)
         report.race("PostgreSQL: inserts into an unlogged table, against ClickHouse", results)
         report.at_least(measure, results[peer.name].relative_to(results[SINK]), 1, headline=True)
