@@ -165,6 +165,7 @@ NOT_DISTINCT_ROWS = [
     lambda other: update(100 + other, 1, old_key=other),
     lambda _: update(1, 2, "__debezium_unavailable_value"),
     lambda _: update(None, 1),
+    lambda _: event("u", id=None, n=1),
     lambda _: update(2, -1),
     lambda _: "junk",
 ]
