@@ -170,6 +170,15 @@ def test_batches_leave_nothing_in_the_catalog_or_on_disk(sandbox, kafka):
         assert not any(list(folder.glob(f"*stage.{oid}.*")) for folder in folders)
 
 
+@pytest.mark.usefixtures("ordinary_db")
+def test_a_load_works_where_the_optimizer_is_locked(db, kafka, table, group):
+    role = db.value("SELECT current_user")
+    source = table("id int", kafka.topic(1, [{"id": 1}]), offset_storage="table", consumer_group=group)
+    db.run(f"RESET SESSION AUTHORIZATION; SET optimizer_control = off; SET SESSION AUTHORIZATION {role}")
+    assert db.run(f"CREATE TABLE t AS SELECT * FROM {source}").rowcount == 1
+    db.run("RESET SESSION AUTHORIZATION; RESET optimizer_control")
+
+
 @pytest.mark.parametrize("optimizer", ["on", "off"])
 def test_the_views_and_functions_work_in_scripts(db, kafka, table, optimizer):
     if optimizer == "on" and db.value("SHOW optimizer") == "off":

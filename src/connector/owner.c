@@ -139,7 +139,9 @@ call_as_owner(void *arg)
 
 	set_if_known("search_path", psprintf("%s, pg_temp", call->connector->search_path));
 	set_if_known("kafka_fdw.peek", "off");
-	(void) mpp_disable_orca();
+
+	/* Greenplum's other planner takes longer over a batch than the batch does. */
+	set_if_known("optimizer", "off");
 	tell_segments("_save_settings");
 	settings = mpp_session_settings();
 

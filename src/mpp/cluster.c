@@ -167,15 +167,15 @@ mpp_from_every_segment(void)
 }
 
 /*
- * It takes some 50 ms over the simplest join.  Returns the level for AtEOXact_GUC, or 0
- * if it is off already.
+ * GPORCA takes some 50 ms to plan the simplest join.  Returns the level for AtEOXact_GUC,
+ * or 0 if the setting is off already, or locked.
  */
 int
 mpp_disable_orca(void)
 {
 	int level;
 
-	if (!optimizer || !mpp_is_coordinator())
+	if (!optimizer || !optimizer_control || !mpp_is_coordinator())
 		return 0;
 	level = NewGUCNestLevel();
 	SetConfigOption("optimizer", "off", PGC_USERSET, PGC_S_SESSION);
