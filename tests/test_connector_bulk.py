@@ -212,6 +212,24 @@ def test_upserts_skip_the_stage_only_after_a_full_batch_of_distinct_rows(sandbox
     assert db.column("SELECT id FROM t ORDER BY 1") == [1, 2, 3, 4, 5, 6, 7]
 
 
+@pytest.mark.parametrize(
+    ("source_type", "target_type", "keys"),
+    [("pair", "pair", [{"a": 1, "b": 1}, {"a": 1, "b": 2}, {}]), ("int", "size", [1, 2, 9])],
+    ids=["row", "cast"],
+)
+def test_a_key_that_only_sql_takes_for_null_is_refused(
+    db, kafka, table, sink, source_type, target_type, keys
+):
+    db.run("""
+        CREATE TYPE pair AS (a int, b int); CREATE TYPE size AS ENUM ('S', 'M');
+        CREATE FUNCTION size(int) RETURNS size LANGUAGE sql AS 'SELECT (enum_range(NULL::size))[$1]';
+        CREATE CAST (int AS size) WITH FUNCTION size(int) AS ASSIGNMENT""")
+    source = table(f"id {source_type}, n int", kafka.topic(1, [{"id": key, "n": 1} for key in keys]))
+    connector = sink(source, f"id {target_type} UNIQUE, n int", **UPSERT, batch_size=2)
+    assert connector.run() == 2
+    assert "no value for the key" in connector.error("run_connector")
+
+
 def test_on_conflict_is_not_held_to_the_defaults_of_a_stored_row(db, kafka, table, sink):
     source = table("id int, n int", kafka.topic(1, [{"id": 1, "n": 5}]))
     connector = sink(source, "id int PRIMARY KEY, n int, most int DEFAULT 0, CHECK (n <= most)", **UPSERT)

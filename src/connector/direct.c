@@ -12,6 +12,11 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "parser/parse_coerce.h"
+#include "utils/lsyscache.h"
+
 #include "compat/catalog.h"
 #include "connector/after_batch.h"
 #include "connector/apply.h"
@@ -46,6 +51,31 @@ has_constraints(Oid relid)
 	return has_any;
 }
 
+/*
+ * The scan refuses a NULL key before it is cast.  But a cast may give NULL, and SQL takes
+ * a row of NULLs for one.
+ */
+static bool
+keeps_keys_not_null(const Target *target)
+{
+	ListCell *cell;
+
+	foreach(cell, target->keys)
+	{
+		Oid from =
+			getBaseType(column_named(target->pair->foreign_columns, lfirst(cell))->type);
+		Oid to =
+			getBaseType(column_named(target->pair->table_columns, lfirst(cell))->type);
+		char category = TypeCategory(from);
+
+		if (type_is_rowtype(to) || (from != to && (Max(from, to) >= FirstNormalObjectId ||
+												   (category != TYPCATEGORY_NUMERIC &&
+													category != TYPCATEGORY_STRING))))
+			return false;
+	}
+	return true;
+}
+
 /* With no column to update, ON CONFLICT would not fail on a key that comes twice. */
 static bool
 may_upsert_directly(const Target *target)
@@ -53,7 +83,7 @@ may_upsert_directly(const Target *target)
 	return target->keys != NIL &&
 		   list_length(target->keys) < list_length(target->pair->paired) &&
 		   target->source == target->pair && !target->keeps_rows &&
-		   may_use_on_conflict(target);
+		   keeps_keys_not_null(target) && may_use_on_conflict(target);
 }
 
 bool
