@@ -40,7 +40,9 @@ def backlog(db, kafka, table):
 
     def fill(value="n"):
         source = table("id int, __partition int", kafka.topic(3))
-        db.run(f"INSERT INTO {source} SELECT {value}, n % 3 FROM generate_series(1, {ROWS}) n")
+        # An INSERT would send them in no set order on Greenplum.
+        rows = f"SELECT {value} AS id, n % 3 AS __partition FROM generate_series(1, {ROWS}) n"
+        db.run("SELECT kafka.publish(%s, %s)", source, rows)
         return source
 
     return fill
@@ -78,6 +80,9 @@ def test_a_growing_batch_may_be_cancelled_at_any_moment(db, backlog, sink):
             db.run("SELECT FROM kafka._run_task(%s, 0, %s)", connector.name, revision)
         except psycopg.errors.QueryCanceled:
             cancels += 1
+        except psycopg.InternalError as error:
+            # So Greenplum 6 reports a cancel that comes as a subtransaction begins or ends.
+            assert "cdbtm.c" in str(error) or "xact.c" in str(error)
         db.run("END")
     connector.drain()
     assert cancels > 0 and has_all_once(db)

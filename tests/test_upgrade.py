@@ -244,7 +244,9 @@ def test_an_upgraded_database_runs_tasks_together_and_replays_refused_rows(relea
         CREATE FOREIGN TABLE gappy (id int) SERVER k OPTIONS (topic '{topic}');
         CREATE TABLE strict (id int NOT NULL) {storage}""")
     connector = Connector(db, "sink", "gappy", "strict", errors_tolerance="all", tasks_max=2, batch_size=30)
-    assert drain_together([released.connect(dbname, user="etl") for _ in range(2)], connector) == 200
+    drain_together([released.connect(dbname, user="etl") for _ in range(2)], connector)
+    # An earlier test's worker may have taken some.
+    connector.wait_for(200, "messages")
     assert (db.value("SELECT count(*) FROM strict"), len(connector.dead_letters("error"))) == (180, 20)
 
     db.run("ALTER TABLE strict ALTER id DROP NOT NULL")

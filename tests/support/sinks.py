@@ -148,4 +148,6 @@ class Sinks:
         for worker in self._workers.values():
             worker.end(signal.SIGTERM)
         with contextlib.closing(self._connect()) as session:
-            return {m: Counter(session.rows(f"SELECT __partition, __offset, n FROM by_{m}")) for m in self._modes}
+            return {
+                m: Counter(session.rows(f"SELECT __partition, __offset, n FROM by_{m}")) for m in self._modes
+            }
