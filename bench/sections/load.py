@@ -20,6 +20,11 @@ TWO_COPIES = "two binary COPYs at once"
 CSV = "COPY from a local CSV file"
 
 
+def _rounds(rig: Rig) -> int:
+    """More than usual, since these ratios vary the most between runs."""
+    return 2 * rig.rounds - 1
+
+
 def _checked(rig: Rig, site: Site, data: Data, target: str, load: Callable[[], Sample]) -> Contender:
     totals = rig.db.run(f"SELECT {EVENT_TOTALS} FROM {data.table}")
 
@@ -69,7 +74,7 @@ def _postgres(rig: Rig, report: Report, data: Data, topic: str) -> None:
         CSV: statement("logged", copy),
     }
     with other.connection, sinks.worker(rig, rig.database):
-        results = race(logged, 2 * rig.rounds - 1)
+        results = race(logged, _rounds(rig))
     report.race("PostgreSQL: a backlog of JSON events into a table", results, chart=True)
     ours = results[SINK]
     report.at_most("sink: time against binary COPY", ours.relative_to(results[BINARY]), 1.25, headline=True)
@@ -107,7 +112,7 @@ def _greenplum(rig: Rig, report: Report, site: Site, data: Data, topic: str) -> 
     with sinks.worker(rig, site.database):
         results = race(
             {name: _checked(rig, site, data, "loaded", load) for name, load in loads.items()},
-            2 * rig.rounds - 1,
+            _rounds(rig),
         )
     report.race("Greenplum: a backlog of JSON events into an ao_column table", results, chart=True)
     rate = results[STATEMENT].relative_to(results[SINK])
