@@ -236,3 +236,12 @@ def test_on_conflict_is_not_held_to_the_defaults_of_a_stored_row(db, kafka, tabl
     db.run("INSERT INTO t VALUES (1, 0, 9)")
     connector.run()
     assert db.rows("SELECT * FROM t") == [(1, 5, 9)]
+
+
+def test_each_way_to_on_conflict_is_explained(db, kafka, table, sink):
+    connector = sink(table("id int, n int", kafka.topic(1)), "id int PRIMARY KEY, n int", **UPSERT)
+    statements = db.column("SELECT * FROM kafka.explain_connector(%s)", connector.name)
+    direct, distinct, sorted_ = (statement for statement in statements if "ON CONFLICT (id)" in statement)
+    assert "__sink.direct" in direct and "_staged_rows" not in direct
+    assert "_staged_rows" in distinct and "DISTINCT ON" not in distinct
+    assert "DISTINCT ON" in sorted_
