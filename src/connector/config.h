@@ -34,10 +34,11 @@ extern List *config_problems(const Config *config);
 
 /* config.c */
 extern void config_add(Config *config, const char *key, const char *value);
-extern char *config_trimmed(const char *value);
 extern bool config_knows(const Config *config, const char *key);
 extern List *config_value_problems(const Config *config);
 extern void add_problem(List **problems, const char *key, const char *text);
+extern void refuse_key(const char *key, int sqlstate, const char *problem)
+	__attribute__((noreturn));
 
 /* The value as it was given, or NULL. */
 extern const char *config_given(const Config *config, const char *key);
@@ -53,6 +54,9 @@ extern bool config_is(const Config *config, const char *key, const char *word);
 /* Whether its class is that of one of Kafka Connect's JDBC sinks. */
 extern bool config_is_jdbc(const Config *config);
 
+/* config_list.c */
+extern char *config_trimmed(const char *value);
+
 /* The items of a value that has commas, or is a JSON array.  NIL if it is not given. */
 extern List *config_list(const Config *config, const char *key);
 extern List *config_topics(const Config *config);
@@ -65,9 +69,6 @@ extern List *config_expression_keys(const Config *config);
 
 /* The names in "pk.fields". */
 extern List *config_key_columns(const Config *config);
-
-extern void refuse_key(const char *key, int sqlstate, const char *problem)
-	__attribute__((noreturn));
 
 /* What follows the prefix, or NULL if the key does not begin with it. */
 static inline const char *

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "commands/defrem.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
@@ -15,9 +14,6 @@
 #include "connector/plain.h"
 #include "connector/sink.h"
 #include "connector/task_lock.h"
-#include "functions/infer.h"
-#include "util/arena.h"
-#include "util/strings.h"
 
 /*
  * A batch is staged again after the table has changed.  It may then reach more
@@ -29,86 +25,6 @@
 #define MAX_PARTS 3
 #define PART_GROWTH 3
 #define MAX_EXTENDED_MS 1000
-
-#define TRUNCATE_NOT_APPLIED                                                             \
-	"a truncate event was not applied, so the table may have rows that the source has not; see truncate.enabled"
-#define TOMBSTONE_NOT_READ                                                               \
-	"a tombstone was passed over, since its key could not be read or is not the table's key; see key_format and pk.fields"
-#define TOMBSTONE_LACKS_VERSION                                                          \
-	"a tombstone was passed over, since it has no version; under version.field a delete must be an event or a flagged row"
-#define DELETE_MAY_BE_LOST                                                               \
-	"a delete was dropped for its lower version, which may be Debezium's filler; take version.field from source.lsn, or set REPLICA IDENTITY FULL"
-#define KEPT_VALUE_MAY_BE_OLD                                                            \
-	"a row has kept a value that a message left out as unchanged, which is out of date if the filter has left out an update of it; set REPLICA IDENTITY FULL at the source"
-#define KEY_IN_SEVERAL_PARTITIONS                                                        \
-	"a key came in several partitions; across batches only version.field settles which change is the latest"
-
-static bool
-is_given(const TablePair *pair, const char *name)
-{
-	ListCell *cell;
-
-	foreach(cell, pair->made_up_options)
-		if (strcmp(((DefElem *) lfirst(cell))->defname, name) == 0)
-			return true;
-	return false;
-}
-
-static List *
-inferred_options(const Inference *inference)
-{
-	List *options = list_make2(
-		make_option("format", option_keyword("format", inference->format)),
-		make_option("envelope", option_keyword("envelope", inference->envelope)));
-
-	if (inference->format != FORMAT_CSV)
-		return options;
-	options = lappend(options, make_option("csv_delimiter", inference->delimiter));
-	return lappend(
-		options,
-		make_option("csv_header", option_keyword("csv_header", inference->csv_header)));
-}
-
-static void
-refuse_unknown_format(const Inference *inference, const char *topic)
-{
-	const Framing *framing = inference->framing;
-	const char *hint =
-		inference->needs_encoding
-			? "Its messages look like text that is not UTF-8. Set reader.encoding, or else reader.format."
-			: "Set reader.format. For Avro or Protobuf, set the server's schema_registry_url.";
-
-	ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION),
-					errmsg("could not tell the format of topic \"%s\"%s%s", topic,
-						   framing != NULL ? "; its messages look like " : "",
-						   framing != NULL ? framing->name : ""),
-					errhint("%s", framing != NULL ? framing->cure : hint)));
-}
-
-/* Infers the options that were not given, once the topic has a message. */
-static void
-infer_options(TopicPlan *plan)
-{
-	TablePair *pair = plan->pair;
-	Given known = !is_given(pair, "format")			? GIVEN_NOTHING
-				  : is_given(pair, "csv_delimiter") ? GIVEN_DELIMITER
-													: GIVEN_FORMAT;
-	const Inference *inference;
-	TablePair *complete;
-
-	if (OidIsValid(pair->foreign_table) || plan->layout->options != NIL ||
-		(inference = infer_topic(pair->server, pair->options, known)) == NULL)
-		return;
-	if (inference->format == FORMAT_RAW && known == GIVEN_NOTHING)
-		refuse_unknown_format(inference, plan->record->topic);
-
-	plan->layout->options = inferred_options(inference);
-	if (inference->format == FORMAT_CSV)
-		outline_merge(&plan->layout->row, &inference->row, arena_create());
-	complete = kafka_table_for(plan->sink, plan->record, plan->layout);
-	pair->made_up_options = complete->made_up_options;
-	pair->options = complete->options;
-}
 
 /* Returns false if the stage can be applied.  Otherwise it makes the table follow. */
 static bool
@@ -175,86 +91,6 @@ check_applicable(const TopicPlan *plan, const StageResult *staged)
 				 "Check what the messages have, the names of the columns, reader.envelope and auto.evolve.")));
 }
 
-static bool
-is_loaded(const TablePair *pair, const char *field)
-{
-	ListCell *cell;
-
-	foreach(cell, pair->foreign_columns)
-	{
-		const Column *column = lfirst(cell);
-
-		if (strcmp(column->field != NULL ? column->field : column->name, field) == 0)
-			return list_has_string(pair->paired, column->name);
-	}
-	return false;
-}
-
-/*
- * Debezium may have only the key of a deleted row, and fills its other fields with zeros.
- * Its flattened events may be read under envelope 'auto'.
- */
-static bool
-version_may_be_filler(const Target *target)
-{
-	const TablePair *source = target->source;
-	ListCell *cell;
-
-	if (!is_debezium_envelope(source->options->envelope) &&
-		source->options->envelope != ENVELOPE_AUTO)
-		return false;
-	foreach(cell, source_columns(target, list_make1((char *) target->version), NIL))
-		if (strncmp(lfirst(cell), "__", 2) != 0 &&
-			column_options(column_named(source->foreign_columns, lfirst(cell)))->origin ==
-				ORIGIN_ROW)
-			return true;
-	return false;
-}
-
-/* One that reads only the key lets all of a row's changes through, or none. */
-static bool
-filter_reads_values(const Target *target)
-{
-	return target->filter != NULL &&
-		   list_length(source_columns(target, target->keys, target->filter->inputs)) >
-			   list_length(source_columns(target, target->keys, NIL));
-}
-
-/* Keeps what the status should show, and what the next batch must know. */
-static void
-update_record(TopicPlan *plan, const StageResult *staged)
-{
-	TopicRecord *record = plan->record;
-	const Target *target = &plan->target;
-	List *fields = list_concat(list_copy(record->ignored_fields), staged->ignored_fields);
-	ListCell *cell;
-
-	record->layout = layout_print(plan->layout);
-	record->truncated_version = target->truncated_version;
-	if (OidIsValid(plan->pair->table))
-		record->table = qualified_name(plan->pair->table);
-
-	record->ignored_fields = NIL;
-	foreach(cell, fields)
-		if (list_length(record->ignored_fields) < MAX_IGNORED_FIELDS &&
-			!list_has_string(record->ignored_fields, lfirst(cell)) &&
-			!is_loaded(plan->source, lfirst(cell)))
-			record->ignored_fields = lappend(record->ignored_fields, lfirst(cell));
-
-	if (target->has_truncates &&
-		(target->truncates == TRUNCATE_IGNORED || target->truncates == TRUNCATE_REFUSED))
-		add_warning(record, TRUNCATE_NOT_APPLIED);
-	if (staged->unread_tombstones > 0)
-		add_warning(record, target->version != NULL ? TOMBSTONE_LACKS_VERSION
-													: TOMBSTONE_NOT_READ);
-	if (target->has_dropped_delete && version_may_be_filler(target))
-		add_warning(record, DELETE_MAY_BE_LOST);
-	if (target->has_unchanged_value && filter_reads_values(target))
-		add_warning(record, KEPT_VALUE_MAY_BE_OLD);
-	if (target->has_split_key && target->version == NULL)
-		add_warning(record, KEY_IN_SEVERAL_PARTITIONS);
-}
-
 /* Call it before writing. */
 static void
 wait_for_other_writers(const TopicPlan *plan)
@@ -271,7 +107,7 @@ finish_applying(TopicPlan *plan, const StageResult *staged, bool has_applied)
 		take_connectors_turn(plan->sink->connector);
 	if (has_applied)
 		run_after_batch(&plan->target, &plan->sink->connector->config);
-	update_record(plan, staged);
+	update_topic_record(plan, staged);
 }
 
 /* How many of the staged messages may become dead letters, by errors.max.ratio. */
@@ -451,7 +287,7 @@ load_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 		forget_truncate(&topic->record);
 
 	plan->npartitions = state->npartitions;
-	infer_options(plan);
+	infer_topic_options(plan);
 	plan_topic(plan, plan->layout);
 	if (!load_directly(batch, plan, fetch))
 		load_through_stage(batch, plan, fetch);
@@ -469,7 +305,7 @@ replay_topic(Batch *batch, const Sink *sink, SinkTopic *topic)
 	int stagings = 0;
 
 	plan->target.is_replay = true;
-	infer_options(plan);
+	infer_topic_options(plan);
 	plan_topic(plan, plan->layout);
 
 	do

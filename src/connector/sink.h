@@ -76,12 +76,10 @@ extern Subscription subscription_of(const Sink *sink);
 extern bool is_subscribed(const char *topic, void *subscription);
 extern Sink *open_sink(Connector *connector);
 extern int sink_topic_index(const Sink *sink, const char *name);
-extern SinkTopic *sink_topic(Sink *sink, const char *name);
 extern List *list_sink_topics(Sink *sink);
 extern void refresh_positions(Sink *sink);
 extern TablePair *kafka_table_for(const Sink *sink, const TopicRecord *record,
 								  const Layout *layout);
-extern const char *initial_offsets(const Connector *connector);
 
 /* sink_idle.c */
 extern char *topics_idle_test(const Sink *sink, const List *listed);
@@ -98,6 +96,12 @@ extern void plan_truncates(TopicPlan *plan);
 /* preview.c */
 extern void preview_topic(const Sink *sink, SinkTopic *topic, bool tries_creation,
 						  void (*visit)(const Preview *preview, void *arg), void *arg);
+
+/* topic_format.c */
+extern void infer_topic_options(TopicPlan *plan);
+
+/* topic_status.c */
+extern void update_topic_record(TopicPlan *plan, const StageResult *staged);
 
 /* load.c */
 extern int64 load_topic(Batch *batch, const Sink *sink, SinkTopic *topic);

@@ -36,7 +36,7 @@ subscription_of(const Sink *sink)
 }
 
 /* Where a sink with no stored position starts. */
-const char *
+static const char *
 initial_offsets(const Connector *connector)
 {
 	if (connector->takes_group_offsets &&
@@ -116,7 +116,7 @@ sink_topic_index(const Sink *sink, const char *name)
 }
 
 /* The sink's topic of that name, which is added if need be. */
-SinkTopic *
+static SinkTopic *
 sink_topic(Sink *sink, const char *name)
 {
 	int index = sink_topic_index(sink, name);

@@ -11,7 +11,6 @@
 
 #include "access/nbtree.h"
 #include "catalog/pg_type.h"
-#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/array.h"
@@ -23,52 +22,10 @@
 #include "utils/typcache.h"
 
 #include "compat/executor.h"
-#include "fdw/bounds.h"
+#include "fdw/bound_terms.h"
 #include "trace/trace.h"
 
-typedef enum Column
-{
-	COLUMN_PARTITION,
-	COLUMN_OFFSET,
-	COLUMN_TIMESTAMP,
-	COLUMN_OTHER
-} Column;
-
-static const char *const column_names[] = {"__partition", "__offset", "__timestamp"};
-static const char *const operator_names[] = {NULL, "<", "<=", "=", ">=", ">"};
-
-/*
- * An AND or OR of other terms, or else of a comparison with each of some
- * values.  A condition that is neither is opaque: it might want any message.
- */
-typedef struct Term
-{
-	bool is_opaque;
-	bool is_or;
-	List *terms;
-
-	Column column;
-	int strategy;
-	ExprState *operand;
-	Oid type; /* of one value */
-	bool is_array;
-	bool is_late;
-
-	bool is_evaluated;
-	Window *windows; /* for each value; over partition numbers, for __partition */
-	int nwindows;
-} Term;
-
-struct Bounds
-{
-	ForeignScanState *node;
-	AttrNumber attnums[COLUMN_OTHER];
-	Term root;
-	List *comparisons;
-	bool are_late;
-	bool call_user_function;
-	bool may_end_by_time;
-};
+const char *const bound_column_names[] = {"__partition", "__offset", "__timestamp"};
 
 static const Window everything = {NO_LOWER_BOUND, UNLIMITED, NO_TIMESTAMP, UNLIMITED,
 								  true};
@@ -76,7 +33,7 @@ static const Window anything = {NO_LOWER_BOUND, UNLIMITED, NO_TIMESTAMP, UNLIMIT
 								false};
 static const Window nothing = {0, 0, NO_TIMESTAMP, UNLIMITED, true};
 
-static Column
+static BoundColumn
 column_of(const Bounds *bounds, Node *node)
 {
 	/* A time in milliseconds is often compared with the result of extract(). */
@@ -85,7 +42,7 @@ column_of(const Bounds *bounds, Node *node)
 		column_of(bounds, linitial(((FuncExpr *) node)->args)) == COLUMN_TIMESTAMP)
 		return COLUMN_TIMESTAMP;
 
-	for (Column column = 0; IsA(node, Var) && column < COLUMN_OTHER; column++)
+	for (BoundColumn column = 0; IsA(node, Var) && column < COLUMN_OTHER; column++)
 		if (((Var *) node)->varattno == bounds->attnums[column] &&
 			bounds->attnums[column] != 0)
 			return column;
@@ -205,9 +162,9 @@ bounds_compile(ForeignScanState *node, const TableOptions *table)
 
 	bounds->node = node;
 	bounds->may_end_by_time = table->timestamp_skew_ms >= 0;
-	for (Column column = 0; column < COLUMN_OTHER; column++)
+	for (BoundColumn column = 0; column < COLUMN_OTHER; column++)
 		bounds->attnums[column] = get_attnum(
-			RelationGetRelid(node->ss.ss_currentRelation), column_names[column]);
+			RelationGetRelid(node->ss.ss_currentRelation), bound_column_names[column]);
 
 	foreach(cell, node->ss.ps.plan->qual)
 		if (mentions_a_column(lfirst(cell), bounds))
@@ -422,79 +379,4 @@ bounds_windows(const Bounds *bounds, const Range *ranges, int count)
 	for (int i = 0; i < count; i++)
 		windows[i] = window_of(&bounds->root, ranges[i].span.partition);
 	return windows;
-}
-
-static void
-describe_value(StringInfo text, const Term *term, const Window *window)
-{
-	if (window->low >= window->high)
-		appendStringInfoString(text, "NULL");
-	else if (term->column == COLUMN_TIMESTAMP)
-		appendStringInfo(text, INT64_FORMAT,
-						 window->since != NO_TIMESTAMP ? window->since : window->until);
-	else if (term->strategy >= BTEqualStrategyNumber)
-		appendStringInfo(text, INT64_FORMAT,
-						 window->low - (term->strategy == BTGreaterStrategyNumber));
-	else
-		appendStringInfo(text, INT64_FORMAT,
-						 window->high - (term->strategy != BTLessStrategyNumber));
-}
-
-static void
-describe_comparison(StringInfo text, const Term *term)
-{
-	const char *symbol = operator_names[term->strategy];
-
-	if (term->column == COLUMN_TIMESTAMP)
-		symbol = term->strategy < BTEqualStrategyNumber ? "<" : ">=";
-	appendStringInfo(text, "%s %s ", column_names[term->column], symbol);
-	if (term->is_array)
-		appendStringInfoString(text, term->is_or ? "ANY (" : "ALL (");
-	if (term->is_late)
-		appendStringInfoString(text, "<parameter>");
-	for (int i = 0; !term->is_late && i < term->nwindows; i++)
-	{
-		if (i > 0)
-			appendStringInfoString(text, ", ");
-		describe_value(text, term, &term->windows[i]);
-	}
-	if (term->is_array)
-		appendStringInfoChar(text, ')');
-}
-
-static char *
-describe_term(const Term *term, bool is_nested)
-{
-	StringInfoData text;
-	int count = 0;
-	ListCell *cell;
-
-	if (term->is_opaque)
-		return NULL;
-	initStringInfo(&text);
-	if (term->operand != NULL)
-		describe_comparison(&text, term);
-
-	foreach(cell, term->terms)
-	{
-		char *part = describe_term(lfirst(cell), true);
-
-		if (part == NULL && term->is_or)
-			return NULL;
-		if (part != NULL)
-			appendStringInfo(&text, "%s%s",
-							 count++ == 0  ? ""
-							 : term->is_or ? " OR "
-										   : " AND ",
-							 part);
-	}
-	if (text.len == 0)
-		return NULL;
-	return is_nested && count > 1 ? psprintf("(%s)", text.data) : text.data;
-}
-
-char *
-bounds_describe(const Bounds *bounds)
-{
-	return describe_term(&bounds->root, false);
 }
