@@ -180,6 +180,20 @@ def test_a_load_works_where_the_optimizer_is_locked(db, kafka, table, group):
 
 
 @pytest.mark.parametrize("optimizer", ["on", "off"])
+def test_a_sink_needs_the_optimizer_unlocked_or_off(db, kafka, table, optimizer):
+    if optimizer == "on" and db.value("SHOW optimizer") == "off":
+        pytest.skip("this Greenplum has no ORCA")
+    db.run("CREATE TABLE t (id int)")
+    connector = Connector(db, "sink", table("id int", kafka.topic(1, [{"id": 1}])), "t")
+    db.run(f"SET optimizer = {optimizer}; SET optimizer_control = off")
+    if optimizer == "on":
+        assert "set optimizer_control to on" in connector.error("run_connector").hint
+        db.run("SET optimizer_control = on")
+    assert connector.run() == 1 and db.value("SHOW optimizer") == optimizer
+    connector.call("drop_connector")
+
+
+@pytest.mark.parametrize("optimizer", ["on", "off"])
 def test_the_views_and_functions_work_in_scripts(db, kafka, table, optimizer):
     if optimizer == "on" and db.value("SHOW optimizer") == "off":
         pytest.skip("this Greenplum has no ORCA")

@@ -100,13 +100,6 @@ close_new_cursors(void)
 	}
 }
 
-static void
-set_if_known(const char *name, const char *value)
-{
-	if (GetConfigOption(name, true, false) != NULL)
-		SetConfigOption(name, value, PGC_USERSET, PGC_S_SESSION);
-}
-
 /* Has each segment process call one of the two functions in mpp/restricted.c. */
 static void
 tell_segments(const char *function)
@@ -137,11 +130,10 @@ call_as_owner(void *arg)
 	Oid caller;
 	int security;
 
-	set_if_known("search_path", psprintf("%s, pg_temp", call->connector->search_path));
-	set_if_known("kafka_fdw.peek", "off");
-
-	/* Greenplum's other planner takes longer over a batch than the batch does. */
-	set_if_known("optimizer", "off");
+	SetConfigOption("search_path", psprintf("%s, pg_temp", call->connector->search_path),
+					PGC_USERSET, PGC_S_SESSION);
+	SetConfigOption("kafka_fdw.peek", "off", PGC_USERSET, PGC_S_SESSION);
+	mpp_require_postgres_planner();
 	tell_segments("_save_settings");
 	settings = mpp_session_settings();
 

@@ -182,6 +182,24 @@ mpp_disable_orca(void)
 	return level;
 }
 
+/*
+ * A connector's statements are not written for GPORCA.  The caller undoes the
+ * setting with a GUC nest level of its own.
+ */
+void
+mpp_require_postgres_planner(void)
+{
+	if (optimizer && !optimizer_control)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_CANT_CHANGE_RUNTIME_PARAM),
+			 errmsg("connectors cannot turn GPORCA off while optimizer_control is off"),
+			 errhint(
+				 "A superuser can set optimizer_control to on for this role with ALTER ROLE.")));
+	if (optimizer)
+		SetConfigOption("optimizer", "off", PGC_USERSET, PGC_S_SESSION);
+}
+
 MppState
 mpp_suspend(void)
 {
@@ -275,6 +293,11 @@ int
 mpp_disable_orca(void)
 {
 	return 0;
+}
+
+void
+mpp_require_postgres_planner(void)
+{
 }
 
 MppState

@@ -39,6 +39,7 @@ extern void mpp_check_on_all_segments(Relation table);
 extern List *mpp_partition_columns(Oid relid);
 extern const char *mpp_from_every_segment(void);
 extern int mpp_disable_orca(void);
+extern void mpp_require_postgres_planner(void);
 extern MppState mpp_suspend(void);
 extern void mpp_resume(MppState state);
 
