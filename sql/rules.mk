@@ -6,9 +6,9 @@ SQL_COMMON = schema/connector_tables code/functions code/batch code/source code/
 	code/progress schema/progress
 
 SQL_INSTALL = begin schema/wrapper code/cluster schema/positions schema/connector_serial \
-	$(SQL_COMMON) code/privileges schema/grants
+	$(SQL_COMMON) schema/comments code/privileges schema/grants
 SQL_UPGRADE = begin upgrade/1.0.0-before code/cluster \
-	$(SQL_COMMON) upgrade/1.0.0-after code/privileges upgrade/1.0.0-grants
+	$(SQL_COMMON) upgrade/1.0.0-after schema/comments code/privileges upgrade/1.0.0-grants
 
 kafka_fdw--$(EXTVERSION).sql: $(SQL_INSTALL:%=$(TOP)/sql/%.sql)
 kafka_fdw--1.0.0--$(EXTVERSION).sql: $(SQL_UPGRADE:%=$(TOP)/sql/%.sql)

@@ -2,6 +2,7 @@
 
 _FUNCTIONS = {
     "definition": "pg_get_functiondef(oid)",
+    "comment": "obj_description(oid, 'pg_proc')",
     "privileges": "(pg_get_userbyid(proowner), ARRAY(SELECT unnest(proacl)::text ORDER BY 1))",
 }
 _RELATIONS = {
@@ -14,6 +15,7 @@ _RELATIONS = {
             pg_get_expr(adbin, adrelid))
         FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
         WHERE attrelid = o.oid AND attnum > 0 ORDER BY attnum)""",
+    "comment": "obj_description(o.oid, 'pg_class')",
     "rules": "ARRAY(SELECT pg_get_ruledef(oid) FROM pg_rewrite WHERE ev_class = o.oid ORDER BY 1)",
     "indexes": "ARRAY(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = o.oid ORDER BY 1)",
     "constraints": """ARRAY(
