@@ -105,7 +105,7 @@ class Client:
 
     def delete_created_topics(self):
         if self._topics:
-            _results(self.admin.delete_topics(list(self._topics), operation_timeout=0))
+            _results(self.admin.delete_topics(list(self._topics)))
             self._topics.clear()
 
     def delete_records(self, topic, partition, before):
