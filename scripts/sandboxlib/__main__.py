@@ -39,6 +39,8 @@ def main() -> None:
     elif arguments.command == "env":
         for name, value in sandbox.environment().items():
             print(f"export {name}={shlex.quote(value)}")
+        # Last, so that it adds kafka-fdw-connect and displaces no program.
+        print(f'export PATH="$PATH":{shlex.quote(str(sandbox.database.installation.bin))}')
     elif arguments.command == "install":
         sandbox.install()
     elif arguments.command == "topic":
