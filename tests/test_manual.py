@@ -1,63 +1,19 @@
-"""The manual's examples run, its lists are whole, and its links and quoted errors exist."""
+"""The manual's examples print what it says, its lists are whole, and its links and quoted errors exist."""
 
+import contextlib
 import re
+from types import SimpleNamespace
 
-from sandboxlib.system import REPO
-from support.client import Client, Message
-from support.connectors import event
+import pytest
 
-PAGES = {page.name: page for page in [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]}
-SERVER = """
-    CREATE EXTENSION kafka_fdw;
-    CREATE SERVER kafka FOREIGN DATA WRAPPER kafka_fdw OPTIONS (brokers 'localhost:9092');
-    CREATE USER MAPPING FOR PUBLIC SERVER kafka;
-"""
-# For each page, a script in which {} stands for its next example, and the last line that it prints.
-SCRIPTS = {
-    "README.md": ("{} TABLE orders;", "1|kettle|24.90"),
-    "install.md": ("CREATE EXTENSION kafka_fdw; {} {} SELECT count(*) FROM pg_user_mappings;", "2"),
-    "reading.md": (SERVER + "{} {} SELECT kind, count(*) FROM events GROUP BY 1;", "click|2000"),
-    "incremental-loads.md": (
-        SERVER + "CREATE TABLE events (id bigint, kind text); {} {} {} INSERT INTO events TABLE new_events;"
-        "SELECT count(*) FROM events;",
-        "2500",
-    ),
-    "writing.md": (
-        SERVER + "CREATE TABLE orders AS SELECT 7 AS id, 'paid'::text AS status; {} {} TABLE order_events;",
-        "7|paid|7",
-    ),
-    "sources.md": (
-        SERVER + "{} {} SELECT kafka.run_connector('accounts'); TABLE payment_events;",
-        "7|18",
-    ),
-    "schemas.md": ("CREATE EXTENSION kafka_fdw; {} SELECT item FROM orders;", "kettle"),
-    "inference.md": (SERVER.replace("SERVER kafka", "SERVER k") + "{} SELECT count(*) FROM clicks;", "3"),
-    "registries.md": (
-        "CREATE EXTENSION kafka_fdw; {} {} ALTER FOREIGN TABLE order_events OPTIONS (end_offset 'latest');"
-        "SELECT * FROM order_events WHERE status = 'paid';",
-        "7|paid",
-    ),
-    "change-events.md": (SERVER + "{} TABLE order_changes;", "c|1|teapot|"),
-    "connectors.md": (
-        SERVER + "{} SELECT kafka.run_connector('orders'); {} {} TABLE orders;",
-        "1|teapot|18",
-    ),
-    "transforming.md": (
-        SERVER + "{} {} SELECT kafka.run_connector('clicks'); TABLE daily;",
-        "2026-01-02|2|3.00",
-    ),
-    "worker.md": ("{} {} SELECT pg_has_role('kafka_worker', 'sales', 'MEMBER');", "t"),
-    "mirroring.md": (SERVER + "{} SELECT id, item, price FROM ods.orders;", "1|teapot|18"),
-    "kafka-connect.md": (
-        SERVER + "{} SELECT kafka.run_connector('shop-sink'); TABLE ods_shop_public_orders;",
-        "1|teapot|18",
-    ),
-    "logins.md": ("CREATE EXTENSION kafka_fdw; {} SELECT usename FROM pg_user_mappings;", "etl"),
-    "monitoring.md": (
-        SERVER + "{}" * 6 + "SELECT rolconfig FROM pg_roles WHERE rolname = 'etl';",
-        "{kafka_fdw.idle_timeout=30s}",
-    ),
-}
+from sandboxlib.database import Database
+from sandboxlib.kafka import KafkaCluster
+from sandboxlib.system import REPO, end_daemons
+from support.client import Client
+from support.manual import PAGES, examples, is_as_shown, messages, psql
+
+# What the manual takes for granted, on each page that does not create the extension itself.
+SETUP = examples("install.md")[0].text
 # Quoted from the server, librdkafka, OpenSSL or a broker.
 OTHERS_ERRORS = {
     "could not access file",
@@ -76,31 +32,92 @@ OTHERS_ERRORS = {
 }
 
 
-def examples(name):
-    return re.findall(r"```sql\n(.*?)```", PAGES[name].read_text(), re.DOTALL)
+@pytest.fixture(scope="module")
+def own_servers(sandbox, segments):
+    """The examples' roles and topics have fixed names."""
+    folder = sandbox.scratch("manual")
+    with contextlib.ExitStack() as stack:
+        stack.callback(end_daemons, folder)
+        cluster = KafkaCluster.create(sandbox.scratch("kafka"), 1)
+        stack.callback(cluster.kill)
+        cluster.start()
+        yield Database.create(folder, sandbox.database.installation, segments), Client(cluster.bootstrap)
 
 
-def test_every_example_is_in_a_script():
-    counts = {name: len(examples(name)) for name in PAGES if examples(name)}
-    assert counts == {name: script.count("{}") for name, (script, _) in SCRIPTS.items()}
+@pytest.fixture
+def site(own_servers, kafka, registry):
+    """An empty database "page", and what stands for each address in the manual."""
+    database, first_kafka = own_servers
+    addresses = {
+        "localhost:9092": first_kafka.bootstrap,
+        "new-kafka:9092": kafka.bootstrap,
+        "http://registry:8081": registry.url,
+    }
+    database.sql("CREATE DATABASE page")
+    yield SimpleNamespace(database=database, kafka=first_kafka, new_kafka=kafka, addresses=addresses)
+    database.sql("""
+        SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'page';
+        DROP DATABASE page""")
+    for role in database.sql("SELECT rolname FROM pg_roles WHERE oid >= 16384").split():
+        database.sql(f"DROP ROLE {role}")
+    for topic in first_kafka.admin.list_topics(timeout=60).topics:
+        if not topic.startswith("__"):
+            first_kafka.delete_topic(topic)
 
 
-def test_the_examples_run(private_database, private_kafka, registry):
-    kafka = Client(private_kafka().bootstrap)
-    kafka.topic(name="orders")
-    kafka.topic(name="order-events")
-    kafka.topic(1, [{"id": n, "kind": "click"} for n in range(2000)], name="events")
-    click = {"at": "2026-01-03T01:00+03", "cents": 150}
-    kafka.topic(1, [click | {"kind": kind} for kind in ("sale", "test", "sale")], name="clicks")
-    order = event("c", id=1, item="teapot", price=18) | {"source": {}}
-    kafka.topic(1, [Message(order, '{"id": 1}')], name="shop.public.orders")
+def produce(site, example):
+    kafka = site.new_kafka if "new-kafka" in example.marks else site.kafka
+    topic = example.marks["topic"]
+    if topic not in kafka.admin.list_topics(timeout=60).topics:
+        kafka.topic(name=topic)
+    kafka.produce(topic, messages(example))
 
-    for number, (name, (script, last_line)) in enumerate(SCRIPTS.items()):
-        text = script.format(*(f"\n{example}" for example in examples(name)))
-        text = re.sub(r"'(localhost|kafka):9092'", f"'{kafka.bootstrap}'", text)
-        text = text.replace("http://registry:8081", registry.url)
-        private_database.sql(f"CREATE DATABASE page{number}")
-        assert private_database.sql(text, PGDATABASE=f"page{number}").splitlines()[-1] == last_line, name
+
+@pytest.mark.xdist_group("manual")
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)])
+def test_the_examples_print_what_the_page_shows(site, segments, page):
+    other_database = "postgres" if segments else "greenplum"
+    is_set_up = not any("CREATE EXTENSION" in example.text for example in examples(page))
+    with psql(site.database, "page") as run:
+
+        def check(text, shown=""):
+            for address, real in site.addresses.items():
+                text = text.replace(address, real)
+            printed = run(text)
+            assert is_as_shown(printed, shown), f"{text}\nprints\n{printed}\nand not\n{shown}"
+
+        if is_set_up:
+            check(SETUP)
+        for example in examples(page):
+            if "topic" in example.marks:
+                produce(site, example)
+            elif other_database not in example.marks:
+                role = "DEFAULT" if "superuser" in example.marks or not is_set_up else "etl"
+                check(f"SET SESSION AUTHORIZATION {example.marks.get('role', role)};")
+                check(example.text, example.output)
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown", "is_right"),
+    [
+        (" a | b\n---+---\n 1 | x\n", "a | b\n1 | x", True),
+        (" a\n---\n 1\n 2\n", "a\n2", False),
+        (" a\n---\n 12\n", "a\n1", False),
+        ("ERROR:  no luck\nHINT:  Try again.\n", "ERROR:  no ...", True),
+        ("ERROR:  no luck\n a\n---\n 1\n", "a\n1", False),
+        ("WARNING:  odd\n", "", False),
+        ("invalid command \\gest\n", "", False),
+    ],
+)
+def test_an_example_can_fail(printed, shown, is_right):
+    assert is_as_shown(printed, shown) == is_right
+
+
+def test_no_example_or_output_is_overlooked():
+    for page, file in PAGES.items():
+        text, found = file.read_text(), [example for example in examples(page) if example.language == "sql"]
+        assert text.count("```sql") == len(found), page
+        assert len(re.findall(r"```\s+```text", text)) == sum(bool(example.output) for example in found), page
 
 
 def test_the_reference_has_every_option(db, server):
@@ -133,9 +150,20 @@ def test_the_reference_has_every_function_view_and_setting(db):
     assert len(names) > 25 and [name for name in names if not re.search(rf"`{name}[`(]", reference)] == []
 
 
-def test_the_connectors_page_has_every_key(db):
+def test_every_public_object_has_a_comment(db):
+    comments = db.rows("""
+        SELECT name, comment FROM pg_namespace n, (
+            SELECT pronamespace, proname, obj_description(oid, 'pg_proc') FROM pg_proc
+            UNION ALL SELECT relnamespace, relname, obj_description(oid, 'pg_class')
+            FROM pg_class WHERE relkind IN ('r', 'v')
+        ) objects (namespace, name, comment)
+        WHERE n.oid = namespace AND nspname = 'kafka' AND name !~ '^_'""")
+    assert len(comments) > 25 and [name for name, comment in comments if not comment] == []
+
+
+def test_the_reference_has_every_key_of_a_connector(db):
     keys = db.column("SELECT key FROM kafka.connector_settings")
-    page = PAGES["connectors.md"].read_text()
+    page = PAGES["reference.md"].read_text()
     assert len(keys) > 10 and [key for key in keys if f"`{key}`" not in page] == []
 
 
@@ -156,15 +184,11 @@ def test_quoted_errors_are_in_the_source():
     files = [*REPO.glob("src/**/*.[ch]"), *REPO.glob("sql/**/*.sql"), *REPO.glob("worker/*.c")]
     source = re.sub(r'"\s+"', "", "".join(file.read_text() for file in files))
     quotes = set()
-    for name in "troubleshooting.md", "incremental-loads.md", "monitoring.md":
-        for table in re.findall(
-            r"^\| (?:the error says|it says|WARNING) \|.*?\n\n",
-            PAGES[name].read_text(),
-            re.DOTALL | re.MULTILINE,
-        ):
-            quotes |= {
-                quote for row in table.splitlines()[:-1] for quote in re.findall("`(.*?)`", row.split("|")[1])
-            }
+    page = PAGES["troubleshooting.md"].read_text()
+    for table in re.findall(r"^\| the (?:error|warning) says \|.*?\n\n", page, re.DOTALL | re.MULTILINE):
+        quotes |= {
+            quote for row in table.splitlines()[:-1] for quote in re.findall("`(.*?)`", row.split("|")[1])
+        }
 
     def is_in_source(quote):
         return all(piece in source for piece in re.split(r"^could not |: | N ", quote))
