@@ -79,6 +79,12 @@ need_postgres() {
 	export PG_CONFIG=/usr/lib/postgresql/$version/bin/pg_config
 }
 
+# clang-tidy reads the server's headers.
+need_linters() {
+	need_postgres
+	need git clang-format clang-tidy shellcheck
+}
+
 # The databases that Debezium follows in every suite. Unlike mariadb-server, these packages start no service.
 need_sources() {
 	need_postgres

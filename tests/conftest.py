@@ -60,9 +60,16 @@ def kafka(shared_client):
     shared_client.delete_created_topics()
 
 
+@pytest.fixture(scope="session")
+def cleaner():
+    """One for all tests, since a new session costs Greenplum a process on every segment."""
+    with contextlib.closing(Session(options="-c statement_timeout=90s")) as session:
+        yield session
+
+
 @pytest.fixture
-def workspace():
-    with Workspace() as workspace:
+def workspace(cleaner):
+    with Workspace(cleaner) as workspace:
         yield workspace
 
 

@@ -28,10 +28,14 @@ def test_no_files_call_each_other_in_a_circle(sandbox):
     build = sandbox.database.installation.build_folder(sandbox.rdkafka)
     names = [str(file.relative_to(SOURCES).with_suffix("")) for file in SOURCES.rglob("*.c")]
 
-    def symbols(name, which):
-        return run(["nm", "--extern-only", "--just-symbols", which, build / "src" / f"{name}.o"]).split()
+    def symbols(which):
+        command = ["nm", "--extern-only", "--print-file-name", which, *(f"{name}.o" for name in names)]
+        return re.findall(r"^(.*)\.o:.* (\w+)$", run(command, cwd=build / "src"), re.MULTILINE)
 
-    homes = {symbol: name for name in names for symbol in symbols(name, "--defined-only")}
-    calls = {name: {homes[s] for s in symbols(name, "--undefined-only") if s in homes} for name in names}
+    homes = {symbol: name for name, symbol in symbols("--defined-only")}
+    calls = {name: set() for name in names}
+    for name, symbol in symbols("--undefined-only"):
+        if symbol in homes:
+            calls[name].add(homes[symbol])
     calls[RECURSION[0]].remove(RECURSION[1])
     assert len([*graphlib.TopologicalSorter(calls).static_order()]) == len(names)

@@ -57,14 +57,11 @@ class Installation:
         return cls(root)
 
     def _make_variables(self, rdkafka: str) -> list[str]:
-        variables = [
-            f"PG_CONFIG={self.pg_config}",
-            f"RDKAFKA={rdkafka}",
-            f"COPT={os.environ.get('COPT', '')}",
-        ]
+        more_flags = os.environ.get("COPT", "")
+        variables = [f"PG_CONFIG={self.pg_config}", f"RDKAFKA={rdkafka}", f"COPT={more_flags}"]
         # conda-forge's servers name a compiler, and flags for it, that they do not bring along.
         if not shutil.which(run([self.pg_config, "--cc"]).split()[0]):
-            variables += ["CC=gcc", "CFLAGS=-O2 -Wall -fPIC -fwrapv -fno-strict-aliasing"]
+            variables += ["CC=gcc", f"CFLAGS=-O2 -Wall -fPIC -fwrapv -fno-strict-aliasing {more_flags}"]
         return variables
 
     def build_folder(self, rdkafka: str = "", source: Path = REPO) -> Path:

@@ -54,7 +54,10 @@ def from_git(installation, folder):
 
 
 @pytest.mark.parametrize("install", [from_deb, from_rpm, from_dist, from_git])
-def test_the_demo_runs(install, sandbox, kafka, segments, tmp_path):
+def test_the_demo_runs(install, sandbox, kafka, segments, tmp_path, monkeypatch):
+    # Optimizing takes most of a build from nothing, so only the deb is built as it ships.
+    if install is not from_deb:
+        monkeypatch.setenv("COPT", f"{os.environ.get('COPT', '')} -O0")
     home = sandbox.scratch("installed")
     installation = Installation.create(home / "root", sandbox.database.installation.pg_config)
     install(installation, tmp_path)

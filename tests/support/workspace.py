@@ -7,8 +7,9 @@ from support.session import Session, options_clause
 class Workspace:
     """A schema, and the sessions, roles and foreign servers that go with it."""
 
-    def __init__(self, **parameters):
-        """The parameters are libpq's, for another database than the sandbox's."""
+    def __init__(self, cleaner=None, **parameters):
+        """cleaner is a Session to drop it all with. The parameters are libpq's, for another database."""
+        self._cleaner = cleaner
         self.schema = unique("test")
         self._parameters = parameters
         self._sessions = []
@@ -22,13 +23,13 @@ class Workspace:
 
     def __exit__(self, *_):
         self.close_sessions()
-        db = self.connect()
+        db = self._cleaner or self.connect()
         db.run(f"DROP SCHEMA IF EXISTS {self.schema} CASCADE")
         for server in self._servers:
             db.run(f"DROP SERVER IF EXISTS {server} CASCADE")
         for role in self._roles:
             db.run(f"DROP OWNED BY {role} CASCADE; DROP ROLE {role}")
-        db.close()
+        self.close_sessions()
 
     def close_sessions(self):
         while self._sessions:
