@@ -179,18 +179,20 @@ def test_a_load_works_where_the_optimizer_is_locked(db, kafka, table, group):
     db.run("RESET SESSION AUTHORIZATION; RESET optimizer_control")
 
 
+@pytest.mark.usefixtures("ordinary_db")
 @pytest.mark.parametrize("optimizer", ["on", "off"])
-def test_a_sink_needs_the_optimizer_unlocked_or_off(db, kafka, table, optimizer):
+def test_a_sink_needs_the_optimizer_unlocked_or_off(db, kafka, table, sink, optimizer):
     if optimizer == "on" and db.value("SHOW optimizer") == "off":
         pytest.skip("this Greenplum has no ORCA")
-    db.run("CREATE TABLE t (id int)")
-    connector = Connector(db, "sink", table("id int", kafka.topic(1, [{"id": 1}])), "t")
-    db.run(f"SET optimizer = {optimizer}; SET optimizer_control = off")
+    role = db.value("SELECT current_user")
+    set_control = f"RESET SESSION AUTHORIZATION; SET optimizer_control = %s; SET SESSION AUTHORIZATION {role}"
+    connector = sink(table("id int", kafka.topic(1, [{"id": 1}])), "id int")
+    db.run(f"SET optimizer = {optimizer}")
+    db.run(set_control, "off")
     if optimizer == "on":
         assert "set optimizer_control to on" in connector.error("run_connector").hint
-        db.run("SET optimizer_control = on")
+        db.run(set_control, "on")
     assert connector.run() == 1 and db.value("SHOW optimizer") == optimizer
-    connector.call("drop_connector")
 
 
 @pytest.mark.parametrize("optimizer", ["on", "off"])
